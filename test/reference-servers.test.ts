@@ -11,7 +11,7 @@ import { StreamableHTTPClientTransport as TransportV1 } from "@modelcontextproto
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { AUTH, runGateway } from "./support/gateway.js";
+import { AUTH, runGateway } from "./kit/gateway.js";
 
 const ROOT = join(import.meta.dirname, "..");
 const INFO = { name: "test", version: "1" };

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { exchange } from "../support/raw-host.js";
-import { until } from "../support/until.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { exchange } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
 import { stocked, trailIn } from "./support.js";
 
 const ALLOWED = "https://app.example";

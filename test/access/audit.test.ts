@@ -4,9 +4,9 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { AUTH, runGateway, tempFolder, writeConfig } from "../support/gateway.js";
-import { connect, ERAS } from "../support/raw-host.js";
-import { until } from "../support/until.js";
+import { AUTH, runGateway, tempFolder, writeConfig } from "../kit/gateway.js";
+import { connect, ERAS } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
 import { OPEN, SECRET, stocked, trailIn } from "./support.js";
 
 const MAIN = join(import.meta.dirname, "../../dist/cli/main.js");

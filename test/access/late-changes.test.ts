@@ -1,8 +1,8 @@
 import http from "node:http";
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { RawHost, connect, heard } from "../support/raw-host.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { RawHost, connect, heard } from "../kit/raw-host.js";
 import { OPEN, stocked, identityProvider } from "./support.js";
 import { vi } from "vitest";
 test("a request whose body comes after its key was removed opens no stream", async () => {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect, ERAS } from "../support/raw-host.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect, ERAS } from "../kit/raw-host.js";
 import { stocked } from "./support.js";
 
 const TOOLS = ["a", "b"].flatMap((server) =>

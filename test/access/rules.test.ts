@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect, ERAS, heard, RawHost } from "../support/raw-host.js";
-import { tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect, ERAS, heard, RawHost } from "../kit/raw-host.js";
+import { tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 import { OPEN, READS, SECRET, shown, stocked } from "./support.js";
 
 const ALICE = { key: "alice-key" };

@@ -3,11 +3,11 @@ import { Client as Client1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport as Http1 } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { scriptedProvider } from "../auth/oidc-support.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { GATEWAY_CLIENT, TOKEN_LIFETIME_MS, type IdentityProvider } from "../support/identity-provider.js";
-import { connect, ERAS, heard, RawHost } from "../support/raw-host.js";
-import { until } from "../support/until.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { GATEWAY_CLIENT, TOKEN_LIFETIME_MS, type IdentityProvider } from "../kit/identity-provider.js";
+import { connect, ERAS, heard, RawHost } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
 import { identityProvider, OPEN, stocked } from "./support.js";
 
 const INFO = { name: "test", version: "1" };

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { startIdentityProvider, type IdentityProviderOptions } from "../support/identity-provider.js";
-import type { Era, RawHost } from "../support/raw-host.js";
-import { tool } from "../support/scripted-server.js";
-import { startUpstream, type Upstream } from "../support/upstream.js";
+import { startIdentityProvider, type IdentityProviderOptions } from "../kit/identity-provider.js";
+import type { Era, RawHost } from "../kit/raw-host.js";
+import { tool } from "../kit/scripted-server.js";
+import { startUpstream, type Upstream } from "../kit/upstream.js";
 
 export const OPEN = "file:///open/a";
 export const SECRET = "file:///secret/a";

@@ -12,10 +12,10 @@ import { Authenticator } from "../../src/auth/authenticator.js";
 import type { AuthConfig } from "../../src/config/config.js";
 import { ANONYMOUS, type Caller } from "../../src/protocol/caller.js";
 import { configOf, keyHolder, startCredentials, whose } from "../auth/upstream-rig.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH } from "../support/gateway.js";
-import { GATEWAY_CLIENT, startIdentityProvider } from "../support/identity-provider.js";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH } from "../kit/gateway.js";
+import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 
 const alice = keyHolder("alice");
 let browser: Browser;

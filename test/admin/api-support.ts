@@ -1,4 +1,4 @@
-import { AUTH } from "../support/gateway.js";
+import { AUTH } from "../kit/gateway.js";
 
 export const ADMINS = { ...AUTH, admins: ["key:alice"] };
 export const ALICE = { authorization: "Bearer alice-key" };

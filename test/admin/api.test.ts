@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { startReplicas } from "../replicas/support.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { runGateway, writeConfig } from "../support/gateway.js";
-import { connect, heard } from "../support/raw-host.js";
-import { text, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { runGateway, writeConfig } from "../kit/gateway.js";
+import { connect, heard } from "../kit/raw-host.js";
+import { text, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import { adminApi, ADMINS, ALICE } from "./api-support.js";
 
 const APP = "https://app.example.com";

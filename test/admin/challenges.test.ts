@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { identityProvider } from "../access/support.js";
-import { runGateway } from "../support/gateway.js";
+import { runGateway } from "../kit/gateway.js";
 import { ADMINS } from "./api-support.js";
 
 test.each(["/admin/api/status", "/metrics"])("each refusal at %s has a bearer challenge", async (path) => {

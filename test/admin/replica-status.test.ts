@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { startReplicas } from "../replicas/support.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { adminApi, ADMINS } from "./api-support.js";
 
 test("a shared server that dies is down on every replica, and up again on all when it returns", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { identityProvider, stocked } from "../access/support.js";
-import { runGateway } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
 import { adminApi, ADMINS } from "./api-support.js";
 
 test("the view as a scope shows what its token gets, implied scopes included", async () => {

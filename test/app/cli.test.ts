@@ -2,11 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { writeConfig } from "../support/gateway.js";
-import { connect, exchange } from "../support/raw-host.js";
-import { NEVER, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { writeConfig } from "../kit/gateway.js";
+import { connect, exchange } from "../kit/raw-host.js";
+import { NEVER, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { arrival, callsTo, failureOf, gate, isRunning, textOf } from "../upstream/support.js";
 
 const MAIN = join(import.meta.dirname, "../../dist/cli/main.js");

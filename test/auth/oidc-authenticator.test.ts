@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { challenge, resourceMetadata } from "../../src/auth/authenticator.js";
 import { hashKey } from "../../src/config/key-hash.js";
 import { ANONYMOUS } from "../../src/protocol/caller.js";
-import { oidcConfig } from "../support/identity-provider.js";
+import { oidcConfig } from "../kit/identity-provider.js";
 import { ALICE, newAuthenticator, RESOURCE, withProvider } from "./oidc-support.js";
 
 const CI = { name: "ci", key: "ci-key", groups: ["bots"] };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { GATEWAY_CLIENT } from "../support/identity-provider.js";
+import { GATEWAY_CLIENT } from "../kit/identity-provider.js";
 import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "./oidc-support.js";
 
 const INTROSPECTION = "/token/introspection";

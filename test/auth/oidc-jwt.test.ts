@@ -1,12 +1,12 @@
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from "jose";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
+import { FakeClock } from "../kit/fake-clock.js";
 import {
   startIdentityProvider,
   TOKEN_LIFETIME_MS,
   type IdentityProvider,
-} from "../support/identity-provider.js";
-import { until } from "../support/until.js";
+} from "../kit/identity-provider.js";
+import { until } from "../kit/until.js";
 import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "./oidc-support.js";
 
 const NOW = new FakeClock().now() / 1000;

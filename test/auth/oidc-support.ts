@@ -9,13 +9,13 @@ import type { OidcConfig } from "../../src/config/identity-config.js";
 import { createFetch } from "../../src/net/fetch.js";
 import { Outbound } from "../../src/net/outbound.js";
 import type { Caller } from "../../src/protocol/caller.js";
-import { FakeClock } from "../support/fake-clock.js";
+import { FakeClock } from "../kit/fake-clock.js";
 import {
   oidcConfig,
   startIdentityProvider,
   type IdentityProviderOptions,
-} from "../support/identity-provider.js";
-import { recordingLog } from "../support/recording-log.js";
+} from "../kit/identity-provider.js";
+import { recordingLog } from "../kit/recording-log.js";
 
 export const RESOURCE = "https://mcp.example.com/mcp";
 export const ALICE = { sub: "alice", aud: RESOURCE };

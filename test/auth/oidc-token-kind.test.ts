@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { startIdentityProvider, type IdentityProvider } from "../support/identity-provider.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { startIdentityProvider, type IdentityProvider } from "../kit/identity-provider.js";
 import { ALICE, newAuthenticator, RESOURCE } from "./oidc-support.js";
 
 const GUID = "6e74172b-be56-4843-9ff4-e66a39bb12e3";

@@ -3,12 +3,12 @@ import type { Credential, CredentialSource } from "../../src/auth/credential.js"
 import { MAX_CALLERS } from "../../src/auth/upstream/context.js";
 import { openStore } from "../../src/store/open.js";
 import { StoreUnavailable } from "../../src/store/store.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { tempFolder } from "../support/gateway.js";
-import { AuthorizationServer, startOAuthUpstream } from "../support/oauth-upstream.js";
-import { recordingLog } from "../support/recording-log.js";
-import { startRedis } from "../support/redis.js";
-import { until } from "../support/until.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { tempFolder } from "../kit/gateway.js";
+import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { recordingLog } from "../kit/recording-log.js";
+import { startRedis } from "../kit/redis.js";
+import { until } from "../kit/until.js";
 import { approve, begin, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const [alice, bob] = [keyHolder("alice"), keyHolder("bob")];

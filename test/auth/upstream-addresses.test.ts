@@ -2,7 +2,7 @@ import { once } from "node:events";
 import http from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const alice = keyHolder("alice");

@@ -2,7 +2,7 @@ import { decodeJwt, decodeProtectedHeader } from "jose";
 import { expect, test } from "vitest";
 import type { AuthConfig } from "../../src/config/config.js";
 import { CERTIFICATE_KEY } from "../config/support.js";
-import { AuthorizationServer, startOAuthUpstream } from "../support/oauth-upstream.js";
+import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { scriptedProvider } from "./oidc-support.js";
 import { begin, configOf, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 

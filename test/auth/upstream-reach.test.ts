@@ -7,8 +7,8 @@ import { AddressGuard } from "../../src/auth/upstream/address-guard.js";
 import { isPrivateHost, systemAddresses } from "../../src/net/addresses.js";
 import { createFetch } from "../../src/net/fetch.js";
 import { Outbound } from "../../src/net/outbound.js";
-import { createCertificates } from "../support/certificates.js";
-import { startProxy } from "../support/proxy.js";
+import { createCertificates } from "../kit/certificates.js";
+import { startProxy } from "../kit/proxy.js";
 import { begin, keyHolder, serverOf, startCredentials } from "./upstream-rig.js";
 
 // Both are this test's own loopback listeners. The first stands for the internet.

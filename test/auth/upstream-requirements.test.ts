@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { parseChallenge } from "../../src/auth/upstream/challenge.js";
 import type { Context } from "../../src/auth/upstream/context.js";
-import { AuthorizationServer, startOAuthUpstream } from "../support/oauth-upstream.js";
+import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { approve, begin, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const alice = keyHolder("alice");

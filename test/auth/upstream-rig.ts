@@ -13,10 +13,10 @@ import type { Caller } from "../../src/protocol/caller.js";
 import type { Failure } from "../../src/protocol/outcome.js";
 import { openStore } from "../../src/store/open.js";
 import { Sealer } from "../../src/store/sealer.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { tempFolder, writeConfig } from "../support/gateway.js";
-import type { OAuthUpstream } from "../support/oauth-upstream.js";
-import { recordingLog } from "../support/recording-log.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { tempFolder, writeConfig } from "../kit/gateway.js";
+import type { OAuthUpstream } from "../kit/oauth-upstream.js";
+import { recordingLog } from "../kit/recording-log.js";
 
 export const keyHolder = (name: string): Caller => ({ id: `key:${name}`, groups: [], authenticated: true });
 

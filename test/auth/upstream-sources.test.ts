@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import type { Credential } from "../../src/auth/credential.js";
 import type { AuthConfig } from "../../src/config/config.js";
 import type { Caller } from "../../src/protocol/caller.js";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { configOf, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const CLIENT = { clientId: "manifold", clientSecret: "client-secret" };

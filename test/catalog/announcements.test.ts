@@ -1,10 +1,10 @@
 import { createRequire } from "node:module";
 import { describe, expect, test } from "vitest";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect, ERAS, heard } from "../support/raw-host.js";
-import { text, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect, ERAS, heard } from "../kit/raw-host.js";
+import { text, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { advanceUntil, hold, modern, PAIRS, resource, serve, told } from "./fleet.js";
 
 const READ = { uri: "a+file:///x" };

@@ -13,7 +13,7 @@ import { Cancellation } from "../../src/protocol/cancellation.js";
 import { Json } from "../../src/protocol/json.js";
 import { complete } from "../../src/protocol/outcome.js";
 import { NO_CAPABILITIES } from "../../src/protocol/profile.js";
-import { FakeClock } from "../support/fake-clock.js";
+import { FakeClock } from "../kit/fake-clock.js";
 
 setFlagsFromString("--expose-gc");
 const collect = runInNewContext("gc") as () => void;

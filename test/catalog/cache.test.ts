@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { NEVER, RpcError, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { NEVER, RpcError, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import { begin, hold, modern, PAIRS, resource, serve, told } from "./fleet.js";
 
 const READ = { uri: "a+file:///x" };

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
 import {
   connect,
   ERAS,
@@ -9,9 +9,9 @@ import {
   type Exchange,
   type HostOptions,
   type RawHost,
-} from "../support/raw-host.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS, type Upstream } from "../support/upstream.js";
+} from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS, type Upstream } from "../kit/upstream.js";
 
 /** Every host era with every kind of upstream. */
 export const PAIRS = ERAS.flatMap((hostEra) => UPSTREAMS.map((kind) => ({ hostEra, ...kind })));

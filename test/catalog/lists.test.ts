@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { ERAS } from "../support/raw-host.js";
-import { tool } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { ERAS } from "../kit/raw-host.js";
+import { tool } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 import { modern, PAIRS, resource, serve } from "./fleet.js";
 
 const numbered = <T>(count: number, make: (name: string) => T) =>

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { ERAS, type RawHost } from "../support/raw-host.js";
-import { RpcError, text, tool } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { ERAS, type RawHost } from "../kit/raw-host.js";
+import { RpcError, text, tool } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 import { APP, modern, PAIRS, resource, serve, told } from "./fleet.js";
 
 const call = (host: RawHost, name: string) => host.request("tools/call", { name });

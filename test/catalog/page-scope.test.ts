@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
+import { startUpstream } from "../kit/upstream.js";
 
 test.each([
   ["private", "public", { result: { cacheScope: "private" } }],

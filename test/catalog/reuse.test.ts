@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test } from "vitest";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { GATEWAY_CLIENT, startIdentityProvider } from "../support/identity-provider.js";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
-import { connect, type RawHost } from "../support/raw-host.js";
-import { tool } from "../support/scripted-server.js";
-import type { Upstream } from "../support/upstream.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { connect, type RawHost } from "../kit/raw-host.js";
+import { tool } from "../kit/scripted-server.js";
+import type { Upstream } from "../kit/upstream.js";
 import { front, LEGACY, MODERN } from "../upstream/support.js";
 
 const URI = "up+file:///a";

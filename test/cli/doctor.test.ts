@@ -3,10 +3,10 @@ import { existsSync } from "node:fs";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { createCertificates } from "../support/certificates.js";
-import { startProxy } from "../support/proxy.js";
-import { tool } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { createCertificates } from "../kit/certificates.js";
+import { startProxy } from "../kit/proxy.js";
+import { tool } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 import { isRunning } from "../upstream/support.js";
 import { CONFIG, sandbox } from "./support.js";
 

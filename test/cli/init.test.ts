@@ -4,10 +4,10 @@ import { expect, test } from "vitest";
 import { SecretMover } from "../../src/cli/edit/secret-mover.js";
 import { hostFiles } from "../../src/cli/import/locations.js";
 import { loadConfig } from "../../src/config/load.js";
-import { connect } from "../support/raw-host.js";
-import { text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { connect } from "../kit/raw-host.js";
+import { text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { CONFIG, sandbox } from "./support.js";
 
 const SECRET = "hunter2-hunter2";

@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { adminApi, ADMINS, ALICE } from "../admin/api-support.js";
-import { runGateway } from "../support/gateway.js";
-import { text, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { text, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { CONFIG, sandbox } from "./support.js";
 
 const ESCAPES = "\u001b[2J\u009b31m\r\u202e";

@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
-import { text, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
+import { text, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { AUTH, focused, MARKUP, press, row, setHidden, shows, tabTo, useBrowser } from "./support.js";
 
 const open = useBrowser();

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { GATEWAY_CLIENT, startIdentityProvider } from "../support/identity-provider.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
+import { startUpstream } from "../kit/upstream.js";
 import { AUTH, press, setHidden, shows, useBrowser } from "./support.js";
 
 const open = useBrowser();

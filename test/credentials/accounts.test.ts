@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
-import { connect, ERAS, heard } from "../support/raw-host.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { connect, ERAS, heard } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import { connectAccount, follow, linkFor, seenBy, showing, textOf } from "./support.js";
 
 const TOOLS = ["up__echo", "up__show"];

@@ -1,12 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { AUTH, runGateway, tempFolder } from "../support/gateway.js";
-import { GATEWAY_CLIENT, startIdentityProvider } from "../support/identity-provider.js";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
-import { connect, ERAS } from "../support/raw-host.js";
-import { RpcError, tool } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
+import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { connect, ERAS } from "../kit/raw-host.js";
+import { RpcError, tool } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 import { seenBy, showing, textOf } from "./support.js";
 
 const CLIENT = { clientId: "manifold", clientSecret: "client-secret" };

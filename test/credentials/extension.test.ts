@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
-import { connect, ERAS } from "../support/raw-host.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { connect, ERAS } from "../kit/raw-host.js";
+import { startUpstream } from "../kit/upstream.js";
 
 const EXTENSION = "io.modelcontextprotocol/oauth-client-credentials";
 

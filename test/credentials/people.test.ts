@@ -1,10 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { chromium, type Page } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { GATEWAY_CLIENT, startIdentityProvider } from "../support/identity-provider.js";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
-import { connect } from "../support/raw-host.js";
+import { runGateway } from "../kit/gateway.js";
+import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { connect } from "../kit/raw-host.js";
 import { linkFor } from "./support.js";
 
 test("two people connect their own accounts in a browser, and another's link gains nothing", async () => {

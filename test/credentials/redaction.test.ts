@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
-import { RpcError, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
+import { RpcError, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import { connectAccount, textOf } from "./support.js";
 
 /** Longer than the part of an upstream's message that a failure quotes. */

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
-import type { RawHost } from "../support/raw-host.js";
-import { text, type Context } from "../support/scripted-server.js";
-import type { Upstream } from "../support/upstream.js";
+import type { RawHost } from "../kit/raw-host.js";
+import { text, type Context } from "../kit/scripted-server.js";
+import type { Upstream } from "../kit/upstream.js";
 // @ts-expect-error It is plain JavaScript, since the conformance run uses it too.
 import { Browser } from "./browser.mjs";
 

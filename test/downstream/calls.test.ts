@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect, ERAS, heard } from "../support/raw-host.js";
-import { text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect, ERAS, heard } from "../kit/raw-host.js";
+import { text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import { setUp } from "./support.js";
 
 describe.each(ERAS)("calls of a %s host", (era) => {

@@ -2,10 +2,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import request from "supertest";
 import { describe, expect, test } from "vitest";
-import { createCertificates } from "../support/certificates.js";
-import { AUTH, tempFolder } from "../support/gateway.js";
-import { connect, ERAS, exchange, RawHost } from "../support/raw-host.js";
-import { until } from "../support/until.js";
+import { createCertificates } from "../kit/certificates.js";
+import { AUTH, tempFolder } from "../kit/gateway.js";
+import { connect, ERAS, exchange, RawHost } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
 import { setUp } from "./support.js";
 
 const APP = "https://app.example.com";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { connect } from "../support/raw-host.js";
+import { connect } from "../kit/raw-host.js";
 import { setUp } from "./support.js";
 
 test("a server's stray byte reaches a host as valid UTF-8", async () => {

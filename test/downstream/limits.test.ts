@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { connect, ERAS, exchange, heard, RawHost } from "../support/raw-host.js";
-import { until } from "../support/until.js";
+import { connect, ERAS, exchange, heard, RawHost } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
 import { setUp, stall, streamRequest } from "./support.js";
 
 const A = "up+file:///a";

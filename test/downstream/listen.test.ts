@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { connect, heard } from "../support/raw-host.js";
-import { NEVER } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
+import { connect, heard } from "../kit/raw-host.js";
+import { NEVER } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 import { setUp, stall, streamRequest } from "./support.js";
 
 const A = "up+file:///a";

@@ -3,11 +3,11 @@ import { describe, expect, test } from "vitest";
 import { connectTool } from "../../src/catalog/connect-tool.js";
 import { fixedTools } from "../../src/catalog/search-view/fixed-tools.js";
 import { ASK, asking, CAPABLE, converse, form, isQuestion, reply, stage } from "../eras/support.js";
-import { runGateway } from "../support/gateway.js";
-import { connect, ERAS, heard, RawHost, type Exchange } from "../support/raw-host.js";
-import { RpcError, text, type Context } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, ERAS, heard, RawHost, type Exchange } from "../kit/raw-host.js";
+import { RpcError, text, type Context } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { setUp } from "./support.js";
 
 const TASKS = { extensions: { "io.modelcontextprotocol/tasks": {} } };

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect, ERAS, exchange } from "../support/raw-host.js";
-import { text } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, ERAS, exchange } from "../kit/raw-host.js";
+import { text } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 import { setUp } from "./support.js";
 
 const VERSION = "io.modelcontextprotocol/protocolVersion";

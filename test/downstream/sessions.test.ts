@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect, exchange, heard, type RawHost } from "../support/raw-host.js";
-import { NEVER } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect, exchange, heard, type RawHost } from "../kit/raw-host.js";
+import { NEVER } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { MINUTE, setUp } from "./support.js";
 
 const A = "up+file:///a";

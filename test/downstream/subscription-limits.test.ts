@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { connect, heard } from "../support/raw-host.js";
-import { until } from "../support/until.js";
+import { connect, heard } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
 import { MINUTE, setUp } from "./support.js";
 
 const [A, B, C] = ["up+file:///a", "up+file:///b", "up+file:///c"];

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import net from "node:net";
 import { onTestFinished } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { runGateway, type GatewayOptions } from "../support/gateway.js";
-import type { RawHost } from "../support/raw-host.js";
-import { text, type Context } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { runGateway, type GatewayOptions } from "../kit/gateway.js";
+import type { RawHost } from "../kit/raw-host.js";
+import { text, type Context } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 
 export const MINUTE = 60_000;
 

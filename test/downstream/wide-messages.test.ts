@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { connect, ERAS } from "../support/raw-host.js";
+import { connect, ERAS } from "../kit/raw-host.js";
 import { setUp } from "./support.js";
 
 /** Adds members until it has that many. They come first, so that the id of an envelope is at its end. */

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect, ERAS } from "../support/raw-host.js";
-import { text, tool } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, ERAS } from "../kit/raw-host.js";
+import { text, tool } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 import { publishedServer, sdkHost, SDKS } from "./sdk-hosts.js";
 import { PAIRINGS } from "./support.js";
 

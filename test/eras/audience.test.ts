@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { heard } from "../support/raw-host.js";
-import { NEVER, text, type Client, type Context } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
+import { heard } from "../kit/raw-host.js";
+import { NEVER, text, type Client, type Context } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 import {
   answerTo,
   ASK,

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
+import { runGateway } from "../kit/gateway.js";
 import { publishedServer, sdkHost, SDKS } from "./sdk-hosts.js";
 
 const SERVER = publishedServer("server-everything", "stdio");

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { ERAS, heard } from "../support/raw-host.js";
-import { text, type Context } from "../support/scripted-server.js";
+import { ERAS, heard } from "../kit/raw-host.js";
+import { text, type Context } from "../kit/scripted-server.js";
 import { ASK, PAIRINGS, stage } from "./support.js";
 
 const LOG_LEVEL = "io.modelcontextprotocol/logLevel";

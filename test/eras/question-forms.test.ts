@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { connect, ERAS, type RawHost } from "../support/raw-host.js";
+import { connect, ERAS, type RawHost } from "../kit/raw-host.js";
 import {
   ASK,
   asking,

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { ERAS, heard } from "../support/raw-host.js";
-import { RpcError, text, type Context } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
+import { ERAS, heard } from "../kit/raw-host.js";
+import { RpcError, text, type Context } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 import {
   answerTo,
   ASK,

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { ERAS } from "../support/raw-host.js";
-import { NEVER, type Context } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
+import { ERAS } from "../kit/raw-host.js";
+import { NEVER, type Context } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 import {
   answerTo,
   ASK,

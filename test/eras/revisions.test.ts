@@ -4,7 +4,7 @@ import {
   ListToolsResultSchema,
 } from "@modelcontextprotocol/sdk/types.js";
 import { expect, test } from "vitest";
-import { connect } from "../support/raw-host.js";
+import { connect } from "../kit/raw-host.js";
 import { ASK, stage } from "./support.js";
 
 const AUDIO = { type: "audio", data: "AAAA", mimeType: "audio/wav" };

@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
-import { writeConfig } from "../support/gateway.js";
-import { ERAS } from "../support/raw-host.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { writeConfig } from "../kit/gateway.js";
+import { ERAS } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { CLI, sdkHost, SDKS } from "./sdk-hosts.js";
 import {
   answerTo,

@@ -1,9 +1,9 @@
-import { AUTH, runGateway } from "../support/gateway.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { connect, ERAS, type Era, type Exchange, type RawHost } from "../support/raw-host.js";
-import { text, type Context, type Handler } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS, type Transport } from "../support/upstream.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { connect, ERAS, type Era, type Exchange, type RawHost } from "../kit/raw-host.js";
+import { text, type Context, type Handler } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS, type Transport } from "../kit/upstream.js";
 
 export const PAIRINGS = ERAS.flatMap((host) => UPSTREAMS.map((upstream) => ({ host, ...upstream })));
 export const LEGACY_PAIRINGS = PAIRINGS.filter(({ era }) => era === "legacy");

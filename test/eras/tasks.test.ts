@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { connect, ERAS, heard } from "../support/raw-host.js";
-import { NEVER, text, type Context } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
-import { AUTH, runGateway } from "../support/gateway.js";
+import { connect, ERAS, heard } from "../kit/raw-host.js";
+import { NEVER, text, type Context } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
 import { answerTo, ASK, converse, form, LEGACY_PAIRINGS, stage } from "./support.js";
 
 const EXTENSION = "io.modelcontextprotocol/tasks";

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { at, startReplicas } from "../replicas/support.js";
-import { heard, type Exchange } from "../support/raw-host.js";
-import type { Client } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { heard, type Exchange } from "../kit/raw-host.js";
+import type { Client } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { CAPABLE, form, questionOn, stage } from "./support.js";
 
 function withdraw({ push }: Client): void {

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { connect, ERAS, heard, type Era, type RawHost } from "../support/raw-host.js";
-import { NEVER, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, type Upstream } from "../support/upstream.js";
+import { connect, ERAS, heard, type Era, type RawHost } from "../kit/raw-host.js";
+import { NEVER, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, type Upstream } from "../kit/upstream.js";
 import { advanceUntil, arrival, callsTo, failureOf, serve, textOf } from "../upstream/support.js";
 
 const URI = "file:///note";

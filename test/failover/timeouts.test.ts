@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { NEVER } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { NEVER } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { callsTo, failureOf, serve } from "../upstream/support.js";
 
 test("timeouts at one address open no circuit of the server's", async () => {

@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
-import { connect } from "../support/raw-host.js";
-import { startRedis } from "../support/redis.js";
-import { text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { connect } from "../kit/raw-host.js";
+import { startRedis } from "../kit/redis.js";
+import { text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { callsTo, textOf } from "../upstream/support.js";
 
 const CLIENT = { clientId: "manifold", clientSecret: "client-secret" };

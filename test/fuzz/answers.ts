@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import type { Exchange } from "../support/raw-host.js";
+import type { Exchange } from "../kit/raw-host.js";
 
 /** Gives the one well-formed answer, which does not blame the gateway. */
 export function soleAnswer({ status, messages, text }: Exchange, input: string): any {

@@ -1,9 +1,9 @@
 import { stringify } from "node:querystring";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect, ERAS, exchange } from "../support/raw-host.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, ERAS, exchange } from "../kit/raw-host.js";
+import { startUpstream } from "../kit/upstream.js";
 import { slips, soleAnswer } from "./answers.js";
 import { mutate, mutations, sample } from "./mutation.js";
 

@@ -11,7 +11,7 @@ import { readMessage } from "../../src/protocol/jsonrpc.js";
 import { LineSplitter } from "../../src/protocol/line-splitter.js";
 import type { Pieces } from "../../src/protocol/pieces.js";
 import { Peer } from "../../src/upstream/peer.js";
-import { until } from "../support/until.js";
+import { until } from "../kit/until.js";
 import { sample } from "./mutation.js";
 
 const parse = (text: string) => Json.parse(Buffer.from(text), 9);

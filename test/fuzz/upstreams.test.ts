@@ -1,10 +1,10 @@
 import { ListToolsResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect, ERAS } from "../support/raw-host.js";
-import { NEVER, tool } from "../support/scripted-server.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, ERAS } from "../kit/raw-host.js";
+import { NEVER, tool } from "../kit/scripted-server.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import { slips, soleAnswer } from "./answers.js";
 import { mutate, mutations, sample, type Mutations } from "./mutation.js";
 

@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { approve, begin, keyHolder, serverOf, startCredentials } from "../auth/upstream-rig.js";
 // @ts-expect-error It is plain JavaScript, since the conformance run uses it too.
 import { Browser } from "../credentials/browser.mjs";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
-import { connect } from "../support/raw-host.js";
-import { until } from "../support/until.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { connect } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
 import { front, MODERN, textOf } from "../upstream/support.js";
 import { afterWaiting, around, HOUR, MINUTE } from "./edge.js";
 

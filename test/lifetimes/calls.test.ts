@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { runGateway } from "../support/gateway.js";
-import { connect, heard } from "../support/raw-host.js";
-import { NEVER, RpcError } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, heard } from "../kit/raw-host.js";
+import { NEVER, RpcError } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { failureOf, front, LEGACY, MODERN, serve } from "../upstream/support.js";
 import { afterWaiting, around, MINUTE } from "./edge.js";
 

@@ -1,6 +1,6 @@
 import { expect, vi } from "vitest";
-import type { FakeClock } from "../support/fake-clock.js";
-import { until } from "../support/until.js";
+import type { FakeClock } from "../kit/fake-clock.js";
+import { until } from "../kit/until.js";
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;

@@ -1,9 +1,9 @@
 import { expect, test, vi } from "vitest";
 import { RemoteDocument } from "../../src/auth/oidc/remote-document.js";
 import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "../auth/oidc-support.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { GATEWAY_CLIENT } from "../support/identity-provider.js";
-import { recordingLog } from "../support/recording-log.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { GATEWAY_CLIENT } from "../kit/identity-provider.js";
+import { recordingLog } from "../kit/recording-log.js";
 import { around, HOUR, MINUTE } from "./edge.js";
 
 test.each([

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect, ERAS, heard } from "../support/raw-host.js";
-import { NEVER, RpcError, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, ERAS, heard } from "../kit/raw-host.js";
+import { NEVER, RpcError, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 
 const CELLS = ERAS.flatMap((hostEra) => UPSTREAMS.map((upstream) => ({ hostEra, ...upstream })));
 const annotations = { audience: ["user"], priority: 0.5, lastModified: "2030-01-01T00:00:00Z" };

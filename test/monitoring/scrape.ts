@@ -1,4 +1,4 @@
-import { exchange } from "../support/raw-host.js";
+import { exchange } from "../kit/raw-host.js";
 
 export function getMetrics(origin: string, key?: string) {
   return exchange(`${origin}/metrics`, { method: "GET", headers: { authorization: key && `Bearer ${key}` } })

@@ -9,12 +9,12 @@ import { statusOf } from "../../src/app/status.js";
 import { loadConfig } from "../../src/config/load.js";
 import { createLog } from "../../src/telemetry/log.js";
 import { KnownSecrets } from "../../src/telemetry/secrets.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway, writeConfig } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
-import { NEVER } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway, writeConfig } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
+import { NEVER } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { getMetrics, scrape } from "./scrape.js";
 
 async function runCore(settings: object) {

@@ -1,9 +1,9 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect, ERAS } from "../support/raw-host.js";
-import { RpcError } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, type Transport } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, ERAS } from "../kit/raw-host.js";
+import { RpcError } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, type Transport } from "../kit/upstream.js";
 import { startCollector } from "./collector.js";
 
 const [TRACE, PARENT] = ["0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"];

@@ -7,10 +7,10 @@ import { expect, onTestFinished, test } from "vitest";
 import type { NetworkSettings } from "../../src/config/identity-config.js";
 import { createFetch } from "../../src/net/fetch.js";
 import { Outbound } from "../../src/net/outbound.js";
-import { createCertificates } from "../support/certificates.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { startProxy } from "../support/proxy.js";
-import { until } from "../support/until.js";
+import { createCertificates } from "../kit/certificates.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { startProxy } from "../kit/proxy.js";
+import { until } from "../kit/until.js";
 
 const { ca, cert, key } = createCertificates(["provider.test", "127.0.0.1"]);
 const SECRETS = { authorization: "Basic secret", cookie: "secret", "x-api-key": "secret" };

@@ -8,8 +8,8 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Outbound } from "../../src/net/outbound.js";
-import { createCertificates, type Certificates } from "../support/certificates.js";
-import { startProxy, type ProxyOptions, type TestProxy } from "../support/proxy.js";
+import { createCertificates, type Certificates } from "../kit/certificates.js";
+import { startProxy, type ProxyOptions, type TestProxy } from "../kit/proxy.js";
 
 const certificates = createCertificates(["upstream.test", "127.0.0.1"]);
 const { ca } = certificates;

@@ -7,8 +7,8 @@ import type { TLSSocket } from "node:tls";
 import { expect, onTestFinished, test } from "vitest";
 import { Outbound } from "../../src/net/outbound.js";
 import { requesterFor, type Requester } from "../../src/net/requester.js";
-import { createCertificates, type Certificates } from "../support/certificates.js";
-import { until } from "../support/until.js";
+import { createCertificates, type Certificates } from "../kit/certificates.js";
+import { until } from "../kit/until.js";
 
 async function serve({ headers = {}, host = "127.0.0.1", tls = undefined as Certificates | undefined } = {}) {
   const sockets: Socket[] = [];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { NEVER } from "../support/scripted-server.js";
+import { NEVER } from "../kit/scripted-server.js";
 import { advanceUntil, front, LEGACY, textOf } from "../upstream/support.js";
 
 test("a silent server that is pinned to its era gets connectTimeoutMs once for each try of a call", async () => {

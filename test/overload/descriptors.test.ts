@@ -3,10 +3,10 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { DIST } from "../cli/support.js";
-import { AUTH, writeConfig } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { AUTH, writeConfig } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 
 test.runIf(process.platform === "linux")(
   "streams cannot take every file that the process may open",

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
-import { text } from "../support/scripted-server.js";
+import { text } from "../kit/scripted-server.js";
 import { ASK, ECHO, MIB, setUp } from "./set-up.js";
 
 const ESSAY = { ...ASK, arguments: { essay: "x".repeat(400_000) } };

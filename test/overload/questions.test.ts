@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { until } from "../support/until.js";
+import { until } from "../kit/until.js";
 import { setUp } from "./set-up.js";
 
 test("one legacy caller cannot take every open question of a modern server", async () => {

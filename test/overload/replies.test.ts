@@ -2,12 +2,12 @@ import { once } from "node:events";
 import http from "node:http";
 import type { Writable } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { runGateway } from "../support/gateway.js";
-import { connect, ERAS } from "../support/raw-host.js";
-import { NEVER, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, ERAS } from "../kit/raw-host.js";
+import { NEVER, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import { MIB, setUp } from "./set-up.js";
 
 const LARGE = "x".repeat(MIB);

@@ -1,11 +1,11 @@
 import { expect } from "vitest";
 import { scrape } from "../monitoring/scrape.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect, type Era } from "../support/raw-host.js";
-import { NEVER, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect, type Era } from "../kit/raw-host.js";
+import { NEVER, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 
 export const MIB = 2 ** 20;
 export const HANG = { name: "a__hang" };

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import http from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { connect, ERAS, exchange, type RawHost } from "../support/raw-host.js";
-import { text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
+import { connect, ERAS, exchange, type RawHost } from "../kit/raw-host.js";
+import { text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 import { ASK, ECHO, HANG, MIB, setUp } from "./set-up.js";
 
 /** Sends the headers of a request, and leaves its body and its response to the test. */

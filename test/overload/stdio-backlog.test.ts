@@ -6,11 +6,11 @@ import { loadConfig } from "../../src/config/load.js";
 import { systemClock } from "../../src/protocol/clock.js";
 import { createLog } from "../../src/telemetry/log.js";
 import { KnownSecrets } from "../../src/telemetry/secrets.js";
-import { writeConfig } from "../support/gateway.js";
-import { ERAS, RawHost, type Era } from "../support/raw-host.js";
-import { text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { writeConfig } from "../kit/gateway.js";
+import { ERAS, RawHost, type Era } from "../kit/raw-host.js";
+import { text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 
 const UPDATED = "notifications/resources/updated";
 const URIS = ["a", "b", "c", "d"].map((name) => `file:///${name.repeat(700)}`);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ERAS, type RawHost } from "../support/raw-host.js";
+import { ERAS, type RawHost } from "../kit/raw-host.js";
 import { setUp } from "./set-up.js";
 
 const uriOf = (index: number, length = 8000) => `a+file:///${index}/`.padEnd(length, "x");

@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { sdkHost, SDKS } from "../eras/sdk-hosts.js";
-import { connect, heard } from "../support/raw-host.js";
-import { startRedis } from "../support/redis.js";
-import { RpcError, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS, type Upstream } from "../support/upstream.js";
+import { connect, heard } from "../kit/raw-host.js";
+import { startRedis } from "../kit/redis.js";
+import { RpcError, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS, type Upstream } from "../kit/upstream.js";
 import { expectUnknown, runWithRecord } from "./support.js";
 
 const pinned = (up: Upstream) => ({

@@ -9,10 +9,10 @@ import { Pacer } from "../../src/resilience/pacer.js";
 import { EmbeddedStore } from "../../src/store/embedded/embedded-store.js";
 import { openStore } from "../../src/store/open.js";
 import { StoreUnavailable } from "../../src/store/store.js";
-import { recordingLog } from "../support/recording-log.js";
-import { startRedis } from "../support/redis.js";
-import { tool } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { recordingLog } from "../kit/recording-log.js";
+import { startRedis } from "../kit/redis.js";
+import { tool } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 import { runWithRecord } from "./support.js";
 
 test("a poll that finds nothing new reads one key for each server, and sees an approval", async () => {

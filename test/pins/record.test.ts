@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { diffLines } from "../../src/catalog/pins/diff.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
-import { tool } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
+import { tool } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 import { runWithRecord } from "./support.js";
 
 /** A server that is listed anew for each request. */

@@ -1,8 +1,8 @@
 import { expect, vi } from "vitest";
 import { Core } from "../../src/app/core.js";
 import type { DefinitionChange } from "../../src/catalog/definition-change.js";
-import { runGateway, type GatewayOptions } from "../support/gateway.js";
-import type { RawHost } from "../support/raw-host.js";
+import { runGateway, type GatewayOptions } from "../kit/gateway.js";
+import type { RawHost } from "../kit/raw-host.js";
 
 /** A gateway, with its record of definitions. */
 export async function runWithRecord(config: object, options?: GatewayOptions) {

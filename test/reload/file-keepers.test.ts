@@ -12,12 +12,12 @@ import {
   valueIn,
 } from "../eras/support.js";
 import { at, startReplicas } from "../replicas/support.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect, type Era } from "../support/raw-host.js";
-import { NEVER, text, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect, type Era } from "../kit/raw-host.js";
+import { NEVER, text, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { arrival, callsTo, gate, textOf } from "../upstream/support.js";
 
 const SHARED = { isolation: "shared" };

@@ -17,13 +17,13 @@ import {
   valueIn,
 } from "../eras/support.js";
 import { at, runCli } from "../replicas/support.js";
-import { createCertificates } from "../support/certificates.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway, tempFolder } from "../support/gateway.js";
-import { connect, ERAS, exchange, heard } from "../support/raw-host.js";
-import { text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { createCertificates } from "../kit/certificates.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
+import { connect, ERAS, exchange, heard } from "../kit/raw-host.js";
+import { text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { arrival, callsTo, failureOf, gate, isRunning, textOf } from "../upstream/support.js";
 
 const URI = "file:///a";

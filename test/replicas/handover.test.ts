@@ -11,17 +11,17 @@ import {
   retryOf,
   valueIn,
 } from "../eras/support.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { runGateway } from "../support/gateway.js";
-import { startOAuthUpstream } from "../support/oauth-upstream.js";
-import { connect, ERAS, heard } from "../support/raw-host.js";
-import { NEVER, text, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { runGateway } from "../kit/gateway.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { connect, ERAS, heard } from "../kit/raw-host.js";
+import { NEVER, text, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { connect as connectAccount, serverOf, startCredentials } from "../auth/upstream-rig.js";
 import { openStore } from "../../src/store/open.js";
 import { Sealer } from "../../src/store/sealer.js";
-import { recordingLog } from "../support/recording-log.js";
+import { recordingLog } from "../kit/recording-log.js";
 import { advanceUntil, arrival, callsTo, failureOf, gate, textOf } from "../upstream/support.js";
 import { at, called, startReplicas, startWire } from "./support.js";
 

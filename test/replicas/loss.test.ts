@@ -1,12 +1,12 @@
 import { createClient } from "redis";
 import { expect, test } from "vitest";
 import { answerTo, ASK, asking, CAPABLE, form, retryOf, valueIn } from "../eras/support.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { runGateway } from "../support/gateway.js";
-import { connect, heard } from "../support/raw-host.js";
-import { NEVER, text, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, heard } from "../kit/raw-host.js";
+import { NEVER, text, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 import { advanceUntil, arrival, callsTo, failureOf, gate, textOf } from "../upstream/support.js";
 import { at, called, logged, runCli, startReplicas, startWire } from "./support.js";
 

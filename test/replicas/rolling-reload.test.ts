@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { connect } from "../support/raw-host.js";
-import { startUpstream } from "../support/upstream.js";
+import { connect } from "../kit/raw-host.js";
+import { startUpstream } from "../kit/upstream.js";
 import { startReplicas } from "./support.js";
 
 test("replicas that disagree on who shares a connection do not serve each other's calls", async () => {

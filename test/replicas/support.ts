@@ -3,12 +3,12 @@ import { once } from "node:events";
 import net, { type AddressInfo } from "node:net";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { AUTH, runGateway, writeConfig, type GatewayOptions } from "../support/gateway.js";
-import { connect, RawHost, type Era } from "../support/raw-host.js";
-import { startRedis } from "../support/redis.js";
-import type { Client } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import type { Upstream } from "../support/upstream.js";
+import { AUTH, runGateway, writeConfig, type GatewayOptions } from "../kit/gateway.js";
+import { connect, RawHost, type Era } from "../kit/raw-host.js";
+import { startRedis } from "../kit/redis.js";
+import type { Client } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import type { Upstream } from "../kit/upstream.js";
 
 const MAIN = join(import.meta.dirname, "../../dist/cli/main.js");
 

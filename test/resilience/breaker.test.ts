@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect, type RawHost } from "../support/raw-host.js";
-import { NEVER, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, type RawHost } from "../kit/raw-host.js";
+import { NEVER, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import {
   advanceUntil,
   arrival,

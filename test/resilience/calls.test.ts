@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { Backoff } from "../../src/resilience/backoff.js";
-import { connect, heard, type RawHost } from "../support/raw-host.js";
-import { NEVER, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { UPSTREAMS } from "../support/upstream.js";
+import { connect, heard, type RawHost } from "../kit/raw-host.js";
+import { NEVER, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { UPSTREAMS } from "../kit/upstream.js";
 import { arrival, callsTo, failureOf, front, gate, MODERN, STREAMABLE, textOf } from "../upstream/support.js";
 
 describe("the cap", () => {

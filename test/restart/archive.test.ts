@@ -6,9 +6,9 @@ import { openStore } from "../../src/store/open.js";
 import { Sealer } from "../../src/store/sealer.js";
 import { StoreUnavailable } from "../../src/store/store.js";
 import { createLog } from "../../src/telemetry/log.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { tempFolder } from "../support/gateway.js";
-import { NEVER } from "../support/scripted-server.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { tempFolder } from "../kit/gateway.js";
+import { NEVER } from "../kit/scripted-server.js";
 
 async function withOneRecord() {
   const clock = new FakeClock();

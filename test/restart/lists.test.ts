@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { runGateway, tempFolder } from "../support/gateway.js";
-import { connect, ERAS, heard, type Era } from "../support/raw-host.js";
-import { tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, type Upstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { runGateway, tempFolder } from "../kit/gateway.js";
+import { connect, ERAS, heard, type Era } from "../kit/raw-host.js";
+import { tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, type Upstream } from "../kit/upstream.js";
 import { failureOf, gate } from "../upstream/support.js";
 
 /** An upstream that a gateway, now stopped, has listed. */

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { connect, heard } from "../support/raw-host.js";
-import { NEVER, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import type { Upstream } from "../support/upstream.js";
+import { connect, heard } from "../kit/raw-host.js";
+import { NEVER, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import type { Upstream } from "../kit/upstream.js";
 import { arrival, failureOf, front, isRunning, OVER_STDIO } from "../upstream/support.js";
 
 const LEGACY_PROCESS = { era: "legacy", transport: "stdio" } as const;

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
-import { tool } from "../support/scripted-server.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
+import { tool } from "../kit/scripted-server.js";
+import { startUpstream } from "../kit/upstream.js";
 
 test("a model neither finds nor runs a tool that is for an app alone, which the app still calls", async () => {
   const up = await startUpstream("modern");

@@ -4,11 +4,11 @@ import { expect, test } from "vitest";
 import { follow, linkFor } from "../credentials/support.js";
 import { sdkHost, SDKS } from "../eras/sdk-hosts.js";
 import { answerTo, asking, form, valueIn } from "../eras/support.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect, ERAS, heard, type Era } from "../support/raw-host.js";
-import { NEVER, RpcError, text, tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect, ERAS, heard, type Era } from "../kit/raw-host.js";
+import { NEVER, RpcError, text, tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 
 const FIXED = ["search_tools", "call_tool", "call_read_only_tool"];
 const READS = { annotations: { readOnlyHint: true } };

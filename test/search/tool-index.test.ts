@@ -8,8 +8,8 @@ import { MAX_QUERY_LENGTH, ToolIndex } from "../../src/catalog/search/tool-index
 import { Vocabulary } from "../../src/catalog/search/vocabulary.js";
 import { Pacer } from "../../src/resilience/pacer.js";
 import { TOOLS } from "../../src/protocol/mcp.js";
-import { tool } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
+import { tool } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 
 async function partOf(server: string, tools: object[]) {
   const config: any = { name: server, prefix: true, tools: new Map(), excludeTools: [], readOnlyTools: [] };

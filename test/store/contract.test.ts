@@ -6,9 +6,9 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { systemClock } from "../../src/protocol/clock.js";
 import { openStore } from "../../src/store/open.js";
 import { StoreUnavailable, type Store } from "../../src/store/store.js";
-import { recordingLog } from "../support/recording-log.js";
-import { startRedis, type TestRedis } from "../support/redis.js";
-import { until } from "../support/until.js";
+import { recordingLog } from "../kit/recording-log.js";
+import { startRedis, type TestRedis } from "../kit/redis.js";
+import { until } from "../kit/until.js";
 
 const HOUR = 3_600_000;
 

@@ -8,9 +8,9 @@ import { createInterface } from "node:readline";
 import { open as openLmdb } from "lmdb";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { openStore } from "../../src/store/open.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { recordingLog } from "../support/recording-log.js";
-import { until } from "../support/until.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { recordingLog } from "../kit/recording-log.js";
+import { until } from "../kit/until.js";
 import format1 from "./format-1.json" with { type: "json" };
 
 const WRITER = join(import.meta.dirname, "writer.mjs");

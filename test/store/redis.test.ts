@@ -6,10 +6,10 @@ import { createClient } from "redis";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { openStore } from "../../src/store/open.js";
 import { StoreUnavailable } from "../../src/store/store.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { recordingLog } from "../support/recording-log.js";
-import { freePort, startRedis, type TestRedis } from "../support/redis.js";
-import { until } from "../support/until.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { recordingLog } from "../kit/recording-log.js";
+import { freePort, startRedis, type TestRedis } from "../kit/redis.js";
+import { until } from "../kit/until.js";
 import format1 from "./format-1.json" with { type: "json" };
 
 const PASSWORD = "hunter2/@";

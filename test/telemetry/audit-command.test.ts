@@ -8,7 +8,7 @@ import type { AuthConfig } from "../../src/config/config.js";
 import { type AuditFilter, readAudit } from "../../src/telemetry/audit-reader.js";
 import { parsePeriod } from "../../src/telemetry/audit-time.js";
 import { load, REPOSITORY } from "../config/support.js";
-import { tempFolder, writeConfig } from "../support/gateway.js";
+import { tempFolder, writeConfig } from "../kit/gateway.js";
 
 const PROGRAM = `
   import { Command } from "commander";

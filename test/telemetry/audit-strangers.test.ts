@@ -2,9 +2,9 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Audit } from "../../src/telemetry/audit.js";
 import { trailIn } from "../access/support.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { tempFolder } from "../support/gateway.js";
-import { recordingLog } from "../support/recording-log.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { tempFolder } from "../kit/gateway.js";
+import { recordingLog } from "../kit/recording-log.js";
 
 test("refusals from any number of addresses take 41 lines a minute, which count them all", async () => {
   const [folder, clock] = [tempFolder(), new FakeClock()];

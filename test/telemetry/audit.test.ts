@@ -5,9 +5,9 @@ import type { AuditConfig } from "../../src/config/policy-config.js";
 import { Audit, type AuditEntry } from "../../src/telemetry/audit.js";
 import type { Log } from "../../src/telemetry/log.js";
 import { createRedactor } from "../../src/telemetry/redact.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { tempFolder } from "../support/gateway.js";
-import { until } from "../support/until.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { tempFolder } from "../kit/gateway.js";
+import { until } from "../kit/until.js";
 
 const SECRET = "hunter2-hunter2";
 const ENTRY: AuditEntry = {

@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { createLog, type Log } from "../../src/telemetry/log.js";
 import { throttled } from "../../src/telemetry/throttle.js";
-import { FakeClock } from "../support/fake-clock.js";
+import { FakeClock } from "../kit/fake-clock.js";
 
 async function linesOf(use: (log: Log, clock: FakeClock) => Promise<void> | void) {
   const stream = new PassThrough();

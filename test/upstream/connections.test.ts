@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { connect, exchange, type RawHost } from "../support/raw-host.js";
-import { text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { UPSTREAMS, type Upstream } from "../support/upstream.js";
+import { connect, exchange, type RawHost } from "../kit/raw-host.js";
+import { text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { UPSTREAMS, type Upstream } from "../kit/upstream.js";
 import { arrival, callsTo, failureOf, front, gate, LEGACY, OVER_HTTP, STATEFUL, textOf } from "./support.js";
 
 /** The number of the process or session that serves this host. */

@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { tempFolder } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
-import { NEVER, RpcError, type Context } from "../support/scripted-server.js";
-import { UPSTREAMS, type Upstream } from "../support/upstream.js";
+import { tempFolder } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
+import { NEVER, RpcError, type Context } from "../kit/scripted-server.js";
+import { UPSTREAMS, type Upstream } from "../kit/upstream.js";
 import {
   advanceUntil,
   arrival,

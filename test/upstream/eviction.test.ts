@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { ASK, asking, CAPABLE, form, questionOn, reply } from "../eras/support.js";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway } from "../support/gateway.js";
-import { connect, type Era, type RawHost } from "../support/raw-host.js";
-import { NEVER } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, type Upstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { connect, type Era, type RawHost } from "../kit/raw-host.js";
+import { NEVER } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, type Upstream } from "../kit/upstream.js";
 import { arrival, callsTo, failureOf, LEGACY, type Kind } from "./support.js";
 
 const MINUTE = 60_000;

@@ -1,12 +1,12 @@
 import type { Server } from "node:http";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { runGateway } from "../support/gateway.js";
-import { connect, heard } from "../support/raw-host.js";
-import { NEVER, RpcError, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect, heard } from "../kit/raw-host.js";
+import { NEVER, RpcError, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import {
   advanceUntil,
   arrival,

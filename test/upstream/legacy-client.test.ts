@@ -1,9 +1,9 @@
 import type { ServerResponse } from "node:http";
 import { describe, expect, test } from "vitest";
 import { ASK, asking, form, questionOn, reply, SAMPLE, stage, valueIn, VISIT } from "../eras/support.js";
-import { heard } from "../support/raw-host.js";
-import { NEVER, text, tool, type Context } from "../support/scripted-server.js";
-import type { Upstream } from "../support/upstream.js";
+import { heard } from "../kit/raw-host.js";
+import { NEVER, text, tool, type Context } from "../kit/scripted-server.js";
+import type { Upstream } from "../kit/upstream.js";
 import { advanceUntil, arrival, callsTo, front, gate, LEGACY, textOf } from "./support.js";
 
 function speak(upstream: Upstream, protocolVersion: string): void {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { ASK, form, isQuestion, lastOf, questionOn, reply, ROOTS, stage } from "../eras/support.js";
-import { text, type Context } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
+import { text, type Context } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 import { failureOf, textOf } from "./support.js";
 
 const askAndReturn =

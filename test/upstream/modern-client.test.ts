@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { ASK, stage } from "../eras/support.js";
-import { heard } from "../support/raw-host.js";
-import { text, type Context } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
+import { heard } from "../kit/raw-host.js";
+import { text, type Context } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 import { failureOf, front } from "./support.js";
 
 const TASKS = { extensions: { "io.modelcontextprotocol/tasks": {} } };

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { runGateway } from "../support/gateway.js";
-import { connect } from "../support/raw-host.js";
-import { text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream } from "../support/upstream.js";
+import { runGateway } from "../kit/gateway.js";
+import { connect } from "../kit/raw-host.js";
+import { text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
 
 test.each([
   ["one line", JSON.stringify(text("x".repeat(300_000)))],

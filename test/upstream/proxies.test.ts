@@ -5,10 +5,10 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import tls from "node:tls";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { createCertificates } from "../support/certificates.js";
-import { tempFolder } from "../support/gateway.js";
-import { startProxy, type ProxyOptions } from "../support/proxy.js";
-import { startUpstream } from "../support/upstream.js";
+import { createCertificates } from "../kit/certificates.js";
+import { tempFolder } from "../kit/gateway.js";
+import { startProxy, type ProxyOptions } from "../kit/proxy.js";
+import { startUpstream } from "../kit/upstream.js";
 import { failureOf, MODERN, OVER_HTTP, serve, textOf, type Kind } from "./support.js";
 
 const certificates = createCertificates(["upstream.test"]);

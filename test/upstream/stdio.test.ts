@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { NEVER, text } from "../support/scripted-server.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS } from "../support/upstream.js";
+import { NEVER, text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import {
   advanceUntil,
   arrival,

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { FakeClock } from "../support/fake-clock.js";
-import { AUTH, runGateway, type GatewayOptions } from "../support/gateway.js";
-import { connect, type Era } from "../support/raw-host.js";
-import { until } from "../support/until.js";
-import { startUpstream, UPSTREAMS, type Transport, type Upstream } from "../support/upstream.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway, type GatewayOptions } from "../kit/gateway.js";
+import { connect, type Era } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
+import { startUpstream, UPSTREAMS, type Transport, type Upstream } from "../kit/upstream.js";
 
 export interface Kind {
   era: Era;

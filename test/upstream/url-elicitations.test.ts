@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import type { Call } from "../../src/protocol/call.js";
 import { Json } from "../../src/protocol/json.js";
 import { UrlElicitations } from "../../src/upstream/legacy/url-elicitations.js";
-import { FakeClock } from "../support/fake-clock.js";
+import { FakeClock } from "../kit/fake-clock.js";
 
 test.each([
   [40, 256],
