@@ -7,14 +7,17 @@ export interface Timer {
 
 /** All time in the gateway comes from here, so that tests can move it. */
 export interface Clock {
-  /** Milliseconds since the Unix epoch. */
+  /** Milliseconds since the Unix epoch. It can jump, so it is only for dates that are shown, stored or sent. */
   now(): number;
+  /** Milliseconds since some moment of this process. It never jumps, so every duration is measured by it. */
+  monotonic(): number;
   /** Runs `action` once, later. A pending timer does not keep the process alive. */
   after(delayMs: number, action: () => void): Timer;
 }
 
 export const systemClock: Clock = {
   now: Date.now,
+  monotonic: () => Math.round(performance.now()),
   after(delayMs, action) {
     const timeout = setTimeout(action, delayMs).unref();
     return { cancel: () => clearTimeout(timeout) };

@@ -2,11 +2,21 @@ import type { Clock, Timer } from "../../src/protocol/clock.js";
 
 /** A clock that moves only when told to. */
 export class FakeClock implements Clock {
-  #now = Date.UTC(2030, 0, 1);
+  #now = 0;
+  #epoch = Date.UTC(2030, 0, 1);
   #timers = new Set<{ at: number; action: () => void }>();
 
   now(): number {
+    return this.#epoch + this.#now;
+  }
+
+  monotonic(): number {
     return this.#now;
+  }
+
+  /** Moves the date alone, as someone who sets the system clock does. */
+  shiftDate(ms: number): void {
+    this.#epoch += ms;
   }
 
   after(delayMs: number, action: () => void): Timer {
