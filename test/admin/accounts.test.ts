@@ -1,10 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import express from "express";
-import { chromium, type Browser, type Page } from "playwright-core";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import type { Page } from "playwright-core";
+import { expect, onTestFinished, test } from "vitest";
 import { accountRoutes } from "../../src/admin/accounts/routes.js";
 import { html } from "../../src/admin/browser/html.js";
 import { BrowserSessions } from "../../src/admin/browser/sessions.js";
@@ -12,19 +11,14 @@ import { Authenticator } from "../../src/auth/authenticator.js";
 import type { AuthConfig } from "../../src/config/config.js";
 import { ANONYMOUS, type Caller } from "../../src/protocol/caller.js";
 import { configOf, keyHolder, startCredentials, whose } from "../auth/upstream-rig.js";
+import { sharedBrowser } from "../kit/browser.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 
 const alice = keyHolder("alice");
-let browser: Browser;
-
-beforeAll(async () => {
-  const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  browser = await chromium.launch({ executablePath });
-});
-afterAll(() => browser.close());
+const browser = sharedBrowser();
 
 async function startSite(auth: object | undefined, clock = new FakeClock()) {
   const app = express();
@@ -67,7 +61,7 @@ async function startSite(auth: object | undefined, clock = new FakeClock()) {
 }
 
 async function open(url: string): Promise<Page> {
-  const page = await browser.newPage();
+  const page = await (await browser()).newPage();
   onTestFinished(() => page.close());
   await page.goto(url);
   return page;

@@ -13,11 +13,12 @@ import { begin, keyHolder, serverOf, startCredentials } from "./upstream-rig.js"
 
 // Both are this test's own loopback listeners. The first stands for the internet.
 const [PUBLIC, PRIVATE] = ["127.0.0.2", "127.0.0.1"];
-const { ca, cert, key } = createCertificates(["mcp.test", "login.test", PRIVATE]);
+const certificates = createCertificates(["mcp.test", "login.test", PRIVATE]);
 const alice = keyHolder("alice");
 
 /** `places` gives a name's addresses at each lookup in turn, and the last from then on. */
 async function startWorld(places: Record<string, string[][]>, loginHost = "login.test") {
+  const { ca, cert, key } = certificates;
   const connections: string[] = [];
   const world = { keepsAlive: false, issuerRedirect: "" };
   function answer(request: http.IncomingMessage, response: http.ServerResponse): void {
@@ -98,7 +99,7 @@ test("a public upstream cannot use the socket that a private one left open", asy
   const places = { "mcp.test": [[PRIVATE]], "login.test": [[PRIVATE]] };
   const world = await startWorld(places);
   world.keepsAlive = true;
-  const fetch = world.fetchFor({ proxy: false, ca });
+  const fetch = world.fetchFor({ proxy: false, ca: certificates.ca });
   expect((await fetch(`${world.issuer}/token`)).status).toBe(200);
   places["mcp.test"] = [[PUBLIC]];
   expect(await world.ask()).toContain("private address");

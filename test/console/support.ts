@@ -1,6 +1,6 @@
-import { execFileSync } from "node:child_process";
-import { chromium, type Browser, type Page } from "playwright-core";
-import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import type { Page } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
+import { sharedBrowser } from "../kit/browser.js";
 
 export const MARKUP = `<img src=x onerror="document.title='run'"><b>bold</b>`;
 
@@ -14,15 +14,12 @@ export const AUTH = {
 
 /** Gives a function that opens a page. Its test fails on a console error, and so on a CSP violation, unless `expected`. */
 export function useBrowser() {
-  let browser: Browser;
-  beforeAll(async () => {
-    const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-    browser = await chromium.launch({ executablePath });
-  });
-  afterAll(() => browser.close());
+  const browser = sharedBrowser();
 
   return async (url: string, { key, expected }: { key?: string; expected?: RegExp } = {}): Promise<Page> => {
-    const page = await browser.newPage({
+    const page = await (
+      await browser()
+    ).newPage({
       viewport: { width: 1400, height: 800 },
       permissions: ["clipboard-read", "clipboard-write"],
     });

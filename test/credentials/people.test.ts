@@ -1,9 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { chromium, type Page } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
 import { runGateway } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { needs } from "../kit/programs.js";
 import { connect } from "../kit/raw-host.js";
 import { linkFor } from "./support.js";
 
@@ -13,8 +13,7 @@ test("two people connect their own accounts in a browser, and another's link gai
   const audience = "https://mcp.example.com/mcp";
   const oidc = { issuer: provider.issuer, audience, ...GATEWAY_CLIENT };
   const { url } = await runGateway({ mcpServers: { up: crm.config }, auth: { oidc } });
-  const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({ executablePath });
+  const browser = await chromium.launch({ executablePath: needs("chromium") });
   onTestFinished(() => browser.close());
 
   async function signIn(link: string, login: string): Promise<Page> {

@@ -3,6 +3,7 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { isIP } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { needs } from "./programs.js";
 
 /** PEM text: a server's certificate and key, and the authority that signed it. */
 export interface Certificates {
@@ -11,12 +12,29 @@ export interface Certificates {
   readonly key: string;
 }
 
-/** Makes a new authority and a certificate for `names`, with openssl. */
+/** A new authority and a certificate for `names`. They are made when first read, by a test that needs openssl. */
 export function createCertificates(names: readonly string[] = ["localhost", "127.0.0.1"]): Certificates {
+  let made: Certificates | undefined;
+  const get = (): Certificates => (made ??= runOpenssl(names));
+  return {
+    get ca() {
+      return get().ca;
+    },
+    get cert() {
+      return get().cert;
+    },
+    get key() {
+      return get().key;
+    },
+  };
+}
+
+function runOpenssl(names: readonly string[]): Certificates {
+  const program = needs("openssl");
   const folder = mkdtempSync(join(tmpdir(), "manifold-certificates-"));
   const create = (options: string): void => {
     const args = `req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 ${options}`;
-    execFileSync("openssl", args.split(" "), { cwd: folder, stdio: "pipe" });
+    execFileSync(program, args.split(" "), { cwd: folder, stdio: "pipe" });
   };
   const read = (file: string): string => readFileSync(join(folder, file), "utf8");
   const altNames = names.map((name) => `${isIP(name) ? "IP" : "DNS"}:${name}`).join(",");

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import net, { type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { needs } from "./programs.js";
 
 export interface TestRedis {
   readonly url: string;
@@ -24,6 +25,7 @@ export interface RedisOptions {
 
 /** A real `redis-server`, from PATH, on a free loopback port. */
 export async function startRedis({ password, config }: RedisOptions = {}): Promise<TestRedis> {
+  const program = needs("redis-server");
   const folder = mkdtempSync(join(tmpdir(), "manifold-redis-"));
   const port = await freePort();
   const settings = { port, bind: "127.0.0.1", dir: folder, save: "", appendonly: "yes", appendfsync: "no" };
@@ -33,7 +35,7 @@ export async function startRedis({ password, config }: RedisOptions = {}): Promi
   let server: ChildProcess | undefined;
 
   function start(): Promise<void> {
-    const child = (server = spawn("redis-server", args, { stdio: ["ignore", "pipe", "inherit"] }));
+    const child = (server = spawn(program, args, { stdio: ["ignore", "pipe", "inherit"] }));
     let output = "";
     return new Promise((resolve, reject) => {
       child.on("error", reject).on("close", () => reject(new Error(`redis-server ended:\n${output}`)));

@@ -12,19 +12,19 @@ import { FakeClock } from "../kit/fake-clock.js";
 import { startProxy } from "../kit/proxy.js";
 import { until } from "../kit/until.js";
 
-const { ca, cert, key } = createCertificates(["provider.test", "127.0.0.1"]);
+const certificates = createCertificates(["provider.test", "127.0.0.1"]);
 const SECRETS = { authorization: "Basic secret", cookie: "secret", "x-api-key": "secret" };
 
 function newFetch(settings: Partial<NetworkSettings> = {}, clock = new FakeClock()) {
   const outbound = new Outbound({});
   onTestFinished(() => outbound.close());
-  return createFetch(outbound, { proxy: false, ca, ...settings }, clock);
+  return createFetch(outbound, { proxy: false, ca: undefined, ...settings }, clock);
 }
 
 /** Echoes the request, with the `status` and `location` that the query names. */
 async function serve(scheme = "http") {
   const seen: string[] = [];
-  const server = scheme === "https" ? https.createServer({ cert, key }) : http.createServer();
+  const server = scheme === "https" ? https.createServer(certificates) : http.createServer();
   server.on("request", async (request: http.IncomingMessage, response: http.ServerResponse) => {
     const { pathname, searchParams } = new URL(request.url ?? "", "http://x");
     const { method, headers } = request;
@@ -50,7 +50,8 @@ test.each(["http", "https"])("posts a form over %s through a proxy", async (sche
   onTestFinished(() => proxy.close());
   const url = (await serve(scheme)).url.replace("127.0.0.1", "provider.test");
   const init = { method: "POST", body: new URLSearchParams({ a: "é" }) };
-  const response = await newFetch({ proxy: proxy.url })(`${url}/?status=400&x-note=hi`, init);
+  const ca = scheme === "https" ? certificates.ca : undefined;
+  const response = await newFetch({ proxy: proxy.url, ca })(`${url}/?status=400&x-note=hi`, init);
   expect([response.status, response.headers.get("x-note")]).toEqual([400, "hi"]);
   const headers = { "content-type": expect.stringContaining("urlencoded"), "content-length": "8" };
   expect(await response.json()).toMatchObject({ method: "POST", body: "a=%C3%A9", headers });
@@ -80,7 +81,7 @@ test("another origin gets no credentials, no body, and nothing that began over T
   const [plain, secure, other] = await Promise.all([serve(), serve("https"), serve()]);
   const path = `/?status=307&location=${other.url}`;
   await expect(newFetch()(plain.url + path, { method: "POST", body: "secret" })).rejects.toThrow("not safe");
-  await expect(newFetch()(secure.url + path)).rejects.toThrow("not safe");
+  await expect(newFetch({ ca: certificates.ca })(secure.url + path)).rejects.toThrow("not safe");
   expect(await (await newFetch()(plain.url + path, { headers: SECRETS })).text()).not.toContain("secret");
   expect(other.seen).toHaveLength(1);
 });

@@ -12,7 +12,6 @@ import { createCertificates, type Certificates } from "../kit/certificates.js";
 import { startProxy, type ProxyOptions, type TestProxy } from "../kit/proxy.js";
 
 const certificates = createCertificates(["upstream.test", "127.0.0.1"]);
-const { ca } = certificates;
 const PATHS = [
   { scheme: "http", proxied: false },
   { scheme: "https", proxied: false },
@@ -69,6 +68,7 @@ const echo = async (url: URL, agent: http.Agent): Promise<string> => text(await 
 async function newPath({ scheme, proxied }: (typeof PATHS)[number], outbound = newOutbound()) {
   const upstream = await newUpstream(scheme, proxied ? "upstream.test" : "127.0.0.1");
   const proxy = proxied && (await newProxy()).url;
+  const ca = scheme === "https" ? certificates.ca : undefined;
   return { ...upstream, proxy, ...outbound.routeTo(upstream.url, { proxy, ca }) };
 }
 
@@ -128,7 +128,9 @@ describe("choosing a proxy", () => {
   ])("follows %s", async (variable, scheme, method) => {
     const [proxy, { url }] = await Promise.all([newProxy(), newUpstream(scheme, "upstream.test")]);
     vi.stubEnv(variable, proxy.url);
-    expect(await echo(url, newOutbound().routeTo(url, { proxy: undefined, ca }).agent)).toBe("hello");
+    expect(await echo(url, newOutbound().routeTo(url, { proxy: undefined, ca: certificates.ca }).agent)).toBe(
+      "hello",
+    );
     expect(proxy.seen).toEqual([`${method} ${scheme === "http" ? url.href : url.host}`]);
   });
 
@@ -161,7 +163,7 @@ describe("talking to a proxy", () => {
     const tls = { cert: certificates.cert, key: certificates.key };
     const proxy = (await newProxy({ credentials: "me:p@ss", tls })).url.replace("//", "//me:p%40ss@");
     const { url } = await newUpstream(scheme, "upstream.test");
-    expect(await echo(url, newOutbound().routeTo(url, { proxy, ca }).agent)).toBe("hello");
+    expect(await echo(url, newOutbound().routeTo(url, { proxy, ca: certificates.ca }).agent)).toBe("hello");
   });
 
   test.each([302, 403, 407, 502])(
@@ -169,7 +171,7 @@ describe("talking to a proxy", () => {
     async (status) => {
       const proxy = await newProxy({ refuseWith: status });
       const url = new URL("https://upstream.test/mcp");
-      const request = send(url, newOutbound().routeTo(url, { proxy: proxy.url, ca }).agent);
+      const request = send(url, newOutbound().routeTo(url, { proxy: proxy.url, ca: certificates.ca }).agent);
       const onSocket = vi.fn();
       request.on("socket", onSocket);
       await expect(responseTo(request)).rejects.toThrow(new RegExp(`proxy.*${status}`));
@@ -184,7 +186,7 @@ describe("talking to a proxy", () => {
     const outbound = newOutbound();
     const url = new URL("https://upstream.test/mcp");
     const proxy = `http://127.0.0.1:${(silent.address() as AddressInfo).port}`;
-    const answer = echo(url, outbound.routeTo(url, { proxy, ca }).agent);
+    const answer = echo(url, outbound.routeTo(url, { proxy, ca: certificates.ca }).agent);
     await once(silent, "connection");
     outbound.close();
     await expect(answer).rejects.toThrow("aborted");
@@ -219,7 +221,10 @@ describe.each([false, true])("private authorities, proxied: %s", (proxied) => {
     writeFileSync(join(folder, "extra.pem"), other.ca);
     const outbound = newOutbound({ NODE_EXTRA_CA_CERTS: join(folder, "extra.pem") });
     const { url } = await newUpstream("https", "127.0.0.1", other);
-    const { agent } = outbound.routeTo(url, { proxy: proxied && (await newProxy()).url, ca });
+    const { agent } = outbound.routeTo(url, {
+      proxy: proxied && (await newProxy()).url,
+      ca: certificates.ca,
+    });
     expect(await echo(url, agent)).toBe("hello");
   });
 });

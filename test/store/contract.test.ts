@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { systemClock } from "../../src/protocol/clock.js";
 import { openStore } from "../../src/store/open.js";
 import { StoreUnavailable, type Store } from "../../src/store/store.js";
@@ -19,12 +19,12 @@ describe.each(["embedded", "redis"])("the %s store", (kind) => {
   let redis: TestRedis | undefined;
   let store: Store;
 
-  beforeAll(async () => {
-    if (kind === "redis") redis = await startRedis();
-    store = await open();
+  beforeEach(async () => {
+    if (kind === "redis") redis ??= await startRedis();
+    store ??= await open();
   });
   afterAll(async () => {
-    await store.close();
+    await store?.close();
     await redis?.close();
     rmSync(dataDir, { recursive: true });
   });
