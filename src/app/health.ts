@@ -12,9 +12,9 @@ export interface Health {
   readonly reason?: string;
 }
 
-/** The worst that is known of a server decides. */
+/** The worst that is known of a server decides. `now` is a monotonic reading. */
 export function healthOf({ backend, shelf, vitals }: Server, now: number): Health {
-  const { breaker, lastError, isFailing, since } = vitals;
+  const { breaker, lastError, isFailing, failedAt, since } = vitals;
   const { isPersonal, outage = backend.farOutage } = backend;
   if (vitals.restarts > 0 && !outage) return { state: "starting" };
   if (outage?.code === "needs_credentials" || outage?.code === "needs_account") {
@@ -26,7 +26,7 @@ export function healthOf({ backend, shelf, vitals }: Server, now: number): Healt
   if (circuit === "open") return { state: "down", reason: "its circuit breaker is open" };
   if (circuit === "half_open") return degraded("its circuit breaker is waiting for a call to succeed");
 
-  const failure = isFailing && lastError && now - lastError.at < FAILING_MS ? lastError.failure : undefined;
+  const failure = isFailing && now - failedAt < FAILING_MS ? lastError?.failure : undefined;
   if (failure?.code === "needs_credentials") {
     if (!isPersonal) return { state: "needs_credentials", reason: failure.reason };
   } else if (failure) {

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Service } from "../downstream/service.js";
 import { counted } from "../downstream/subscription-room.js";
+import { report } from "../pipeline/observe.js";
 import { Subscription, type SubscriptionServices } from "../pipeline/subscription.js";
 import { mayFollowTask } from "../pipeline/task-ids.js";
 import { localArrival, newCall, type Host, type Trail } from "../protocol/call.js";
@@ -66,7 +67,7 @@ export function serviceOf(services: EditionServices, edition: () => Edition): Se
       return description ? featuresIn(description) : FEATURES;
     },
     watch(subscriber, topic, deliver, why) {
-      const startedAt = clock.now();
+      const began = clock.monotonic();
       const call = newCall(subscriber.host, "resources/subscribe", Json.of({ uri: topic.name }));
       const subscription = new Subscription(
         subscriptionsOn(call.trail, why === "asked"),
@@ -76,9 +77,7 @@ export function serviceOf(services: EditionServices, edition: () => Edition): Se
       );
       const watch = counted(subscription, activity.subscriptions, subscriber.host.caller.id, topic);
       if (topic.kind !== "resource") return watch;
-      void subscription.started.then((outcome) => {
-        for (const observer of edition().observers) observer(call, outcome, startedAt, clock.now());
-      });
+      void subscription.started.then((outcome) => report(edition().observers, call, outcome, began, clock));
       return watch;
     },
     update(host, change) {

@@ -8,10 +8,10 @@ import type { Server } from "./server.js";
 /** The one account of the gateway's state, from which the metrics and every other view of it are made. */
 export function statusOf({ services, edition }: Core): Status {
   const { activity, budgets, cache, clock, history, parked, secrets, store } = services;
-  const now = clock.now();
+  const now = clock.monotonic();
   return {
     version: VERSION,
-    at: now,
+    at: clock.now(),
     startedAt: history.startedAt,
     isDraining: activity.isDraining,
     store: { isShared: store.isShared, isAvailable: history.isStoreAvailable },

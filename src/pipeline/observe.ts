@@ -13,7 +13,7 @@ export type Observer = (call: Call, outcome: Outcome, startedAt: number, endedAt
 export function observe(observers: readonly Observer[], log: Log, clock: Clock): Layer {
   const faults = throttled(log, clock);
   return async (call, next) => {
-    const startedAt = clock.now();
+    const began = clock.monotonic();
     let outcome: Outcome;
     try {
       outcome = await next(call);
@@ -21,10 +21,22 @@ export function observe(observers: readonly Observer[], log: Log, clock: Clock):
       faults.error("a call failed inside the gateway", { method: call.method, error });
       outcome = failure("internal", "The gateway failed; its log says why", { sent: true });
     }
-    const endedAt = clock.now();
-    for (const observer of observers) observer(call, outcome, startedAt, endedAt);
+    report(observers, call, outcome, began, clock);
     return outcome;
   };
+}
+
+/** `began` is a monotonic reading. The start is dated back from the end, as the date may have been set between. */
+export function report(
+  observers: readonly Observer[],
+  call: Call,
+  outcome: Outcome,
+  began: number,
+  clock: Clock,
+): void {
+  const endedAt = clock.now();
+  const startedAt = endedAt - (clock.monotonic() - began);
+  for (const observer of observers) observer(call, outcome, startedAt, endedAt);
 }
 
 /** One word for how a call ended. */

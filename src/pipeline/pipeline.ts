@@ -124,7 +124,7 @@ export function guardBackend(
   clock: Clock,
 ): { handle: Handler<RoutedCall>; vitals: Vitals } {
   const { config, log } = backend;
-  const vitals = new Vitals(breaker(config.breaker, clock, log), cap(config, clock), clock.now());
+  const vitals = new Vitals(breaker(config.breaker, clock, log), cap(config, clock), clock);
   const layers: Layer<RoutedCall>[] = [
     tally.layer(),
     vitals.breaker.layer, // refuses before a slot is taken

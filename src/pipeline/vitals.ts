@@ -1,3 +1,4 @@
+import type { Clock } from "../protocol/clock.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Breaker } from "../resilience/breaker.js";
 import type { Cap } from "../resilience/cap.js";
@@ -15,21 +16,28 @@ export class Vitals {
   lastError: { readonly failure: Failure; readonly at: number } | undefined;
   /** Whether the server has answered no call since its last error. */
   isFailing = false;
+  /** This and `since` are monotonic readings. */
+  failedAt = 0;
+  readonly since: number;
 
   constructor(
     readonly breaker: Breaker,
     readonly cap: Cap,
-    readonly since: number,
-  ) {}
+    private readonly clock: Clock,
+  ) {
+    this.since = clock.monotonic();
+  }
 
   record(outcome: Outcome, summary: string, startedAt: number, endedAt: number): void {
-    this.samples.advance(endedAt);
+    const now = this.clock.monotonic();
+    this.samples.advance(now);
     this.calls.add(summary, endedAt - startedAt);
     if (outcome.kind !== "failed") {
       this.isFailing = false;
     } else if (outcome.blame === "upstream") {
       this.lastError = { failure: outcome, at: endedAt };
       this.isFailing = true;
+      this.failedAt = now;
     }
   }
 }

@@ -72,7 +72,7 @@ export class Circuit {
 
   /** How long until it lets a call through. */
   get waitMs(): number {
-    return this.#probeAt === undefined ? 0 : Math.max(0, this.#probeAt - this.clock.now());
+    return this.#probeAt === undefined ? 0 : Math.max(0, this.#probeAt - this.clock.monotonic());
   }
 
   /** Says whether the call is the probe. A probe that hangs is followed by another after `resetMs`. */
@@ -83,7 +83,7 @@ export class Circuit {
 
   /** The probe decided nothing, so the next call may try. */
   releaseProbe(): void {
-    if (this.isOpen) this.#probeAt = this.clock.now();
+    if (this.isOpen) this.#probeAt = this.clock.monotonic();
   }
 
   succeed(isProbe: boolean): void {
@@ -110,7 +110,7 @@ export class Circuit {
   }
 
   #open(): void {
-    this.#probeAt = this.clock.now() + this.settings.resetMs;
+    this.#probeAt = this.clock.monotonic() + this.settings.resetMs;
     this.#failuresInARow = 0;
     this.#forget();
   }
@@ -121,6 +121,6 @@ export class Circuit {
   }
 
   #bucket(): number {
-    return Math.floor(this.clock.now() / BUCKET_MS);
+    return Math.floor(this.clock.monotonic() / BUCKET_MS);
   }
 }

@@ -6,14 +6,14 @@ import { failure, type Failure } from "../protocol/outcome.js";
 /** Cancels a call that has been silent for `timeoutMs`, or has run for `maxTimeoutMs`. */
 export function deadline<C extends Call>({ timeoutMs, maxTimeoutMs }: CallSettings, clock: Clock): Layer<C> {
   return async (call, next) => {
-    const started = clock.now();
+    const started = clock.monotonic();
     const ceiling = started + maxTimeoutMs;
     let silentSince = started;
     let expired = false;
 
     // Progress only moves `silentSince`; the timer catches up when it fires.
     const check = (): void => {
-      const left = Math.min(silentSince + timeoutMs, ceiling) - clock.now();
+      const left = Math.min(silentSince + timeoutMs, ceiling) - clock.monotonic();
       if (left > 0) {
         timer = clock.after(Math.min(left, timeoutMs), check);
       } else {
@@ -25,14 +25,14 @@ export function deadline<C extends Call>({ timeoutMs, maxTimeoutMs }: CallSettin
 
     const emit = (event: CallEvent): void => {
       if (event.kind === "paused") silentSince = Infinity;
-      else if (event.kind === "progress" || event.kind === "alive") silentSince = clock.now();
+      else if (event.kind === "progress" || event.kind === "alive") silentSince = clock.monotonic();
       call.emit(event);
     };
 
     try {
       const outcome = await next({ ...call, emit });
       if (!expired || outcome.kind !== "failed") return outcome;
-      const hitCeiling = clock.now() >= ceiling;
+      const hitCeiling = clock.monotonic() >= ceiling;
       return timedOut(outcome, hitCeiling ? `maxTimeoutMs (${maxTimeoutMs})` : `timeoutMs (${timeoutMs})`);
     } finally {
       timer.cancel();

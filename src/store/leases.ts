@@ -46,16 +46,16 @@ export class Leases {
   /** Asking counts as use, so that a lease is not given up just before its connection is made. */
   holds(key: string): boolean {
     const held = this.#held.get(key);
-    return held !== undefined && (held.usedAt = this.clock.now()) < held.sureUntil;
+    return held !== undefined && (held.usedAt = this.clock.monotonic()) < held.sureUntil;
   }
 
   /** Takes the lease if nobody has it. Rejects if that cannot be known. */
   async ownerOf(key: string, tenancy: Tenancy): Promise<string> {
     if (this.holds(key)) return this.replica;
     const known = this.#owners.get(key);
-    if (known && this.clock.now() < known.until) return known.replica;
+    if (known && this.clock.monotonic() < known.until) return known.replica;
     if (!this.#held.has(key)) await this.#regrouping;
-    const askedAt = this.clock.now();
+    const askedAt = this.clock.monotonic();
     const owner = await this.store.lease(key, this.replica, LEASE_MS);
     if (owner !== this.replica) this.#owners.set(key, { replica: owner, until: askedAt + RENEW_MS });
     else if (!this.#held.has(key)) this.#held.set(key, { tenancy, usedAt: askedAt, sureUntil: 0 });
@@ -104,7 +104,7 @@ export class Leases {
   }
 
   #confirm(): void {
-    const askedAt = this.clock.now();
+    const askedAt = this.clock.monotonic();
     for (const [key, held] of this.#held) {
       const check = (owner: string): void => {
         if (this.#held.get(key) === held) this.#learn(key, owner, askedAt);
@@ -126,7 +126,7 @@ export class Leases {
 
   #renew(): void {
     for (const [key, { tenancy, usedAt }] of this.#held) {
-      if (this.clock.now() - usedAt >= RENEW_MS && !tenancy.isInUse()) this.release(key);
+      if (this.clock.monotonic() - usedAt >= RENEW_MS && !tenancy.isInUse()) this.release(key);
     }
     this.#confirm();
     this.#renewer = this.#held.size > 0 ? this.clock.after(RENEW_MS, () => this.#renew()) : undefined;

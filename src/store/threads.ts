@@ -95,7 +95,7 @@ export class Threads {
   }
 
   #add(replica: string, id: string, handlers: ThreadHandlers): void {
-    const partner = this.#partners.get(replica) ?? { threads: new Map(), heardAt: this.clock.now() };
+    const partner = this.#partners.get(replica) ?? { threads: new Map(), heardAt: this.clock.monotonic() };
     this.#partners.set(replica, partner);
     partner.threads.set(id, handlers);
     if (!this.#isPinging) this.#pingSoon();
@@ -111,7 +111,7 @@ export class Threads {
 
   #heard(replica: string): void {
     const partner = this.#partners.get(replica);
-    if (partner) partner.heardAt = this.clock.now();
+    if (partner) partner.heardAt = this.clock.monotonic();
   }
 
   #lose(replica: string): void {
@@ -131,7 +131,7 @@ export class Threads {
   #ping(): void {
     this.#pingSoon();
     for (const [replica, { heardAt }] of this.#partners) {
-      if (this.clock.now() - heardAt > SILENCE_MS) this.#lose(replica);
+      if (this.clock.monotonic() - heardAt > SILENCE_MS) this.#lose(replica);
       else this.bus.send(replica, "ping", {}).then((isHeard) => isHeard || this.#lose(replica), ignore);
     }
   }

@@ -23,7 +23,7 @@ export class Samples {
     this.#atStart = stats.figures();
   }
 
-  /** Comes before a call is counted. */
+  /** Comes before a call is counted. `now` is a monotonic reading, here and in `upTo`. */
   advance(now: number): void {
     const step = Math.floor(now / STEP_MS);
     if (step === this.#step) return;

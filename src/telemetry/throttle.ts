@@ -8,12 +8,12 @@ const REPORT_DELAY_MS = 1_000;
 /** For lines that someone else causes, such as an upstream's stderr. Children share the allowance. */
 export function throttled(log: Log, clock: Clock): Log {
   let allowance = BURST_LINES;
-  let refilledAt = clock.now();
+  let refilledAt = clock.monotonic();
   let dropped = 0;
 
   function admit(): boolean {
-    const now = clock.now();
-    allowance = Math.min(BURST_LINES, allowance + Math.max(0, now - refilledAt) / MS_PER_LINE);
+    const now = clock.monotonic();
+    allowance = Math.min(BURST_LINES, allowance + (now - refilledAt) / MS_PER_LINE);
     refilledAt = now;
     if (allowance >= 1) {
       allowance--;

@@ -37,11 +37,10 @@ export function administrationOf(core: Core, controls: Controls): Administration
   return {
     status: () => statusOf(core),
     traffic() {
-      const endsAt = clock.now();
       const samples = [...core.edition.servers].map(
-        ([name, { vitals }]) => [name, vitals.samples.upTo(endsAt)] as const,
+        ([name, { vitals }]) => [name, vitals.samples.upTo(clock.monotonic())] as const,
       );
-      return { stepMs: STEP_MS, endsAt, servers: Object.fromEntries(samples) };
+      return { stepMs: STEP_MS, endsAt: clock.now(), servers: Object.fromEntries(samples) };
     },
     config() {
       const { config } = core.edition;

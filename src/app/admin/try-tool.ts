@@ -23,7 +23,7 @@ export async function tryTool(
   const { clock, secrets } = core.services;
   const host = newHost(localArrival(admin), undefined, NO_CAPABILITIES, "Manifold console");
   const params = Json.of({ name, arguments: readArguments(core, text) });
-  const startedAt = clock.now();
+  const startedAt = clock.monotonic();
   const outcome = await run(core, newCall(host, "tools/call", params, { cancellation }));
   const answer: Answer =
     outcome.kind === "failed" ? answerFor(outcome, "tools/call", secrets.redact) : outcome;
@@ -31,7 +31,7 @@ export async function tryTool(
   return {
     isError: outcome.kind !== "complete" || outcome.result.get("isError")?.boolean === true,
     json: core.edition.redactSecrets((answer.result ?? answer.error).toString()),
-    ms: clock.now() - startedAt,
+    ms: clock.monotonic() - startedAt,
     suggestions: isUnknown ? nearestNames(name, knownNames()).filter((each) => each !== name) : undefined,
   };
 }

@@ -17,7 +17,7 @@ export class Windows {
   }
 
   count(key: string, limit: number, windowMs: number): number {
-    const now = this.#clock.now();
+    const now = this.#clock.monotonic();
     let window = this.#windows.get(key);
     if (!window || window.endsAt <= now) {
       window = { uses: 0, endsAt: now + windowMs };
