@@ -87,7 +87,6 @@ export class Edition {
       rateLimits,
       routeAgain: routeAgainAfter(this, services),
     });
-    if (previous) history.reloadApplied();
   }
 
   /** A host that was admitted some time ago, with the groups that its key now has. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../config/config.js";
 import { explain } from "../config/issue.js";
-import type { LoadedConfig } from "../config/load.js";
+import { ServerEntriesError, type LoadedConfig } from "../config/load.js";
 import type { Timer } from "../protocol/clock.js";
 import { ConfigWatcher } from "./config-watcher.js";
 import type { Core } from "./core.js";
@@ -13,7 +13,10 @@ const RETRY_MS = 5000;
 export type ReloadResult =
   { readonly ok: true; readonly notes: readonly string[] } | { readonly ok: false; readonly error: string };
 
-/** Loads the config again when it changes, or when told to. A bad one leaves the old one serving. */
+/**
+ * Loads the config again when it changes, or when told to. A mistake within a server's entry costs only that
+ * server, and any other leaves the old config serving.
+ */
 export class Reloader {
   readonly #watcher: ConfigWatcher;
   #retry: Timer | undefined;
@@ -36,19 +39,27 @@ export class Reloader {
     if (activity.isDraining) return { ok: false, error: "The gateway is shutting down" };
     this.#watcher.watch(running.files);
     try {
-      const loaded = this.load();
+      const { loaded, mistakes } = this.#load(running);
       secrets.learn(loaded.config.secrets);
       const { config, deferred } = reconcile(running, loaded.config);
+      if (!isDeepStrictEqual(config.files, running.files)) this.#watcher.watch(config.files);
       core.swap(config);
       this.applied(config);
-      if (!isDeepStrictEqual(config.files, running.files)) this.#watcher.watch(config.files);
       const notes = [
         ...loaded.warnings.map(explain),
         ...deferred.map((key) => `${key} has changed, which takes a restart`),
       ];
       for (const note of notes) log.warn(note);
-      log.info("config reloaded");
-      return { ok: true, notes: notes.map(secrets.redact) };
+      if (mistakes === undefined) {
+        history.reloadApplied();
+        log.info("config reloaded");
+        return { ok: true, notes: notes.map(secrets.redact) };
+      }
+      // This needs no retry, as the files that the entries name are watched, present or not.
+      const error = secrets.redact(mistakes);
+      history.reloadFailed(error);
+      log.error(`config reloaded in part\n${error}`);
+      return { ok: false, error };
     } catch (cause) {
       const error = secrets.redact((cause as Error).message);
       if (error !== reported) {
@@ -63,5 +74,20 @@ export class Reloader {
   close(): void {
     this.#retry?.cancel();
     this.#watcher.close();
+  }
+
+  #load(running: Config): { loaded: LoadedConfig; mistakes?: string } {
+    try {
+      return { loaded: this.load() };
+    } catch (error) {
+      if (!(error instanceof ServerEntriesError)) throw error;
+      const loaded = error.rest(running);
+      const fates = error.servers.map((name) =>
+        loaded.config.servers.some((server) => server.name === name)
+          ? `"${name}" keeps its last good connection`
+          : `"${name}" is not served`,
+      );
+      return { loaded, mistakes: `${error.message}\n${fates.join("; ")}. The rest of the file is in force.` };
+    }
   }
 }

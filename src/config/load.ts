@@ -4,9 +4,10 @@ import type { Node } from "jsonc-parser";
 import { readAudit, readAuditSettings } from "./audit.js";
 import { readAuth } from "./auth.js";
 import { baselineEnv } from "./baseline-env.js";
+import { type BrokenServer, findBrokenServers, lastGoodServer } from "./broken-servers.js";
 import type { Config } from "./config.js";
 import { defaultDataDir } from "./data-dir.js";
-import { readDocument } from "./document.js";
+import { propertiesOf, readDocument } from "./document.js";
 import { readEnvFile } from "./env-file.js";
 import { Files } from "./files.js";
 import { ConfigError, type ConfigIssue } from "./issue.js";
@@ -17,6 +18,7 @@ import { Section, type SectionOf } from "./section.js";
 import { LIMITS, TOP_LEVEL } from "./sections.js";
 import { readServerFilter } from "./server-filter.js";
 import { readServers } from "./servers.js";
+import { namespaceOf } from "./slug.js";
 import { readStore } from "./store.js";
 import { Variables } from "./variables.js";
 
@@ -27,6 +29,19 @@ export interface LoadOptions extends ListenOptions {
 export interface LoadedConfig {
   readonly config: Config;
   readonly warnings: ConfigIssue[];
+}
+
+/** Every error is within some server's entry, so a running gateway can apply the rest of the file. */
+export class ServerEntriesError extends ConfigError {
+  constructor(
+    issues: readonly ConfigIssue[],
+    /** The namespaces of those servers. */
+    readonly servers: readonly string[],
+    /** The config, in which each of those servers is as in `running` under its new filters, or is left out. */
+    readonly rest: (running: Config) => LoadedConfig,
+  ) {
+    super(issues);
+  }
 }
 
 /** The top level, ready to be read with all of its variables. */
@@ -74,7 +89,8 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
 
   const listen = readListen(top, options);
   const auth = readAuth(top, options.stdio ? undefined : listen);
-  const servers = readServers(top, { baseline, auth }, readServerFilter(root, report));
+  const isAdmitted = readServerFilter(root, report);
+  const servers = readServers(top, { baseline, auth }, isAdmitted);
   const settings = {
     listen,
     auth,
@@ -85,7 +101,6 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
     limits: top.section("limits", LIMITS).getAll(),
     logLevel: top.get("logLevel"),
   };
-  if (report.errors.length > 0) throw new ConfigError(report.errors);
   const config: Config = {
     file: path,
     files: [...new Set([path, ...files.paths])],
@@ -94,5 +109,31 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
     ...settings,
     secrets: secrets.list(),
   };
-  return { config, warnings: report.warnings };
+  const { errors, warnings } = report;
+  if (errors.length === 0) return { config, warnings };
+  const broken = findBrokenServers(top, isAdmitted);
+  if (!broken) throw new ConfigError(errors);
+  const order = propertiesOf(top.at("mcpServers")).map(({ name }) => namespaceOf(name));
+  throw new ServerEntriesError(
+    errors,
+    broken.map(({ name }) => name),
+    (running) => ({ config: withLastGood(config, order, broken, running), warnings }),
+  );
+}
+
+function withLastGood(
+  config: Config,
+  order: readonly string[],
+  broken: readonly BrokenServer[],
+  running: Config,
+): Config {
+  const sound = config.servers.filter(({ name }) => !broken.some((each) => each.name === name));
+  const kept = broken.flatMap((each) => lastGoodServer(each, running, config.auth) ?? []);
+  // A kept server still holds secrets that the file may no longer name.
+  const secrets = new Set([...config.secrets, ...(kept.length > 0 ? running.secrets : [])]);
+  return {
+    ...config,
+    servers: [...sound, ...kept].sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name)),
+    secrets: [...secrets].sort((a, b) => b.length - a.length),
+  };
 }

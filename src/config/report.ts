@@ -10,6 +10,7 @@ export class Report {
   readonly #file: string;
   readonly #lineStarts: readonly number[];
   readonly #errors: ConfigIssue[] = [];
+  readonly #errorOffsets: number[] = [];
   readonly #warnings: ConfigIssue[] = [];
 
   constructor(file: string, text: string) {
@@ -27,6 +28,11 @@ export class Report {
 
   error(at: Place, problem: string, fix: string): void {
     this.#errors.push(this.#issue(at, problem, fix));
+    this.#errorOffsets.push(at.offset);
+  }
+
+  errorsWithin({ offset, length }: Place & { readonly length: number }): number {
+    return this.#errorOffsets.filter((each) => each >= offset && each < offset + length).length;
   }
 
   warn(at: Place, problem: string, fix: string): void {

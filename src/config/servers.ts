@@ -39,7 +39,7 @@ export function readServers(
   return top.entries("mcpServers").flatMap((entry) => {
     const server = Section.open(entry.value, SERVER, top.context);
     // The values of a server that is off are never read, so its variables and files need not exist.
-    if (!server || server.get("disabled") || !server.get("enabled") || !isAdmitted(entry.name)) return [];
+    if (!server || !isOn(server) || !isAdmitted(entry.name)) return [];
 
     const name = namespaceOf(entry.name);
     const owner = owners.get(name);
@@ -51,6 +51,10 @@ export function readServers(
     }
     return readServer(name, server, defaults, surroundings) ?? [];
   });
+}
+
+export function isOn(server: Server): boolean {
+  return !server.get("disabled") && server.get("enabled");
 }
 
 function readServer(
@@ -85,16 +89,21 @@ function readServer(
   if (transport === undefined) return undefined;
 
   const added = readAddedHeaders(server, { transport, credentials, isolation: settings.isolation });
-  const loaded = { name, transport, credentials, ...added, ...options, ...settings };
-  return { ...loaded, fingerprint: fingerprintOf(loaded, auth) };
+  return withFingerprint({ name, transport, credentials, ...added, ...options, ...settings }, auth);
 }
 
-function fingerprintOf(server: Omit<ServerConfig, "fingerprint">, auth: Config["auth"]): string {
+export function withFingerprint(
+  server: Omit<ServerConfig, "fingerprint">,
+  auth: Config["auth"],
+): ServerConfig {
   const { transport, credentials, tools } = server;
   // With one caller, `${caller}` could not be told from that caller's name written out.
   const launches = transport.type === "stdio" && [transport.launch("a"), transport.launch("b")];
   const exchanger = credentials?.type === "tokenExchange" && typeof auth === "object" && auth.oidc;
-  return fingerprint(JSON.stringify([server, [...tools], launches, exchanger]), 32);
+  return {
+    ...server,
+    fingerprint: fingerprint(JSON.stringify([server, [...tools], launches, exchanger]), 32),
+  };
 }
 
 function readTransportType(server: Server): TransportType | undefined {
