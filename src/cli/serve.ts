@@ -22,6 +22,8 @@ const REPEAT_MS = 1000;
 export async function serve({ config: file, host, port, stdio }: ServeOptions): Promise<void> {
   tuneEngine();
   const { env, stdin, stdout, stderr } = process;
+  // Libraries warn on it, and a write that fails, as to a full disk, would otherwise end the process.
+  stderr.on("error", ignore);
   const load = (): LoadedConfig => loadConfig(file, { env, host, port, stdio });
   const { config, warnings } = load();
   const secrets = new KnownSecrets();
@@ -33,7 +35,7 @@ export async function serve({ config: file, host, port, stdio }: ServeOptions): 
     let firstAt: number | undefined;
     for (const signal of STOP_SIGNALS) {
       process.on(signal, () => {
-        if (Date.now() - (firstAt ??= Date.now()) > REPEAT_MS) process.exit(1);
+        if (systemClock.monotonic() - (firstAt ??= systemClock.monotonic()) > REPEAT_MS) process.exit(1);
         resolve(signal);
       });
     }

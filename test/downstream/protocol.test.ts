@@ -116,7 +116,7 @@ test.each([[null], [[]]])(
 
 test.each([
   ["2099-01-01", undefined, 400],
-  ["2025-11-25", undefined, 400],
+  ["2025-11-25", undefined, 202],
   ["2026-07-28", "stale", 202],
   [undefined, undefined, 202],
 ])("a notification of version %s and session %s gets %d", async (version, session, status) => {

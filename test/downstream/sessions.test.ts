@@ -39,7 +39,7 @@ test.each(["POST", "GET", "DELETE"])(
       expect(await statusOf(alice, method, { "mcp-session-id": other })).toBe(404);
     }
     expect(await statusOf(alice, method, { "mcp-session-id": undefined })).toBe(
-      method === "POST" ? 400 : 405,
+      method === "POST" ? 200 : 405,
     );
     expect(await statusOf(alice, method, { "mcp-protocol-version": "1999-01-01" })).toBe(400);
     expect(await statusOf(alice, method)).toBe(200);

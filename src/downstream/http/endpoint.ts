@@ -10,7 +10,8 @@ import type { Pieces } from "../../protocol/pieces.js";
 import type { Log } from "../../telemetry/log.js";
 import { serveLegacy } from "../legacy/adapter.js";
 import { serveBatch } from "../legacy/batch.js";
-import { Session } from "../legacy/session.js";
+import { Session, type LegacyHost } from "../legacy/session.js";
+import { SessionlessHosts } from "../legacy/sessionless.js";
 import { Sessions, type Keeping } from "../legacy/sessions.js";
 import { hasModernEnvelope, invalidMessage, parseHostMessage } from "../messages.js";
 import { serveModern } from "../modern/adapter.js";
@@ -40,6 +41,7 @@ interface Visit {
 /** Streamable HTTP at `/mcp` and `/mcp/<server>`, for both eras. Plain `node:http`, as every call comes through. */
 export class McpEndpoint {
   readonly #sessions: Sessions;
+  readonly #sessionless: SessionlessHosts;
   readonly #admission: Admission;
   readonly #bodies: Bodies;
   readonly #replies: Replies;
@@ -52,6 +54,7 @@ export class McpEndpoint {
     private readonly refused: (response: ServerResponse, sender: Sender) => void,
   ) {
     this.#sessions = new Sessions(service, keeping);
+    this.#sessionless = new SessionlessHosts(service.clock, log);
     service.activity.countSessions = () => this.#sessions.size;
     this.#admission = new Admission(service.activity, service.limits);
     this.#bodies = new Bodies(service.limits, service.clock);
@@ -140,7 +143,7 @@ export class McpEndpoint {
     if (message instanceof Json) return sendJson(response, 400, message);
     const overload = share.admit(message);
     if (Array.isArray(message)) {
-      const session = await this.#sessionOf(visit);
+      const session = await this.#hostOf(visit);
       if (session && overload) {
         // Its cancellations and answers count all the same.
         const vital = message.filter((each) => !isWork(each));
@@ -169,7 +172,9 @@ export class McpEndpoint {
     }
     const found = isInitialize
       ? this.#startSession(visit, message)
-      : this.#sessionOf(visit, message.kind === "request" ? message.id : undefined);
+      : message.kind === "request"
+        ? this.#hostOf(visit, message.id)
+        : this.#sessionOf(visit);
     const session = found instanceof Promise ? await found : found;
     return (
       session &&
@@ -211,6 +216,14 @@ export class McpEndpoint {
   }
 
   /** `undefined` if the request has been refused. */
+  #hostOf(visit: Visit, id?: Json): LegacyHost | undefined | Promise<LegacyHost | undefined> {
+    const { request, arrival } = visit;
+    return request.headers["mcp-session-id"] === undefined && hasLegacyVersion(request)
+      ? this.#sessionless.hostFor(arrival, request.headers["mcp-protocol-version"] as string | undefined)
+      : this.#sessionOf(visit, id);
+  }
+
+  /** `undefined` if the request has been refused. */
   #sessionOf(visit: Visit, id?: Json): Session | undefined | Promise<Session | undefined> {
     const sealedId = sessionIdOf(visit, id);
     if (sealedId === undefined) return undefined;
@@ -240,10 +253,11 @@ function sessionIdOf({ request, response }: Visit, id?: Json): string | undefine
   return undefined;
 }
 
-/** The modern era asks for no headers on a notification. */
-function isSessionless({ headers }: IncomingMessage): boolean {
-  const version = headers["mcp-protocol-version"];
-  return version === undefined ? headers["mcp-session-id"] === undefined : version === MODERN_VERSION;
+/** Such a notification has nothing to act on: hosts of one caller use the same request ids. */
+function isSessionless(request: IncomingMessage): boolean {
+  const { headers } = request;
+  if (headers["mcp-protocol-version"] === MODERN_VERSION) return true;
+  return headers["mcp-session-id"] === undefined && hasLegacyVersion(request);
 }
 
 /** The header is absent in the oldest revisions. */

@@ -9,14 +9,14 @@ import { invalidMessage } from "../messages.js";
 import type { Reply, Service } from "../service.js";
 import { initializeResult, legacyAnswer } from "./answers.js";
 import { Rounds } from "./rounds.js";
-import type { Session } from "./session.js";
+import type { LegacyHost } from "./session.js";
 
 const DONE = complete(Json.EMPTY);
 
 /** Serves one message of a legacy host. Hanging up is not a cancellation in this era. */
 export async function serveLegacy(
   service: Service,
-  session: Session,
+  session: LegacyHost,
   message: rpc.Message,
   reply: Reply,
 ): Promise<void> {
@@ -44,14 +44,14 @@ export async function serveLegacy(
   }
 }
 
-function notified(service: Service, session: Session, { method, params }: rpc.Notification): void {
+function notified(service: Service, session: LegacyHost, { method, params }: rpc.Notification): void {
   if (method === "notifications/cancelled") session.cancel(params.get("requestId"));
   if (method === "notifications/roots/list_changed") service.update(session.host, { kind: "roots" });
 }
 
 function perform(
   service: Service,
-  session: Session,
+  session: LegacyHost,
   request: rpc.Request,
   reply: Reply,
   cancellation: Cancellation,
@@ -82,7 +82,7 @@ function perform(
   }
 }
 
-async function initialize(service: Service, session: Session): Promise<Outcome> {
+async function initialize(service: Service, session: LegacyHost): Promise<Outcome> {
   const outcome = await service.handle(newCall(session.host, DISCOVER, Json.EMPTY));
   if (outcome.kind !== "complete") return outcome;
   session.features = featuresIn(outcome.result);

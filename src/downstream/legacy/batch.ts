@@ -2,12 +2,12 @@ import { Json } from "../../protocol/json.js";
 import type { Message } from "../../protocol/jsonrpc.js";
 import type { Reply, Service } from "../service.js";
 import { serveLegacy } from "./adapter.js";
-import type { Session } from "./session.js";
+import type { LegacyHost } from "./session.js";
 
 /** Serves a batch, which 2025-03-26 allows: its messages run side by side, and their answers go back as one. */
 export async function serveBatch(
   service: Service,
-  session: Session,
+  session: LegacyHost,
   batch: readonly Message[],
   reply: Reply,
 ): Promise<void> {

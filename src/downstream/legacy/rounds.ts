@@ -10,7 +10,7 @@ import type { Reply, Service } from "../service.js";
 import { WITHDRAWN, type Asked } from "./asking.js";
 import { Keepings } from "./keepings.js";
 import { fitTool } from "./revisions.js";
-import type { Session } from "./session.js";
+import type { LegacyHost } from "./session.js";
 
 /** For an upstream that is called anew in each round. A parked call is bounded by time instead. */
 const MAX_ROUNDS = 100;
@@ -30,7 +30,7 @@ export class Rounds {
 
   constructor(
     private readonly service: Service,
-    private readonly session: Session,
+    private readonly session: LegacyHost,
     private readonly request: rpc.Request,
     private readonly reply: Reply,
     private readonly cancellation: Cancellation,
@@ -96,7 +96,7 @@ export class Rounds {
     const keepings = (this.#keepings ??= new Keepings(this.service.activity.bytes, host.caller.id));
     let excess = keepings.keep(result);
     if (excess) return excess;
-    const askedAt = clock.now();
+    const askedAt = clock.monotonic();
     const ask = (request: Json): Asked =>
       this.session.askOn(
         this.#send,
@@ -116,7 +116,7 @@ export class Rounds {
     keepings.turn();
     if (excess) return excess;
     if (this.cancellation.reason) return cancelled(true);
-    if (clock.now() - askedAt >= limits.inputTimeoutMs) {
+    if (clock.monotonic() - askedAt >= limits.inputTimeoutMs) {
       return unanswered(
         `A question was not answered within limits.inputTimeoutMs (${limits.inputTimeoutMs})`,
       );

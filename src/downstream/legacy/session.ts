@@ -29,6 +29,21 @@ export interface Elsewhere {
 
 export type News = { readonly cancel: Json } | { readonly answer: Json } | { readonly hasStream: true };
 
+/** What serving a legacy host's message needs, whether or not it has a session. */
+export type LegacyHost = Pick<
+  Session,
+  | "version"
+  | "logs"
+  | "features"
+  | "requests"
+  | "send"
+  | "askOn"
+  | "answered"
+  | "cancel"
+  | "subscribe"
+  | "change"
+> & { readonly host: Host; readonly asking: Pick<Asking, "hasRoom"> };
+
 /** What the gateway holds for one legacy host. All of it can be dropped and built again from the session id. */
 export class Session implements Listener {
   logs: LogWish = "default";
@@ -52,7 +67,7 @@ export class Session implements Listener {
     private readonly elsewhere?: Elsewhere,
   ) {
     this.features = service.featuresFor(host);
-    this.lastUsed = service.clock.now();
+    this.lastUsed = service.clock.monotonic();
     service.listeners.add(this);
   }
 
@@ -67,7 +82,7 @@ export class Session implements Listener {
     const { activity, clock } = this.service;
     const end = (): void => {
       this.#streams = this.#streams.filter((stream) => stream.reply !== reply);
-      this.lastUsed = clock.now();
+      this.lastUsed = clock.monotonic();
       activity.streamClosed(end);
       reply.end(undefined);
     };

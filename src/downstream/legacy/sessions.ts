@@ -84,7 +84,7 @@ export class Sessions {
     const { host } = live;
     if (host.caller.id !== arrival.caller.id || pathNameOf(host) !== pathNameOf(arrival)) return undefined;
     live.host = newHost(arrival, host.session, host.profile, host.name);
-    live.lastUsed = this.service.clock.now();
+    live.lastUsed = this.service.clock.monotonic();
     if (host.caller !== arrival.caller && !isDeepStrictEqual(rightsOf(host), rightsOf(arrival)))
       for (const feature of FEATURES) live.listChanged(feature);
     return live;
@@ -189,7 +189,7 @@ export class Sessions {
 
   #sweep(): void {
     const { clock } = this.service;
-    const now = clock.now();
+    const now = clock.monotonic();
     for (const session of this.#live.values()) {
       if (session.isBusy) session.lastUsed = now;
       else if (now - session.lastUsed >= IDLE_MS) this.#drop(session);
