@@ -20,6 +20,21 @@ interface Surroundings {
 /** As `issuer`: the first that the upstream names and that accepts the client. */
 const DISCOVER = "discover";
 
+/** The flow's safety, and the terms that a person is shown, rest on these. */
+const OWN_PARAMS = [
+  "client_id",
+  "code_challenge",
+  "code_challenge_method",
+  "redirect_uri",
+  "request",
+  "request_uri",
+  "resource",
+  "response_mode",
+  "response_type",
+  "scope",
+  "state",
+];
+
 const SCHEMAS = {
   clientCredentials: tokenGrantSchema,
   tokenExchange: tokenGrantSchema,
@@ -47,6 +62,7 @@ export function readCredentials(
       ...client,
       clientMetadataUrl: readMetadataUrl(section),
       assumePkce: section.get("assumePkce"),
+      authorizationParams: readAuthorizationParams(section),
     };
   const { report } = section.context;
   const tokenUrl = checkSecureUrl(section.find("tokenUrl"), "tokenUrl", section.at("tokenUrl"), report);
@@ -196,6 +212,20 @@ function readClient(section: Credentials, type: Type): OAuthClient {
     tokenType: section.find("tokenType"),
     scopes: section.get("scopes"),
   };
+}
+
+function readAuthorizationParams(section: Credentials): Record<string, string> | undefined {
+  if (!section.has("authorizationParams")) return undefined;
+  const { report, variables } = section.context;
+  const params: Record<string, string> = {};
+  for (const { name, value } of section.entries("authorizationParams")) {
+    if (OWN_PARAMS.includes(name)) {
+      const fix = 'remove it; "clientId", "resource" and "scopes" are keys of "credentials"';
+      report.error(value, `"authorizationParams" cannot set "${name}", which the gateway decides`, fix);
+    } else if (value.type === "string") params[name] = variables.expand(value.value as string, value) ?? "";
+    else report.error(value, `"${name}" must be text`, "write it in double quotes");
+  }
+  return params;
 }
 
 function readMetadataUrl(section: Credentials): string | undefined {

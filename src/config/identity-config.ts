@@ -8,6 +8,8 @@ export interface OidcConfig extends NetworkSettings {
   readonly issuer: string;
   /** A token must name one of these. Empty: the URL of the endpoint that it is presented at, or of `/mcp`. */
   readonly audience: readonly string[];
+  /** The claim that is held to `audience` in a token with no `aud`. */
+  readonly audienceClaim?: string | undefined;
   /** A claim's name, or a dotted path such as `realm_access.roles`. */
   readonly groupsClaim: string;
   /** The claim that identifies a person, where `sub` differs between applications. */
@@ -74,6 +76,8 @@ export interface OwnOAuthAccount extends OAuthClient {
   readonly clientMetadataUrl: string | undefined;
   /** Whether metadata that says nothing of PKCE counts as offering S256. */
   readonly assumePkce: boolean;
+  /** Added to the authorization request. An empty value leaves out one that the gateway would add. */
+  readonly authorizationParams?: Readonly<Record<string, string>> | undefined;
 }
 
 /** Each caller pastes a personal token once. */

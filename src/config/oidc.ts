@@ -22,6 +22,7 @@ export function readOidc(auth: SectionOf<typeof AUTH>): OidcConfig | undefined {
     // A missing issuer has been reported. Going on spares false errors about what depends on "oidc".
     issuer: checkIssuer(oidc.require("issuer"), oidc.at("issuer"), report) ?? "",
     audience: [oidc.find("audience") ?? []].flat(),
+    audienceClaim: oidc.find("audienceClaim"),
     groupsClaim: oidc.get("groupsClaim"),
     subjectClaim: oidc.find("subjectClaim"),
     userClaim: oidc.find("userClaim"),
@@ -54,6 +55,10 @@ function checkCompanions(oidc: Oidc): void {
   const { report } = oidc.context;
   if (oidc.has("clientSecret") && !oidc.has("clientId")) {
     report.error(oidc.at("clientSecret"), '"clientSecret" is set, and "clientId" is not', 'add "clientId"');
+  }
+  if (oidc.has("audienceClaim") && !oidc.has("audience")) {
+    const fix = 'add "audience", with the values that this claim may have';
+    report.error(oidc.at("audienceClaim"), '"audienceClaim" is set, and "audience" is not', fix);
   }
   if (oidc.has("introspectionUrl") && !oidc.has("clientSecret")) {
     const problem = '"introspectionUrl" is set, and the gateway has no secret to sign in there with';

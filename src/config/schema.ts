@@ -84,6 +84,10 @@ export const ownOAuthSchema = z.object({
   ...oauthClient,
   clientMetadataUrl: text.optional().describe("Where the gateway's client metadata document is published."),
   assumePkce: z.boolean().default(false).describe("Go on if the authorization server says nothing of PKCE."),
+  authorizationParams: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("More parameters for the authorization request."),
 });
 
 export const ownTokenSchema = z.object({
@@ -190,6 +194,7 @@ export const oidcSchema = z.object({
     .union([text, texts.nonempty()], { error: "text, or a list of texts" })
     .optional()
     .describe("What a token's aud claim must name. Absent: the gateway's URL."),
+  audienceClaim: text.optional().describe("The claim that stands in for aud in a token that has none."),
   groupsClaim: text.default("groups").describe("The claim, or dotted path, that lists a person's groups."),
   subjectClaim: text.optional().describe("The claim that identifies a person. Absent: sub."),
   userClaim: text.optional().describe("The claim that names a person, beside sub."),

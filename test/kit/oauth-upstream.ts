@@ -26,6 +26,10 @@ export class AuthorizationServer {
   answer: Record<string, unknown> = {};
   /** If set, a secret that is sent in another way is refused, whatever the metadata says. */
   onlyAuthMethod: string | undefined;
+  /** If set, every token request gets this, and nothing is redeemed. */
+  refusal: { status: number; body: object | string } | undefined;
+  /** The `iss` of its authorization responses, if not `issuer`. */
+  iss: string | undefined;
   lifetimeS = 3600;
   isDown = false;
   /** Awaited after a token is issued and before it is sent. */
@@ -45,7 +49,7 @@ export class AuthorizationServer {
   async start(): Promise<this> {
     const app = express().use(express.json(), express.urlencoded());
     app.use((_request, response, next) => (this.isDown ? void response.sendStatus(503) : next()));
-    app.get("/.well-known/*rest", ({ path }, response) => {
+    app.get("{/*tenant}/.well-known/*rest", ({ path }, response) => {
       if (path === this.metadataPath) response.json(this.document);
       else response.sendStatus(this.statusElsewhere);
     });
@@ -100,7 +104,7 @@ export class AuthorizationServer {
     this.#codes.set(code, { ...query, person });
     response.redirect(
       303,
-      `${query.redirect_uri}?${new URLSearchParams({ code, state: query.state!, iss: this.issuer })}`,
+      `${query.redirect_uri}?${new URLSearchParams({ code, state: query.state!, iss: this.iss ?? this.issuer })}`,
     );
   }
 
@@ -110,6 +114,7 @@ export class AuthorizationServer {
     const [id, secret] = basic || [body.client_id, body.client_secret];
     const authMethod = basic ? "client_secret_basic" : "client_secret_post";
     this.tokenRequests.push({ ...body, client_id: id, authMethod });
+    if (this.refusal) return void response.status(this.refusal.status).send(this.refusal.body);
     if (
       (this.onlyAuthMethod ?? authMethod) !== authMethod ||
       !this.clients.has(id) ||

@@ -1,4 +1,4 @@
-import type { Account } from "../../auth/upstream/account.js";
+import type { Account, Trouble } from "../../auth/upstream/account.js";
 import type { Grant } from "../../auth/upstream/grant.js";
 import type { Terms } from "../../auth/upstream/oauth-flow.js";
 import { ACCOUNTS_PATH, connectPath } from "../../auth/upstream/paths.js";
@@ -16,6 +16,12 @@ export interface Row {
 }
 
 export const removePath = (server: string): string => `${ACCOUNTS_PATH}/${server}/remove`;
+
+const TROUBLES: Readonly<Record<Trouble, string>> = {
+  expired: "Expired. Connect it again.",
+  account: "No longer accepted. Connect it again.",
+  client: "The service refuses Manifold's own settings. Tell your administrator: your account is kept.",
+};
 
 const backLink = html`<a href="${ACCOUNTS_PATH}">Your accounts</a>`;
 
@@ -75,7 +81,10 @@ export function accountList(rows: readonly Row[], form: Form): Html {
 }
 
 function accountRow({ server, account, grant }: Row, form: Form): Html {
-  const inUse = account?.own(grant);
+  const own = account?.own(grant);
+  const trouble = own && account?.troubleWith(own);
+  const inUse = trouble ? undefined : own;
+  const idle = trouble ? TROUBLES[trouble] : grant ? "Stored, but no longer used" : "Not connected";
   const verb = grant ? "Reconnect" : "Connect";
   const connect = html`<a
     class="button ${!inUse && "primary"}"
@@ -86,9 +95,7 @@ function accountRow({ server, account, grant }: Row, form: Form): Html {
   return html`<li>
     <div>
       <h2>${server} ${inUse && html`<span class="badge good">Connected</span>`}</h2>
-      <span class="muted"
-        >${inUse ? describe(inUse) : grant ? "Stored, but no longer used" : "Not connected"}</span
-      >
+      <span class="muted">${inUse ? describe(inUse) : idle}</span>
     </div>
     ${account && connect}
     ${grant && form(removePath(server), html`<button aria-label="Remove ${server}">Remove</button>`)}

@@ -22,6 +22,8 @@ const INTROSPECTED_FOR_MS = 60_000;
 const REFUSED_FOR_MS = 5_000;
 const TAIL_LENGTH = 32;
 const MAX_LOGGED_LENGTH = 300;
+const NO_AUDIENCE_HINT =
+  'it names none: if another claim does, as client_id does at Cognito, set "audienceClaim"';
 
 /** The URLs that an endpoint is known by. */
 export type Resources = () => readonly string[];
@@ -32,7 +34,8 @@ interface Accepted {
   readonly caller: UserCaller;
   readonly audiences: readonly string[];
   readonly hasRequiredScopes: boolean;
-  readonly until: number;
+  /** When an introspected token must be asked about again, on the monotonic clock. */
+  readonly staleAt: number;
   /** Absent: it was introspected. */
   readonly keys: KeySet | undefined;
 }
@@ -64,15 +67,17 @@ export class AccessTokens {
   recall(token: string, resources: Resources): Caller | Rejection | undefined {
     const accepted = this.#find(token);
     if (!accepted) return undefined;
-    const now = this.#provider.clock.now();
-    if (now >= accepted.until || (accepted.keys && !this.#keys.isCurrent(accepted.keys, now)))
-      return undefined;
-    return this.#admit(accepted, resources);
+    const { clock } = this.#provider;
+    if (clock.now() >= accepted.caller.user.expiresAt) return undefined;
+    const isCurrent = accepted.keys
+      ? this.#keys.isCurrent(accepted.keys)
+      : clock.monotonic() < accepted.staleAt;
+    return isCurrent ? this.#admit(accepted, resources) : undefined;
   }
 
   async check(token: string, resources: Resources): Promise<Caller | Rejection> {
     const refused = this.#refused.get(token);
-    if (refused && this.#provider.clock.now() < refused.until) return refused.rejection;
+    if (refused && this.#provider.clock.monotonic() < refused.until) return refused.rejection;
     let checking = this.#checking.get(token);
     if (!checking) {
       checking = this.#examine(token).finally(() => this.#checking.delete(token));
@@ -91,7 +96,8 @@ export class AccessTokens {
     const { audience, requiredScopes } = this.#provider.oidc;
     const expected = audience.length > 0 ? audience : resources();
     if (!audiences.some((one) => expected.includes(one))) {
-      return this.#refuse(mismatch("aud", "The token is for another audience", audiences, expected));
+      const hint = audiences.length === 0 ? NO_AUDIENCE_HINT : undefined;
+      return this.#refuse(mismatch("aud", "The token is for another audience", audiences, expected, hint));
     }
     if (hasRequiredScopes) return caller;
     const fault = mismatch("scope", "The token lacks a required scope", caller.user.scopes, requiredScopes);
@@ -114,7 +120,10 @@ export class AccessTokens {
     }
     if (verdict !== CANNOT_CHECK && this.#find(token)) this.#accepted.delete(token.slice(-TAIL_LENGTH));
     if (!jwt)
-      this.#refused.set(token, { rejection: verdict, until: this.#provider.clock.now() + REFUSED_FOR_MS });
+      this.#refused.set(token, {
+        rejection: verdict,
+        until: this.#provider.clock.monotonic() + REFUSED_FOR_MS,
+      });
     return verdict;
   }
 
@@ -136,7 +145,7 @@ export class AccessTokens {
     requireAccessAnswer(claims);
     // No grace: RFC 7662 forbids relying on an answer past its `exp`, and an open stream relies on it too.
     const accepted = this.#read(token, claims, 0);
-    return { ...accepted, until: Math.min(accepted.until, clock.now() + INTROSPECTED_FOR_MS) };
+    return { ...accepted, staleAt: clock.monotonic() + INTROSPECTED_FOR_MS };
   }
 
   #read(token: string, claims: Claims, graceMs?: number): Accepted {
@@ -148,9 +157,9 @@ export class AccessTokens {
       token,
       // Others remember what they decided by the caller's identity as an object.
       caller: earlier && isDeepStrictEqual(earlier, caller) ? earlier : caller,
-      audiences: audiencesOf(claims),
+      audiences: audiencesOf(claims, oidc),
       hasRequiredScopes: oidc.requiredScopes.every((scope) => caller.user.scopes.includes(scope)),
-      until: caller.user.expiresAt,
+      staleAt: Infinity,
       keys: undefined,
     };
   }

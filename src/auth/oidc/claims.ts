@@ -1,5 +1,6 @@
 import type { OidcConfig } from "../../config/identity-config.js";
 import type { Caller, User } from "../../protocol/caller.js";
+import { tenantTemplateOf } from "../tenants.js";
 import { digestOf, type Proven } from "./proof.js";
 import { TokenFault } from "./rejection.js";
 import { withImpliedScopes } from "./scope-hierarchy.js";
@@ -13,7 +14,9 @@ export const CLOCK_TOLERANCE_MS = 30_000;
 export function proofOf(oidc: OidcConfig): string {
   const { issuer, audience, requiredScopes, jwksUrl, subjectClaim, groupsClaim, userClaim } = oidc;
   const trusted = [issuer, audience, requiredScopes, jwksUrl, oidc.requireAtJwt, oidc.accessTokenClaim];
-  return digestOf([...trusted, subjectClaim, groupsClaim, userClaim, oidc.scopeHierarchies]);
+  const read = [subjectClaim, groupsClaim, userClaim, oidc.scopeHierarchies];
+  // Only where it is set, since sealed sessions hold digests that were made without it.
+  return digestOf([...trusted, ...read, ...textsOf(oidc.audienceClaim)]);
 }
 
 /** Checks the issuer, times and subject. Whether the claims are genuine is for others to say. */
@@ -25,8 +28,10 @@ export function callerOf(
   graceMs = CLOCK_TOLERANCE_MS,
 ): UserCaller {
   const { iss, exp, nbf = 0 } = claims;
-  if (iss !== oidc.issuer)
-    throw mismatch("iss", "The token is from another issuer", textsOf(iss), [oidc.issuer]);
+  if (iss !== oidc.issuer) {
+    const hint = tenantTemplateOf(oidc.issuer) && TENANTS_HINT;
+    throw mismatch("iss", "The token is from another issuer", textsOf(iss), [oidc.issuer], hint);
+  }
   if (typeof exp !== "number") throw new TokenFault("exp", "The token has no expiry");
   const expiresAt = exp * 1000 + graceMs;
   if (now >= expiresAt) throw new TokenFault("exp", "The token has expired", { found: exp });
@@ -82,7 +87,9 @@ export function scopesOf({ scope, scp }: Claims): string[] {
 }
 
 /** Each also with its scheme and host in lower case, as a host may have been given the URL in capitals. */
-export function audiencesOf({ aud }: Claims): string[] {
+export function audiencesOf(claims: Claims, { audienceClaim }: OidcConfig): string[] {
+  // A token that is bound to another API is not for this one, whichever client asked for it.
+  const aud = claims.aud ?? (audienceClaim && claimAt(claims, audienceClaim));
   const lowered = textsOf(aud).map((text) =>
     text.replace(/^https?:\/\/[^/]*/i, (start) => start.toLowerCase()),
   );
@@ -94,12 +101,16 @@ export function mismatch(
   message: string,
   found: readonly string[],
   expected: readonly string[],
+  otherHint?: string,
 ): TokenFault {
   const isSlash = found.some((text) => expected.some((other) => differBySlash(text, other)));
-  return new TokenFault(claim, message, { found, expected, ...(isSlash && { hint: SLASH_HINT }) });
+  const hint = isSlash ? SLASH_HINT : otherHint;
+  return new TokenFault(claim, message, { found, expected, ...(hint && { hint }) });
 }
 
 export const SLASH_HINT = "they differ only by a final slash";
+export const TENANTS_HINT =
+  'it would let in every organisation, so put the id of your own tenant in "issuer"';
 
 export function differBySlash(one: string, other: string): boolean {
   return one === `${other}/` || other === `${one}/`;

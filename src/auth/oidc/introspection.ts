@@ -70,8 +70,8 @@ export class Introspection {
   }
 
   #spend(): boolean {
-    const now = this.#provider.clock.now();
-    this.#allowance = Math.min(BURST, this.#allowance + Math.max(0, now - this.#refilledAt) / MS_PER_TOKEN);
+    const now = this.#provider.clock.monotonic();
+    this.#allowance = Math.min(BURST, this.#allowance + (now - this.#refilledAt) / MS_PER_TOKEN);
     this.#refilledAt = now;
     if (this.#allowance < 1) return false;
     this.#allowance--;

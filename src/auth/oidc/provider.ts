@@ -5,7 +5,8 @@ import type { Fetch } from "../../net/fetch.js";
 import type { Clock } from "../../protocol/clock.js";
 import type { Log } from "../../telemetry/log.js";
 import { basicAuthorization } from "../basic.js";
-import { differBySlash, SLASH_HINT } from "./claims.js";
+import { tenantTemplateOf } from "../tenants.js";
+import { differBySlash, SLASH_HINT, TENANTS_HINT } from "./claims.js";
 import { RemoteDocument } from "./remote-document.js";
 
 /** oauth4webapi. Like jose, it is loaded on first use, which most gateways never reach. */
@@ -72,7 +73,7 @@ export class Provider {
       if (metadata && named === issuer) return requireSecureEndpoints(metadata);
       problems.push(
         typeof named === "string"
-          ? `${url} names the issuer ${named}, not ${issuer}${differBySlash(named, issuer) ? `: ${SLASH_HINT}` : ""}`
+          ? `${url} names the issuer ${named}, not ${issuer}${adviceOn(named, issuer)}`
           : `${url} gave no metadata (HTTP ${response.status})`,
       );
     }
@@ -82,6 +83,11 @@ export class Provider {
   #get(url: string): Promise<Response> {
     return this.#fetch(url, { headers: { accept: "application/json" } });
   }
+}
+
+function adviceOn(named: string, issuer: string): string {
+  if (differBySlash(named, issuer)) return `: ${SLASH_HINT}`;
+  return named === tenantTemplateOf(issuer) ? `: ${TENANTS_HINT}` : "";
 }
 
 const ENDPOINTS = [

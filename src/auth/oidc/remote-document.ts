@@ -31,14 +31,14 @@ export class RemoteDocument<T> {
   }
 
   /** The copy at hand, unless it is stale and the provider may have a newer one. Refreshes in the background. */
-  peek(now: number): T | undefined {
-    const age = now - this.#loadedAt;
+  peek(): T | undefined {
+    const age = this.#clock.monotonic() - this.#loadedAt;
     if (age >= REFRESH_AFTER_MS) void this.#refresh();
     return age < STALE_AFTER_MS || this.#failure ? this.#value : undefined;
   }
 
   async get(): Promise<T> {
-    const ready = this.peek(this.#clock.now());
+    const ready = this.peek();
     if (ready) return ready;
     if (this.#loading)
       await (this.#value ? within(this.#clock, STALE_WAIT_MS, this.#loading) : this.#loading);
@@ -52,14 +52,14 @@ export class RemoteDocument<T> {
   }
 
   #refresh(): Promise<void> | undefined {
-    if (this.#clock.now() - this.#triedAt >= BETWEEN_FETCHES_MS) this.#loading ??= this.#fetch();
+    if (this.#clock.monotonic() - this.#triedAt >= BETWEEN_FETCHES_MS) this.#loading ??= this.#fetch();
     return this.#loading;
   }
 
   async #fetch(): Promise<void> {
     try {
       this.#value = await this.#load(this.#value);
-      this.#loadedAt = this.#clock.now();
+      this.#loadedAt = this.#clock.monotonic();
       this.#failure = undefined;
     } catch (error) {
       this.#failure = error as Error;
@@ -67,7 +67,7 @@ export class RemoteDocument<T> {
         this.#log.warn(`Could not fetch the identity provider's ${this.#name}`, { error });
       }
     }
-    this.#triedAt = this.#clock.now();
+    this.#triedAt = this.#clock.monotonic();
     this.#loading = undefined;
   }
 

@@ -22,8 +22,8 @@ export class SigningKeys {
   }
 
   /** Whether what `keys` verified still stands. */
-  isCurrent(keys: KeySet, now: number): boolean {
-    return this.#document.peek(now) === keys;
+  isCurrent(keys: KeySet): boolean {
+    return this.#document.peek() === keys;
   }
 
   /** Gives the set that holds the token's key. */

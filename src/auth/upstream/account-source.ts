@@ -7,7 +7,8 @@ import { RENEWAL_PAUSE_MS, type Context } from "./context.js";
 import type { Grant } from "./grant.js";
 import type { Grants, Slot } from "./grants.js";
 import { notAccepted } from "./issued-token.js";
-import { failureOf } from "./problem.js";
+import { failureOf, Problem, Refusal } from "./problem.js";
+import { verdictOf } from "./refusals.js";
 
 const NOT_CONNECTED = failure("needs_account", "it needs your own account, which is not connected");
 const REFUSED = failure("needs_account", "it no longer accepts your account", { status: 401 });
@@ -43,7 +44,8 @@ export class AccountSource implements CredentialSource {
       if (grant.oauth && challenge.error === "insufficient_scope")
         return await this.#stepUp(slot, grant, challenge.scopes);
       if (rebuff.status !== 401) return notAccepted(rebuff);
-      const wasJustTried = this.context.clock.now() < (grant.rebuffedAt ?? 0) + RENEWAL_PAUSE_MS;
+      // A date, since replicas share it. One far in the future means that the clock has been set back.
+      const wasJustTried = Math.abs(this.context.clock.now() - (grant.rebuffedAt ?? 0)) < RENEWAL_PAUSE_MS;
       // The grant stays, since an upstream in trouble may refuse a good token.
       if (!grant.refreshToken || wasJustTried) return REFUSED;
       return await this.#renewOnce(slot, grant, challenge);
@@ -61,7 +63,7 @@ export class AccountSource implements CredentialSource {
 
   #use(slot: Slot, stored: Grant | undefined): Result | Promise<Result> {
     const now = this.context.clock.now();
-    this.grants.recheck(slot, now);
+    this.grants.recheck(slot);
     const grant = this.account.own(stored);
     if (!grant) return NOT_CONNECTED;
     if (now >= grant.expiresAt) return this.#renewOnce(slot, grant);
@@ -81,7 +83,7 @@ export class AccountSource implements CredentialSource {
 
   #renewOnce(slot: Slot, grant: Grant, challenge?: Challenge): Failure | Promise<Result> {
     const setback = this.#setbacks.get(grant);
-    if (setback && this.context.clock.now() < setback.until) return setback.failure;
+    if (setback && this.context.clock.monotonic() < setback.until) return setback.failure;
     let renewal = this.#renewals.get(grant);
     if (!renewal) {
       renewal = this.#renew(slot, grant, challenge).finally(() => this.#renewals.delete(grant));
@@ -92,28 +94,42 @@ export class AccountSource implements CredentialSource {
 
   async #renew(slot: Slot, old: Grant, challenge: Challenge | undefined): Promise<Result> {
     const { clock, log } = this.context;
-    const { flow } = this.account;
+    let refusal: Failure | undefined;
     try {
-      const isOrphan = challenge && (await flow?.hasLeftIssuer(old, challenge));
+      const isOrphan = challenge && (await this.account.flow?.hasLeftIssuer(old, challenge));
       const stored = await this.grants.update(slot, async (grant) => {
         if (!grant || !this.account.own(grant)) return grant;
         const isRenewed = grant.accessToken !== old.accessToken || grant.expiresAt !== old.expiresAt;
         if (isRenewed && clock.now() < grant.expiresAt) return grant;
-        const tokens = isOrphan ? undefined : await flow?.refresh(grant);
-        if (!tokens) log.info("an account has lapsed", { caller: slot.callerId });
-        return tokens && { ...grant, ...tokens, rebuffedAt: challenge && clock.now() };
+        try {
+          const tokens = isOrphan ? undefined : await this.account.flow?.refresh(grant);
+          if (!tokens) log.info("an account has lapsed", { caller: slot.callerId });
+          return tokens && { ...grant, ...tokens, rebuffedAt: challenge && clock.now(), refused: undefined };
+        } catch (error) {
+          if (!(error instanceof Refusal)) throw error;
+          const verdict = verdictOf(error);
+          if (verdict === "outage") throw new Problem(error.message, "unreachable");
+          const refused = verdict === "client" ? "client" : "account";
+          const kept: Grant = grant.refused === refused ? grant : { ...grant, refused };
+          const code = refused === "client" ? "needs_credentials" : "needs_account";
+          // Before it is stored, since storing it has hosts list again.
+          refusal = this.#pause(slot, kept, failure(code, error.message));
+          return kept;
+        }
       });
       const grant = this.account.own(stored);
-      return grant ? this.#credentialOf(grant) : REFUSED;
+      return refusal ?? (grant ? this.#credentialOf(grant) : REFUSED);
     } catch (error) {
-      const setback = { failure: failureOf(error, log), until: clock.now() + RENEWAL_PAUSE_MS };
-      this.#setbacks.set(old, setback);
-      log.warn("an account could not be refreshed", {
-        caller: slot.callerId,
-        reason: setback.failure.reason,
-      });
-      return setback.failure;
+      return this.#pause(slot, old, failureOf(error, log));
     }
+  }
+
+  /** Holds off the grant's next refresh, and gives `reason` meanwhile. */
+  #pause({ callerId }: Slot, grant: Grant, reason: Failure): Failure {
+    const { clock, log } = this.context;
+    this.#setbacks.set(grant, { failure: reason, until: clock.monotonic() + RENEWAL_PAUSE_MS });
+    log.warn("an account could not be refreshed", { caller: callerId, reason: reason.reason });
+    return reason;
   }
 
   async #stepUp(slot: Slot, grant: Grant, scopes: readonly string[]): Promise<Failure> {

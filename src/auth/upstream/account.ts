@@ -10,6 +10,8 @@ import { OAuthFlow, type Terms, type Visitor } from "./oauth-flow.js";
 import { Problem } from "./problem.js";
 import { NEVER, TOKEN_TEXT, type Tokens } from "./token-endpoint.js";
 
+export type Trouble = NonNullable<Grant["refused"]> | "expired";
+
 /** How callers connect to one server as themselves. What connects an account settles once it is stored. */
 export class Account {
   readonly server: string;
@@ -36,6 +38,11 @@ export class Account {
   own(grant: Grant | undefined): Grant | undefined {
     for (const each of this.#destinations) if (!grant?.destination.includes(each)) return undefined;
     return grant;
+  }
+
+  /** Why the grant does not work, as far as the gateway knows. */
+  troubleWith({ refused, refreshToken, expiresAt }: Grant): Trouble | undefined {
+    return refused ?? (!refreshToken && this.context.clock.now() >= expiresAt ? "expired" : undefined);
   }
 
   present({ accessToken }: Grant): Credential {

@@ -1,7 +1,7 @@
 import type { OwnOAuthAccount } from "../../config/identity-config.js";
 import { isLocalUrl } from "../../config/web-url.js";
 import { digest, type Context } from "./context.js";
-import type { IssuerMetadata } from "./discovery.js";
+import type { IssuerMetadata } from "./issuer-metadata.js";
 import { isSameIssuer } from "./issuer.js";
 import type { OAuthHttp } from "./oauth-http.js";
 import { callbackPath, clientDocumentPath } from "./paths.js";

@@ -1,29 +1,13 @@
-import { z } from "zod";
 import type { HttpConfig } from "../../config/config.js";
 import type { OAuthClient } from "../../config/identity-config.js";
 import type { Trust } from "./address-guard.js";
 import { parseChallenge, unionOf, type Challenge } from "./challenge.js";
 import type { Context } from "./context.js";
-import { isSameIssuer, withoutSlash } from "./issuer.js";
+import { callsItself, discoverIssuer, findIssuer, type IssuerMetadata } from "./issuer-metadata.js";
+import { isSameIssuer } from "./issuer.js";
 import { OAuthHttp } from "./oauth-http.js";
 import { Problem } from "./problem.js";
 import { findResourceMetadata, indicatorOf, lists } from "./resource-metadata.js";
-
-const names = z.array(z.string()).nullish();
-const issuerSchema = z.object({
-  issuer: z.string(),
-  token_endpoint: z.string(),
-  authorization_endpoint: z.string().nullish(),
-  registration_endpoint: z.string().nullish(),
-  revocation_endpoint: z.string().nullish(),
-  scopes_supported: names,
-  code_challenge_methods_supported: names,
-  token_endpoint_auth_methods_supported: names,
-  client_id_metadata_document_supported: z.boolean().nullish(),
-  authorization_response_iss_parameter_supported: z.boolean().nullish(),
-});
-
-export type IssuerMetadata = z.infer<typeof issuerSchema>;
 
 /** How an upstream is protected. */
 export interface Protection {
@@ -31,6 +15,8 @@ export interface Protection {
   readonly http: OAuthHttp;
   readonly upstreamTrust: Trust;
   readonly metadata: IssuerMetadata;
+  /** What the upstream calls the issuer, if it has another name for it. */
+  readonly listedAs: string | undefined;
   /** The resource indicator. */
   readonly resource: string | undefined;
   /** Those of its challenge, which it needs. */
@@ -70,55 +56,24 @@ async function protectionOf(
     throw new Problem(
       `it publishes no protected resource metadata, so its credentials need an "issuer", which for an older server is ${origin}`,
     );
-  if (found && !lists(found, issuer))
+  const listedAs = found && !lists(found, issuer) ? found.authorization_servers[0] : undefined;
+  if (listedAs !== undefined && !(await callsItself(own, listedAs, issuer).catch(() => false)))
     throw new Problem('it names another authorization server than the "issuer" in its credentials');
   const http = config.issuer ? OAuthHttp.startingAt(issuer, context, upstream) : own;
+  const source = config.issuer ? "config" : "upstream";
   const isOwnIssuer = !found && isSameIssuer(issuer, origin);
   const metadata = isOwnIssuer
-    ? ((await findIssuer(http, issuer)) ?? defaultEndpoints(origin))
-    : await discoverIssuer(http, issuer);
+    ? ((await findIssuer(http, issuer, source)) ?? defaultEndpoints(origin))
+    : await discoverIssuer(http, issuer, source);
   return {
     http,
     upstreamTrust: own.guard.trust,
     metadata,
+    listedAs,
     resource: indicatorOf(config, upstream, found),
     neededScopes: challenge.scopes,
     scopes: challenge.scopes.length > 0 ? challenge.scopes : unionOf(found?.scopes_supported ?? []),
   };
-}
-
-export async function discoverIssuer(http: OAuthHttp, issuer: string): Promise<IssuerMetadata> {
-  const metadata = await findIssuer(http, issuer);
-  if (!metadata) throw new Problem("its authorization server publishes no metadata");
-  return metadata;
-}
-
-async function findIssuer(http: OAuthHttp, issuer: string): Promise<IssuerMetadata | undefined> {
-  const { origin, pathname } = http.guard.check(issuer);
-  if (issuer.includes("?")) throw new Problem("the identifier of its authorization server has a query");
-  const path = withoutSlash(pathname);
-  const places = [
-    `${origin}/.well-known/oauth-authorization-server${path}`,
-    `${origin}/.well-known/openid-configuration${path}`,
-    `${origin}${path}/.well-known/openid-configuration`,
-  ];
-  const metadata = await firstIssuerDocument(http, places);
-  if (metadata && !isSameIssuer(metadata.issuer, issuer))
-    throw new Problem("its authorization server's metadata is for another issuer");
-  return metadata;
-}
-
-/** Every place describes the same issuer, so one that fails does not end the search. */
-async function firstIssuerDocument(http: OAuthHttp, places: string[]): Promise<IssuerMetadata | undefined> {
-  let problem: Problem | undefined;
-  for (const place of new Set(places)) {
-    const { status, json, outage } = await http.ask(place);
-    const document = status === 200 ? issuerSchema.safeParse(json).data : undefined;
-    if (document) return document;
-    problem ??= outage;
-  }
-  if (problem) throw problem;
-  return undefined;
 }
 
 /** Some servers let anyone initialize, so this asks for a list. A GET could open a stream that never ends. */

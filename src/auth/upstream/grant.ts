@@ -19,11 +19,15 @@ export interface Grant extends Tokens {
   readonly missingScopes?: readonly string[];
   /** When it was last refreshed because the upstream refused it. */
   readonly rebuffedAt?: number;
+  /** What the authorization server refused at the last refresh. The grant is kept, since that may pass. */
+  readonly refused?: "account" | "client" | undefined;
 }
 
 /** Who issued a grant. Its refresh token goes nowhere else, whatever the upstream says later. */
 export interface Authority {
   readonly issuer: string;
+  /** What the upstream called the issuer, if it had another name for it. */
+  readonly listedAs?: string | undefined;
   readonly tokenUrl: string;
   readonly revocationUrl: string | undefined;
   /** Of the upstream or configured issuer that named those URLs, as it was then. */

@@ -20,7 +20,7 @@ export interface Slot {
   isKnown: boolean;
   grant: Grant | undefined;
   sealed: string | undefined;
-  /** 0 until it is first read. */
+  /** On the monotonic clock. 0 until it is first read. */
   recheckAt: number;
   /** Counts changes, so that a read that one overtook is not believed. */
   revision: number;
@@ -78,8 +78,10 @@ export class Grants {
   }
 
   /** Looks at the store again if it is time to, without making anyone wait. */
-  recheck(slot: Slot, now: number): void {
-    if (now < slot.recheckAt || !this.context.store.isShared) return;
+  recheck(slot: Slot): void {
+    if (!this.context.store.isShared) return;
+    const now = this.context.clock.monotonic();
+    if (now < slot.recheckAt) return;
     slot.recheckAt = now + RECHECK_MS;
     this.read(slot).catch(this.#noteOutage);
   }
@@ -115,10 +117,10 @@ export class Grants {
     const { store, clock } = this.context;
     const [lease, holder] = [`lease:${keyOf(slot)}`, slot.strandedHolder ?? randomUUID()];
     slot.strandedHolder = undefined;
-    const giveUpAt = clock.now() + LEASE_MS + LEASE_POLL_MS;
+    const giveUpAt = clock.monotonic() + LEASE_MS + LEASE_POLL_MS;
     try {
       while ((await store.lease(lease, holder, LEASE_MS)) !== holder) {
-        if (clock.now() > giveUpAt) throw new Problem("your account for it is being updated", "busy");
+        if (clock.monotonic() > giveUpAt) throw new Problem("your account for it is being updated", "busy");
         await sleep(clock, LEASE_POLL_MS);
       }
       await this.#load(slot);
@@ -151,7 +153,7 @@ export class Grants {
   async #write(slot: Slot, grant: Grant | undefined): Promise<void> {
     const { store, sealer } = this.context;
     const { server, callerId } = slot;
-    const message: Message = [this.#replica, server, callerId, grant?.id !== slot.grant?.id];
+    const message: Message = [this.#replica, server, callerId, differs(grant, slot.grant)];
     const sealed = grant && sealer.seal(purposeOf(server), callerId, grant);
     await (sealed ? store.set(keyOf(slot), sealed) : store.delete(keyOf(slot)));
     // A read that began earlier is out of date.
@@ -161,8 +163,13 @@ export class Grants {
   }
 
   #learn(slot: Slot, grant: Grant | undefined, sealed: string | undefined): void {
-    const isNews = slot.recheckAt > 0 && grant?.id !== slot.grant?.id;
-    Object.assign(slot, { grant, sealed, isKnown: true, recheckAt: this.context.clock.now() + RECHECK_MS });
+    const isNews = slot.recheckAt > 0 && differs(grant, slot.grant);
+    Object.assign(slot, {
+      grant,
+      sealed,
+      isKnown: true,
+      recheckAt: this.context.clock.monotonic() + RECHECK_MS,
+    });
     if (isNews) this.context.changed(slot.server, slot.callerId);
   }
 
@@ -194,6 +201,11 @@ export class Grants {
   readonly #noteOutage = (error: unknown): void => {
     this.context.log.warn("accounts could not be brought up to date", { error });
   };
+}
+
+/** Whether its caller's tools may differ. A refresh alone changes none. */
+function differs(one: Grant | undefined, other: Grant | undefined): boolean {
+  return one?.id !== other?.id || one?.refused !== other?.refused;
 }
 
 function forget(slot: Slot): void {

@@ -36,17 +36,19 @@ export class IssuedToken {
   ) {}
 
   get(): Credential | Failure | Promise<Credential | Failure> {
-    const now = this.context.clock.now();
+    const { clock } = this.context;
+    const now = clock.now();
     const held = this.#held;
     if (held && now < held.renewAt) return held.credential;
-    const next = this.#failure && now < this.#retryAt ? this.#failure : (this.#renewal ??= this.#renew());
+    const next =
+      this.#failure && clock.monotonic() < this.#retryAt ? this.#failure : (this.#renewal ??= this.#renew());
     return held && now < held.expiresAt ? held.credential : next;
   }
 
   async replace(refused: Credential, rebuff: Rebuff): Promise<Credential | Failure> {
     if (rebuff.status !== 401) return notAccepted(rebuff);
     if (this.#held?.credential === refused) {
-      const now = this.context.clock.now();
+      const now = this.context.clock.monotonic();
       if (now < this.#replaceAt) return notAccepted(rebuff);
       this.#replaceAt = now + RENEWAL_PAUSE_MS;
       this.#held = undefined;
@@ -62,7 +64,7 @@ export class IssuedToken {
       return this.#held.credential;
     } catch (error) {
       this.#failure = failureOf(error, log);
-      this.#retryAt = clock.now() + RENEWAL_PAUSE_MS;
+      this.#retryAt = clock.monotonic() + RENEWAL_PAUSE_MS;
       log.warn("no token could be had", { reason: this.#failure.reason });
       return this.#failure;
     } finally {

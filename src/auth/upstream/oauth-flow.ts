@@ -1,19 +1,26 @@
 import type { HttpConfig } from "../../config/config.js";
 import type { OwnOAuthAccount } from "../../config/identity-config.js";
 import { isSecureUrl } from "../../config/web-url.js";
+import { isTenantOf } from "../tenants.js";
 import { unionOf, type Challenge } from "./challenge.js";
 import { Clients, type Identity } from "./clients.js";
 import { digest, type Context } from "./context.js";
 import { discover, type Protection } from "./discovery.js";
 import type { Authority, Grant } from "./grant.js";
+import { confirmedAlias } from "./issuer-metadata.js";
 import { OAuthHttp } from "./oauth-http.js";
 import { errorCodeOf, Problem, Refusal } from "./problem.js";
+import { verdictOf } from "./refusals.js";
 import { findResourceMetadata, lists } from "./resource-metadata.js";
 import { formOf, postAsClient, requestTokens } from "./token-endpoint.js";
 import type { Client, Endpoint, Params, Tokens } from "./token-endpoint.js";
 
 const PURPOSE = "authorization/1";
 const PENDING_MS = 10 * 60_000;
+/** Google has no `offline_access`. It gives a refresh token for these, and only with its consent screen. */
+const OFFLINE_PARAMS: ReadonlyMap<string, Params> = new Map([
+  ["accounts.google.com", { access_type: "offline", prompt: "consent" }],
+]);
 
 /** A signed-in browser. */
 export interface Visitor {
@@ -42,6 +49,8 @@ interface Pending {
   readonly verifier: string;
   readonly redirectUri: string;
   readonly sendsIssuer: boolean;
+  /** Another name that the issuer may give as `iss`. */
+  readonly alias?: string | undefined;
   readonly expiresAt: number;
 }
 
@@ -68,7 +77,7 @@ export class OAuthFlow {
     const { protection, identity, url, terms } = await this.#plan(earlier);
     if (terms.mark !== agreed)
       throw new Problem("what it asks for has changed, so open your link again", "invalid_params");
-    const { http, upstreamTrust, metadata, resource } = protection;
+    const { http, upstreamTrust, metadata, listedAs, resource } = protection;
     const { scopes, redirectUri } = terms;
     const client = await this.#clients.clientFor(identity, http, metadata);
     const { issuer, token_endpoint: tokenUrl, revocation_endpoint } = metadata;
@@ -76,6 +85,7 @@ export class OAuthFlow {
     const pending: Pending = {
       authority: {
         issuer,
+        listedAs,
         tokenUrl,
         revocationUrl: revocation_endpoint ?? undefined,
         trust: http.guard.trust,
@@ -87,6 +97,7 @@ export class OAuthFlow {
       verifier: oauth.generateRandomCodeVerifier(),
       redirectUri,
       sendsIssuer: metadata.authorization_response_iss_parameter_supported === true,
+      alias: await confirmedAlias(http, metadata),
       expiresAt: clock.now() + PENDING_MS,
     };
     const state = oauth.generateRandomState();
@@ -96,6 +107,8 @@ export class OAuthFlow {
       PENDING_MS,
     );
     const params = formOf({
+      ...OFFLINE_PARAMS.get(url.host),
+      ...this.config.authorizationParams,
       response_type: "code",
       client_id: client.clientId,
       redirect_uri: redirectUri,
@@ -112,10 +125,14 @@ export class OAuthFlow {
   /** `arrival` is the URL that the browser came back to, less any path of the gateway's own URL. */
   async finish(visitor: Visitor, arrival: URL): Promise<Tokens & { oauth: Authority }> {
     const params = arrival.searchParams;
-    const { authority, verifier, redirectUri, sendsIssuer } = await this.#take(visitor, params.get("state"));
-    const isFromIssuer = params.has("iss") ? params.get("iss") === authority.issuer : !sendsIssuer;
+    const pending = await this.#take(visitor, params.get("state"));
+    const { authority, verifier, redirectUri } = pending;
     const isAmbiguous = ["iss", "state", "code"].some((name) => params.getAll(name).length > 1);
-    if (!isFromIssuer || isAmbiguous || this.context.baseUrl() + arrival.pathname !== redirectUri)
+    if (
+      !isFromIssuer(params.get("iss"), pending) ||
+      isAmbiguous ||
+      this.context.baseUrl() + arrival.pathname !== redirectUri
+    )
       throw new Problem("the answer did not come from its authorization server", "invalid_params");
     const code = params.get("code");
     if (!code || params.has("error")) {
@@ -140,10 +157,10 @@ export class OAuthFlow {
       const tokens = await this.#request(oauth, { grant_type: "refresh_token", refresh_token: refreshToken });
       return { ...tokens, refreshToken: tokens.refreshToken ?? refreshToken };
     } catch (error) {
-      const code = error instanceof Refusal ? error.oauthError : undefined;
+      if (!(error instanceof Refusal)) throw error;
       // A configured client can be put right, and its grants then work again.
-      const isClientLost = code === "invalid_client" && oauth.client.source === "registration";
-      if (code === "invalid_grant" || isClientLost) return undefined;
+      const isClientLost = error.oauthError === "invalid_client" && oauth.client.source === "registration";
+      if (verdictOf(error) === "dead" || isClientLost) return undefined;
       throw error;
     }
   }
@@ -155,7 +172,7 @@ export class OAuthFlow {
     const found = await findResourceMetadata(http, this.upstream, this.config, challenge).catch(
       () => undefined,
     );
-    return found !== undefined && !lists(found, oauth.issuer);
+    return found !== undefined && ![oauth.issuer, oauth.listedAs].some((name) => name && lists(found, name));
   }
 
   /** Whether the authorization server confirmed it. */
@@ -242,6 +259,10 @@ export class OAuthFlow {
     const { clientId, issuer, resource } = this.config;
     return digest(callerId, sessionId, state, this.server, urls ?? url, clientId, issuer, resource);
   }
+}
+
+function isFromIssuer(iss: string | null, { authority: { issuer }, alias, sendsIssuer }: Pending): boolean {
+  return iss === null ? !sendsIssuer : iss === issuer || iss === alias || isTenantOf(issuer, iss);
 }
 
 function requireSecure(url: URL, fix = ""): void {

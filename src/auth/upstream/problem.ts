@@ -17,7 +17,11 @@ export class Refusal extends Problem {
   /** Its `error`. */
   readonly oauthError: string | undefined;
 
-  constructor(what: string, status: number, error: unknown) {
+  constructor(
+    what: string,
+    readonly status: number,
+    error: unknown,
+  ) {
     const code = errorCodeOf(error);
     const fix =
       code === "invalid_target" ? '; set "resource" in its credentials to what it expects, or to false' : "";

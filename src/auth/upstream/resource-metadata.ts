@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { HttpConfig } from "../../config/config.js";
 import type { OAuthClient } from "../../config/identity-config.js";
+import { isTenantOf } from "../tenants.js";
 import type { Challenge } from "./challenge.js";
 import { isSameIssuer, withoutSlash } from "./issuer.js";
 import type { OAuthHttp } from "./oauth-http.js";
@@ -9,12 +10,13 @@ import { Problem } from "./problem.js";
 const WELL_KNOWN = "/.well-known/oauth-protected-resource";
 
 const schema = z.object({
-  resource: z.string(),
+  // GitLab has published a list.
+  resource: z.union([z.string().transform((one) => [one]), z.array(z.string()).nonempty()]),
   authorization_servers: z.tuple([z.string()], z.string()),
   scopes_supported: z.array(z.string()).nullish(),
 });
 
-export type ResourceMetadata = z.infer<typeof schema>;
+export type ResourceMetadata = Omit<z.infer<typeof schema>, "resource"> & { readonly resource: string };
 
 /** A URL that may hold the metadata, and the identifiers that it can speak for. */
 type Place = readonly [url: string, resources: readonly string[]];
@@ -35,7 +37,7 @@ export function indicatorOf(
 }
 
 export function lists({ authorization_servers }: ResourceMetadata, issuer: string): boolean {
-  return authorization_servers.some((each) => isSameIssuer(each, issuer));
+  return authorization_servers.some((each) => isSameIssuer(each, issuer) || isTenantOf(each, issuer));
 }
 
 /**
@@ -57,8 +59,9 @@ export async function findResourceMetadata(
   for (const [url, resources] of [...pointed, ...wellKnownPlaces(upstream.url, addresses)]) {
     const { status, json } = await http.send(url);
     const found = status === 200 ? schema.safeParse(json).data : undefined;
-    if (found && (resources.includes(found.resource) || found.resource === config.resource)) return found;
-    another ??= found?.resource;
+    const resource = found?.resource.find((each) => resources.includes(each) || each === config.resource);
+    if (found && resource !== undefined) return { ...found, resource };
+    another ??= found?.resource[0];
     if (metadataUrl && another === undefined)
       throw new Problem("its protected resource metadata cannot be read");
   }

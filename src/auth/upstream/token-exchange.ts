@@ -5,7 +5,7 @@ import type { Caller } from "../../protocol/caller.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import type { Credential, CredentialSource, Rebuff } from "../credential.js";
 import { MAX_CALLERS, type Context } from "./context.js";
-import { discoverIssuer } from "./discovery.js";
+import { discoverIssuer } from "./issuer-metadata.js";
 import { IssuedToken } from "./issued-token.js";
 import { OAuthHttp } from "./oauth-http.js";
 import { Problem } from "./problem.js";
@@ -89,7 +89,7 @@ export class ExchangeSource implements CredentialSource {
     if (this.#discovered?.oidc === oidc) return this.#discovered;
     const named = config.issuer ?? oidc.issuer;
     const http = OAuthHttp.startingAt(named, context, named === oidc.issuer ? oidc : upstream);
-    const metadata = await discoverIssuer(http, named);
+    const metadata = await discoverIssuer(http, named, "config");
     const { issuer, token_endpoint: url, token_endpoint_auth_methods_supported: authMethods } = metadata;
     this.#discovered = { oidc, http, endpoint: { url, issuer, authMethods, tokenType } };
     return this.#discovered;
