@@ -12,6 +12,8 @@ import type { Core } from "./core.js";
 /** Longer than load balancers keep an idle connection, so that they never reuse one that is being closed. */
 const KEEP_ALIVE_MS = 75_000;
 const BACKLOG = 4096;
+/** A token that names 200 groups can be over Node's default of 16 KB. */
+const HEADERS = { maxHeaderSize: 32 * 1024 };
 /** How long a balancer's idle connections stay open once no new ones are taken. Real time, as it waits for the network. */
 const IDLE_CONNECTIONS_MS = 1000;
 
@@ -61,7 +63,9 @@ export async function listenHttp(core: Core, controls: Controls): Promise<HttpSe
     if (!door.admit(request, response)) auditIfRefused(response, { address: request.socket.remoteAddress });
     else if (!mcp.serve(request, response, door)) pages(request, response);
   };
-  const server = tls ? https.createServer(tls, listener) : http.createServer(listener);
+  const server = tls
+    ? https.createServer({ ...tls, ...HEADERS }, listener)
+    : http.createServer(HEADERS, listener);
   server.keepAliveTimeout = KEEP_ALIVE_MS;
   try {
     await once(server.listen({ host, port, backlog: BACKLOG }), "listening");

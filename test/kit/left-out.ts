@@ -4,6 +4,7 @@ import type { Reporter, TestModule } from "vitest/node";
 /** Each program that tests start, besides Node and sh, and the Debian package that holds it. */
 const PROGRAMS = {
   chromium: "chromium",
+  nginx: "nginx",
   openssl: "openssl",
   "redis-server": "redis-server",
 } as const;
