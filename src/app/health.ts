@@ -1,11 +1,10 @@
+import { FAILING_MS } from "../pipeline/vitals.js";
 import { TOOLS } from "../protocol/mcp.js";
 import type { ServerState } from "../telemetry/status.js";
 import type { Server } from "./server.js";
 
 /** How long a server may go without listing its tools before that is a problem. */
 const STARTING_MS = 30_000;
-/** How long a failed call counts against a server that has answered none since. */
-const FAILING_MS = 60_000;
 
 export interface Health {
   readonly state: ServerState;
@@ -32,7 +31,7 @@ export function healthOf({ backend, shelf, vitals }: Server, now: number): Healt
   } else if (failure) {
     return degraded(failure.reason);
   }
-  if (breaker.openTools().length > 0) return degraded("some of its tools keep failing");
+  if (breaker.hasOpenTools()) return degraded("some of its tools keep failing");
   if (backend.addresses?.().some((each) => each.outage ?? each.isOpen))
     return degraded("some of its urls are down");
   if (isPersonal) return { state: "per_caller" };

@@ -55,7 +55,7 @@ function serverStatus(server: Server, now: number, redact: (text: string) => str
       at: lastError.at,
     },
     circuit: breaker.state(),
-    openCircuits: breaker.openTools().map(redact),
+    openCircuits: breaker.openCircuits().map(redact),
     addresses: (backend.addresses?.() ?? []).map(({ url, era, outage, isOpen, running }) => ({
       url: redact(url),
       isUp: era !== undefined && !outage && !isOpen,

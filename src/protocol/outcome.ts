@@ -80,6 +80,8 @@ export interface Failure {
   readonly denied?: { readonly server: string; readonly name: string };
   /** Set when it says nothing of the upstream's health, as when one caller's process has crashed. */
   readonly isolated?: boolean;
+  /** Set on `unreachable` when a handshake was refused or hung, which another caller's might not be. */
+  readonly handshakeFailed?: boolean;
   /** Set when a kept-alive socket closed before any reply, as it does when the server had already let it go. */
   readonly staleSocket?: boolean;
   /** The `data` of the JSON-RPC error, where MCP defines it. */

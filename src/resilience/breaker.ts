@@ -2,22 +2,34 @@ import { LRUCache } from "lru-cache";
 import type { CallSettings } from "../config/config.js";
 import { fingerprint } from "../config/slug.js";
 import type { Layer, RoutedCall } from "../protocol/call.js";
+import type { Caller } from "../protocol/caller.js";
 import type { Clock } from "../protocol/clock.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Log } from "../telemetry/log.js";
 import type { CircuitState } from "../telemetry/status.js";
-import { Circuit } from "./circuit.js";
+import { throttled } from "../telemetry/throttle.js";
+import { CircuitGroup, type CircuitListener } from "./circuit-group.js";
 
-const MAX_TOOL_CIRCUITS = 1000;
-const MAX_NAME_LENGTH = 2048;
-/** Failures beyond those of the worst tool that show the trouble to be the whole upstream's. */
-const SPREAD = 2;
+const MAX_TOOLS = 1000;
+const MAX_NAME_LENGTH = 512;
+const SWEEP_MS = 10_000;
 
 type Verdict = "working" | "upstream_failed" | "tool_failed" | "undecided";
 
+interface Tool {
+  /** Its method and name. */
+  readonly label: string;
+  readonly circuits: CircuitGroup;
+}
+
 /** A caller chooses a URI, of any length, and the table of circuits is bounded only by their number. */
+function shortName(name: string): string {
+  return name.length > MAX_NAME_LENGTH ? `(a long name, ${fingerprint(name, 32)})` : name;
+}
+
+/** A tool goes by its bare name, which spares most calls the making of a string. */
 function keyOf({ method, target: { name } }: RoutedCall): string {
-  return `${method} ${name.length > MAX_NAME_LENGTH ? `(a long name, ${fingerprint(name, 32)})` : name}`;
+  return method === "tools/call" ? shortName(name) : `${method} ${shortName(name)}`;
 }
 
 function verdictOn(outcome: Outcome): Verdict {
@@ -28,100 +40,106 @@ function verdictOn(outcome: Outcome): Verdict {
   return isRefusal ? "working" : "tool_failed";
 }
 
-/** Counts failures since the last success, and whether they span several tools. */
-class Spread {
-  readonly #byTool = new Map<string, number>();
-  #total = 0;
-  #worst = 0;
-
-  add(tool: string): boolean {
-    const count = (this.#byTool.get(tool) ?? 0) + 1;
-    if (this.#byTool.size < MAX_TOOL_CIRCUITS) this.#byTool.set(tool, count);
-    this.#worst = Math.max(this.#worst, count);
-    return ++this.#total - this.#worst >= SPREAD;
-  }
-}
-
 export interface Breaker {
   readonly layer: Layer<RoutedCall>;
+  /** Of the upstream's circuit for everyone. */
   state(): CircuitState;
-  /** The method and name of each whose own circuit is open. */
-  openTools(): string[];
+  /** Whether the circuit of any tool, prompt or resource is open for everyone. */
+  hasOpenTools(): boolean;
+  /** Every other open circuit: its method and name, and whose it is unless it is everyone's. */
+  openCircuits(): string[];
   reset(): void;
 }
 
-/** One upstream's circuits: its own, and one for each tool, prompt or resource that has lately failed. */
+/** One upstream's circuits: its own, and those of each tool, prompt or resource that is in use or has failed. */
 export function breaker(settings: CallSettings["breaker"], clock: Clock, log: Log): Breaker {
-  const upstream = new Circuit(settings, clock);
-  const tools = new LRUCache<string, Circuit>({ maxSize: MAX_TOOL_CIRCUITS, sizeCalculation: () => 1 });
-  let spread: Spread | undefined;
-  let lastReason = "";
+  const changes = throttled(log, clock);
+  const upstream = new CircuitGroup(settings, clock, reporter(undefined));
+  const tools = new LRUCache<string, Tool>({
+    maxSize: MAX_TOOLS,
+    sizeCalculation: () => 1,
+    dispose: ({ circuits }) => circuits.reset(),
+  });
+  let sweptAt = clock.monotonic();
 
-  const circuitOf = (call: RoutedCall): Circuit | undefined =>
-    tools.size > 0 ? tools.get(keyOf(call)) : undefined;
-
-  function judgeTool(call: RoutedCall, verdict: Verdict, isProbe: boolean): void {
-    let circuit = circuitOf(call);
-    if (!circuit && verdict === "tool_failed")
-      tools.set(keyOf(call), (circuit = new Circuit(settings, clock)));
-    if (!circuit) return;
-    const wasOpen = circuit.isOpen;
-    if (verdict === "working") circuit.succeed(isProbe);
-    else if (verdict === "tool_failed") circuit.fail(isProbe);
-    else if (isProbe) circuit.releaseProbe();
-    report(circuit, wasOpen, call.target.name);
-    if (circuit.isHealthy) tools.delete(keyOf(call));
+  function reporter(name: string | undefined): CircuitListener {
+    return (caller, cause) =>
+      cause
+        ? changes.warn("circuit opened", { name, caller, reason: cause.reason })
+        : changes.info("circuit closed", { name, caller });
   }
 
-  function judgeUpstream(call: RoutedCall, verdict: Verdict, isProbe: boolean): void {
-    const wasOpen = upstream.isOpen;
-    if (verdict === "working") {
-      spread = undefined;
-      upstream.succeed(isProbe);
-    } else if (verdict !== "undecided") {
-      upstream.fail(isProbe, verdict === "upstream_failed" || (spread ??= new Spread()).add(keyOf(call)));
-    } else if (isProbe) {
-      upstream.releaseProbe();
-    }
-    report(upstream, wasOpen, undefined);
+  function toolFor({ method, target }: RoutedCall, key: string): CircuitGroup {
+    const known = tools.get(key);
+    if (known) return known.circuits;
+    sweepIfDue();
+    const name = shortName(target.name);
+    const circuits = new CircuitGroup(settings, clock, reporter(name));
+    tools.set(key, { label: `${method} ${name}`, circuits });
+    return circuits;
   }
 
-  function report(circuit: Circuit, wasOpen: boolean, name: string | undefined): void {
-    if (circuit.isOpen && !wasOpen) log.warn("circuit opened", { name, reason: lastReason });
-    if (!circuit.isOpen && wasOpen) log.info("circuit closed", { name });
+  /** Runs wherever the tables grow, so a quiet upstream needs no timer. */
+  function sweepIfDue(): void {
+    if (clock.monotonic() - sweptAt < SWEEP_MS) return;
+    sweptAt = clock.monotonic();
+    upstream.sweep();
+    for (const [key, { circuits }] of Array.from(tools.entries())) if (circuits.sweep()) tools.delete(key);
   }
 
   const layer: Layer<RoutedCall> = async (call, next) => {
+    const { caller } = call.host;
+    const key = keyOf(call);
+    let probesUpstream = false;
+    let probesTool = false;
     // A parked call is already running: refusing its answers would spare the upstream nothing.
     if (call.parked === undefined) {
-      if (upstream.waitMs > 0) return refuse(upstream, "it has been failing");
-      const tool = circuitOf(call);
-      if (tool && tool.waitMs > 0) return refuse(tool, `"${call.target.name}" has been failing`);
+      if (upstream.waitMs(caller) > 0) return refuse(upstream, caller, "it");
+      const tool = tools.get(key)?.circuits;
+      if (tool && tool.waitMs(caller) > 0) return refuse(tool, caller, `"${call.target.name}"`);
+      probesUpstream = upstream.admit(caller);
+      probesTool = tool?.admit(caller) ?? false;
     }
-    const probesUpstream = call.parked === undefined && upstream.admit();
-    const probesTool = call.parked === undefined && (circuitOf(call)?.admit() ?? false);
     const outcome = await next(call);
     const verdict = verdictOn(outcome);
-    if (outcome.kind === "failed") lastReason = outcome.reason;
-    judgeTool(call, verdict, probesTool);
+    if (verdict === "working") {
+      toolFor(call, key).succeed(caller, probesTool);
+      upstream.succeed(caller, probesUpstream);
+      return outcome;
+    }
+    const problem = outcome as Failure;
+    sweepIfDue();
+    if (verdict === "tool_failed") toolFor(call, key).fail(caller, problem, probesTool);
+    else if (probesTool) toolFor(call, key).releaseProbe(caller);
+    if (verdict === "upstream_failed") upstream.fail(caller, problem, probesUpstream);
     // A tool known to be broken must not keep the others shut out by failing every probe.
-    judgeUpstream(call, probesTool && verdict === "tool_failed" ? "undecided" : verdict, probesUpstream);
+    else if (verdict === "tool_failed" && !probesTool) upstream.fail(caller, problem, probesUpstream, key);
+    else if (probesUpstream) upstream.releaseProbe(caller);
     return outcome;
   };
 
   return {
     layer,
-    state: () => (!upstream.isOpen ? "closed" : upstream.waitMs > 0 ? "open" : "half_open"),
-    openTools: () => [...tools.entries()].flatMap(([key, { isOpen }]) => (isOpen ? key : [])),
+    state: () => (!upstream.isOpen ? "closed" : upstream.waitMs() > 0 ? "open" : "half_open"),
+    hasOpenTools: () => tools.find(({ circuits }) => circuits.isOpen) !== undefined,
+    openCircuits() {
+      sweepIfDue();
+      const ofTools = [...tools.values()].flatMap(({ label, circuits }) =>
+        circuits.isOpen ? label : circuits.restedCallers().map((id) => `${label}, for ${id}`),
+      );
+      return [...upstream.restedCallers().map((id) => `the whole server, for ${id}`), ...ofTools];
+    },
     reset() {
-      for (const circuit of [upstream, ...tools.values()]) circuit.reset();
+      upstream.reset();
       tools.clear();
-      spread = undefined;
       log.info("circuits reset");
     },
   };
 }
 
-function refuse(circuit: Circuit, what: string): Failure {
-  return failure("breaker_open", `${what}, so its circuit breaker is open`, { retryAfterMs: circuit.waitMs });
+function refuse(circuits: CircuitGroup, caller: Caller, what: string): Failure {
+  const whom = circuits.isOpen ? "" : " for this caller";
+  return failure("breaker_open", `${what} has been failing${whom}, so its circuit breaker is open`, {
+    retryAfterMs: circuits.waitMs(caller),
+  });
 }

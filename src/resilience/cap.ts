@@ -1,10 +1,15 @@
-import type { CallSettings } from "../config/config.js";
+import type { ServerConfig } from "../config/config.js";
 import type { Layer, RoutedCall } from "../protocol/call.js";
+import type { Caller } from "../protocol/caller.js";
 import type { Clock } from "../protocol/clock.js";
 import { cancelled, failure, type Failure } from "../protocol/outcome.js";
+import { Slots } from "./slots.js";
 
-/** Ends a wait: with nothing when a slot is handed over, else with the reason. */
-type Waiter = (refusal?: Failure) => void;
+interface Waiter {
+  readonly caller: Caller;
+  /** With nothing when a slot is handed over, else with the reason. */
+  readonly end: (refusal?: Failure) => void;
+}
 
 const RETRY_AFTER_MS = 1000;
 
@@ -13,24 +18,28 @@ class FairQueue {
   readonly #lines = new Map<string, Set<Waiter>>();
   size = 0;
 
-  add(callerId: string, waiter: Waiter): void {
+  add(waiter: Waiter): void {
+    const callerId = waiter.caller.id;
     this.#lines.set(callerId, (this.#lines.get(callerId) ?? new Set<Waiter>()).add(waiter));
     this.size++;
   }
 
-  delete(callerId: string, waiter: Waiter): void {
+  delete(waiter: Waiter): void {
+    const callerId = waiter.caller.id;
     const line = this.#lines.get(callerId);
     if (!line?.delete(waiter)) return;
     if (line.size === 0) this.#lines.delete(callerId);
     this.size--;
   }
 
-  /** The first of the line whose turn it is. That line goes to the back. */
-  next(): Waiter | undefined {
+  /** The first of the line whose turn it is, among those with room. That line goes to the back. */
+  next(slots: Slots): Waiter | undefined {
     for (const [callerId, line] of this.#lines) {
+      const first = line.values().next().value!;
+      if (!slots.hasRoom(first.caller)) continue;
       this.#lines.delete(callerId);
       this.#lines.set(callerId, line);
-      return line.values().next().value;
+      return first;
     }
     return undefined;
   }
@@ -51,40 +60,54 @@ export interface Cap {
 }
 
 /** Limits one upstream's calls in flight. The rest wait, up to a number and a time. */
-export function cap(settings: CallSettings, clock: Clock): Cap {
-  const { maxConcurrent, maxQueued, timeoutMs } = settings;
+export function cap(config: ServerConfig, clock: Clock): Cap {
+  const { maxConcurrent, maxQueued, timeoutMs } = config;
+  const slots = new Slots(config);
   const queue = new FairQueue();
-  let running = 0;
 
   function busy(why: string): Failure {
-    const reason = `it is running maxConcurrent (${maxConcurrent}) calls and ${why}`;
+    const what = slots.areKeptForOthers ? "this caller is running its share of" : "it is running";
+    const reason = `${what} maxConcurrent (${maxConcurrent}) calls and ${why}`;
     return failure("busy", reason, { retryAfterMs: RETRY_AFTER_MS });
   }
 
-  function waitForSlot({ host, cancellation }: RoutedCall): Promise<Failure | undefined> | Failure {
-    const callerId = host.caller.id;
+  function waitForSlot({
+    host: { caller },
+    cancellation,
+  }: RoutedCall): Promise<Failure | undefined> | Failure {
     if (queue.size >= maxQueued) {
       const full = busy(`maxQueued (${maxQueued}) more are waiting`);
-      const displaced = queue.greedierThan(callerId);
+      const displaced = queue.greedierThan(caller.id);
       if (!displaced) return full;
-      displaced(full);
+      displaced.end(full);
     }
     return new Promise((resolve) => {
-      const timer = clock.after(timeoutMs, () => waiter(busy(`none ended within timeoutMs (${timeoutMs})`)));
-      const waiter: Waiter = (refusal) => {
+      const timer = clock.after(timeoutMs, () => end(busy(`none ended within timeoutMs (${timeoutMs})`)));
+      const end = (refusal?: Failure): void => {
         timer.cancel();
-        queue.delete(callerId, waiter);
+        queue.delete(waiter);
         resolve(refusal);
       };
-      queue.add(callerId, waiter);
-      cancellation.onCancel(() => waiter(cancelled(false)));
+      const waiter = { caller, end };
+      queue.add(waiter);
+      cancellation.onCancel(() => end(cancelled(false)));
     });
   }
 
+  function serveQueue(): void {
+    while (queue.size > 0 && !slots.isFull) {
+      const waiter = queue.next(slots);
+      if (!waiter) return;
+      slots.take(waiter.caller);
+      waiter.end();
+    }
+  }
+
   const layer: Layer<RoutedCall> = async (call, next) => {
+    const { caller } = call.host;
     // A parked call is already running upstream, and those in the queue may be waiting for it to end.
-    if (running < maxConcurrent || call.parked !== undefined) {
-      running++;
+    if (slots.hasRoom(caller) || call.parked !== undefined) {
+      slots.take(caller);
     } else {
       const refusal = await waitForSlot(call);
       if (refusal) return refusal;
@@ -92,11 +115,10 @@ export function cap(settings: CallSettings, clock: Clock): Cap {
     try {
       return await next(call);
     } finally {
-      const waiter = running <= maxConcurrent ? queue.next() : undefined;
-      if (waiter) waiter();
-      else running--;
+      slots.giveBack(caller);
+      serveQueue();
     }
   };
 
-  return { layer, running: () => running, queued: () => queue.size };
+  return { layer, running: () => slots.running, queued: () => queue.size };
 }

@@ -3,124 +3,179 @@ import Opossum from "opossum";
 import type { CallSettings } from "../config/config.js";
 import { ignore } from "../protocol/call.js";
 import type { Clock } from "../protocol/clock.js";
+import { secondOf, WINDOW_SECONDS } from "./recent-successes.js";
 
-const WINDOW_BUCKETS = 10;
-const BUCKET_MS = 1000;
+/** How many callers must fail before the trouble is taken to be everyone's. */
+export const SEVERAL_CALLERS = 3;
 /** Calls that make a window busy enough to judge by its share of failures. */
 const BUSY_WINDOW = 20;
-
-/** opossum's rolling window, turned by the gateway's clock. It exists only while it holds a failure. */
-class FailureWindow {
-  readonly #rotation = new EventEmitter();
-  readonly #breaker = new Opossum(replay, {
-    timeout: false,
-    volumeThreshold: BUSY_WINDOW,
-    // opossum opens above its threshold, and exactly half must count.
-    errorThresholdPercentage: 49.99,
-    rollingCountBuckets: WINDOW_BUCKETS,
-    rollingPercentilesEnabled: false,
-    enableSnapshots: false,
-    rotateBucketController: this.#rotation,
-  });
-
-  constructor(private bucket: number) {}
-
-  /** Says whether half of a busy window has now failed. */
-  record(ok: boolean, bucket: number): boolean {
-    for (let turns = Math.min(bucket - this.bucket, WINDOW_BUCKETS); turns > 0; turns--) {
-      this.#rotation.emit("rotate");
-    }
-    this.bucket = bucket;
-    this.#breaker.fire(ok).catch(ignore);
-    return this.#breaker.opened;
-  }
-
-  close(): void {
-    this.#breaker.shutdown();
-  }
-}
+/** Failures beyond those of the worst tool that show the trouble to be the whole upstream's. */
+const SPREAD = 2;
+const MAX_SPREAD_TOOLS = 100;
+const FAILED = new Error("the call failed");
 
 /** Throws at once, not by rejecting, so that opossum has judged by the time `fire` returns. */
-function replay(ok: boolean): Promise<void> {
-  if (!ok) throw new Error("the call failed");
-  return Promise.resolve();
+function failedCall(): Promise<void> {
+  throw FAILED;
+}
+
+/** The failures since the last success. */
+class Streak {
+  length = 0;
+  readonly callers = new Set<string>();
+  readonly #byTool = new Map<string, number>();
+  #ofTools = 0;
+  #worst = 0;
+
+  /** Says whether the failures are more than one broken tool's. */
+  add(callerId: string | undefined, tool: string | undefined): boolean {
+    this.length++;
+    if (callerId !== undefined && this.callers.size < SEVERAL_CALLERS) this.callers.add(callerId);
+    if (tool === undefined) return true;
+    const count = (this.#byTool.get(tool) ?? 0) + 1;
+    if (count > 1 || this.#byTool.size < MAX_SPREAD_TOOLS) this.#byTool.set(tool, count);
+    this.#worst = Math.max(this.#worst, count);
+    return ++this.#ofTools - this.#worst >= SPREAD;
+  }
 }
 
 /**
- * One circuit. It is told of calls after they end, rather than wrapped around them, because opossum has no
- * way to let a call decide nothing, as a cancelled one must.
+ * One circuit, from its first failure until it is healthy again. opossum holds the window, judges it, and holds
+ * whether the circuit is open. It is told of calls after they end, and the probes are given out here, because
+ * it counts a running call as a success, cannot let a cancelled probe decide nothing, gives its one probe to
+ * whoever comes first, and times the rest by `setTimeout`. It has no rule for failures in a row either.
+ *
+ * A `callerId` is one of the many who share the circuit. Without one, a call speaks for them all.
  */
 export class Circuit {
-  #failuresInARow = 0;
-  #window: FailureWindow | undefined;
-  #lastFailureBucket = 0;
-  #probeAt: number | undefined;
+  readonly #rotation = new EventEmitter();
+  readonly #breaker: Opossum<[], void>;
+  #second: number;
+  #bucket: Opossum.Bucket;
+  #streak: Streak | undefined;
+  /** The last few callers to fail, each with the second in which it did. Oldest first. */
+  #failed: readonly { readonly callerId: string; readonly second: number }[] = [];
+  #lastFailureAt: number;
+  #restsUntil = 0;
+  /** The callers who have had a probe, and when each may have another. */
+  #probes: Map<string, number> | undefined;
 
+  /** `successes` are those that came before it, by their age in seconds. */
   constructor(
     private readonly settings: CallSettings["breaker"],
     private readonly clock: Clock,
-  ) {}
+    successes: readonly number[],
+  ) {
+    this.#breaker = new Opossum(failedCall, {
+      timeout: false,
+      resetTimeout: settings.resetMs,
+      volumeThreshold: BUSY_WINDOW,
+      // opossum opens above its threshold, and exactly half must count.
+      errorThresholdPercentage: 49.9999,
+      rollingCountBuckets: WINDOW_SECONDS,
+      rollingPercentilesEnabled: false,
+      enableSnapshots: false,
+      rotateBucketController: this.#rotation,
+    });
+    this.#breaker.on("open", () => this.#rest());
+    const { window } = this.#breaker.status;
+    for (const [age, bucket] of window.entries()) bucket.fires = bucket.successes = successes[age] ?? 0;
+    this.#bucket = window[0]!;
+    this.#lastFailureAt = clock.monotonic();
+    this.#second = secondOf(this.#lastFailureAt);
+  }
 
   get isOpen(): boolean {
-    return this.#probeAt !== undefined;
+    return !this.#breaker.closed;
+  }
+
+  /** How long it is since it last saw a failure, or rested. */
+  get quietMs(): number {
+    return this.clock.monotonic() - Math.max(this.#lastFailureAt, this.#restsUntil);
   }
 
   /** Whether it remembers no failure. */
   get isHealthy(): boolean {
-    return !this.isOpen && !this.#window;
+    return !this.isOpen && !this.#streak && this.#second - secondOf(this.#lastFailureAt) >= WINDOW_SECONDS;
   }
 
   /** How long until it lets a call through. */
-  get waitMs(): number {
-    return this.#probeAt === undefined ? 0 : Math.max(0, this.#probeAt - this.clock.monotonic());
+  waitMs(callerId?: string): number {
+    if (!this.isOpen) return 0;
+    const now = this.clock.monotonic();
+    const probes = this.#probes;
+    for (const [id, until] of probes ?? []) if (until <= now) probes!.delete(id);
+    const own = callerId === undefined ? undefined : probes?.get(callerId);
+    const next = own ?? (probes && probes.size >= SEVERAL_CALLERS ? Math.min(...probes.values()) : 0);
+    return Math.max(0, this.#restsUntil - now, next - now);
   }
 
-  /** Says whether the call is the probe. A probe that hangs is followed by another after `resetMs`. */
-  admit(): boolean {
-    if (this.isOpen) this.#open();
-    return this.isOpen;
+  /** Lets a probe through. One that hangs or fails is followed by another after `resetMs`. */
+  probe(callerId?: string): void {
+    if (callerId === undefined) this.#rest();
+    else (this.#probes ??= new Map()).set(callerId, this.clock.monotonic() + this.settings.resetMs);
+  }
+
+  isProbedBy(callerId: string): boolean {
+    return this.#probes?.has(callerId) ?? false;
   }
 
   /** The probe decided nothing, so the next call may try. */
-  releaseProbe(): void {
-    if (this.isOpen) this.#probeAt = this.clock.monotonic();
+  releaseProbe(callerId?: string): void {
+    if (callerId === undefined) this.#restsUntil = this.clock.monotonic();
+    else this.#probes?.delete(callerId);
   }
 
-  succeed(isProbe: boolean): void {
-    if (isProbe) this.#probeAt = undefined;
-    this.#failuresInARow = 0;
-    if (!this.#window) return;
-    const bucket = this.#bucket();
-    if (bucket - this.#lastFailureBucket >= WINDOW_BUCKETS) this.#forget();
-    else this.#window.record(true, bucket);
+  succeed(second: number): void {
+    this.#streak = undefined;
+    this.#rotateTo(second);
+    this.#bucket.fires++;
+    this.#bucket.successes++;
   }
 
-  /** A failure that is not `conclusive` is counted, but leaves it to a later one to open the circuit. */
-  fail(isProbe: boolean, conclusive = true): void {
-    if (this.isOpen) return isProbe ? this.#open() : undefined;
-    const bucket = (this.#lastFailureBucket = this.#bucket());
-    const halfFailed = conclusive && (this.#window ??= new FailureWindow(bucket)).record(false, bucket);
-    if ((++this.#failuresInARow >= this.settings.failures && conclusive) || halfFailed) this.#open();
+  /** Counts a failure while it is closed. On a server's circuit, `tool` is what failed if that may be all. */
+  fail(callerId: string | undefined, tool: string | undefined): void {
+    this.#lastFailureAt = this.clock.monotonic();
+    const second = secondOf(this.#lastFailureAt);
+    const streak = (this.#streak ??= new Streak());
+    if (!streak.add(callerId, tool)) return;
+    this.#rotateTo(second);
+    if (callerId === undefined || this.#haveSeveralFailed(callerId, second)) {
+      this.#breaker.fire().catch(ignore);
+    } else {
+      this.#bucket.fires++;
+      this.#bucket.failures++;
+    }
+    const isEveryones = callerId === undefined || streak.callers.size >= SEVERAL_CALLERS;
+    if (isEveryones && streak.length >= this.settings.failures) this.open();
   }
 
-  reset(): void {
-    this.#probeAt = undefined;
-    this.#failuresInARow = 0;
-    this.#forget();
+  open(): void {
+    this.#breaker.open();
   }
 
-  #open(): void {
-    this.#probeAt = this.clock.monotonic() + this.settings.resetMs;
-    this.#failuresInARow = 0;
-    this.#forget();
+  /** Stops opossum's timer. */
+  dispose(): void {
+    this.#breaker.shutdown();
   }
 
-  #forget(): void {
-    this.#window?.close();
-    this.#window = undefined;
+  #haveSeveralFailed(callerId: string, second: number): boolean {
+    const others = this.#failed.filter(
+      (each) => each.callerId !== callerId && second - each.second < WINDOW_SECONDS,
+    );
+    this.#failed = [...others, { callerId, second }].slice(-SEVERAL_CALLERS);
+    return this.#failed.length === SEVERAL_CALLERS;
   }
 
-  #bucket(): number {
-    return Math.floor(this.clock.monotonic() / BUCKET_MS);
+  #rest(): void {
+    this.#restsUntil = this.clock.monotonic() + this.settings.resetMs;
+  }
+
+  #rotateTo(second: number): void {
+    if (second === this.#second) return;
+    for (let turns = Math.min(second - this.#second, WINDOW_SECONDS); turns > 0; turns--)
+      this.#rotation.emit("rotate");
+    this.#second = second;
+    this.#bucket = this.#breaker.status.window[0]!;
   }
 }

@@ -42,5 +42,8 @@ export function deadline<C extends Call>({ timeoutMs, maxTimeoutMs }: CallSettin
 
 function timedOut({ sent, isolated }: Failure, limit: string): Failure {
   if (sent) return failure("timeout", `it did not answer within ${limit}`, { sent, isolated });
-  return failure("unreachable", `no connection was made within ${limit}`, { isolated });
+  return failure("unreachable", `no connection was made within ${limit}`, {
+    isolated,
+    handshakeFailed: true,
+  });
 }

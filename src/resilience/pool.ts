@@ -4,6 +4,15 @@ import { failure, type Failure } from "../protocol/outcome.js";
 /** A caller may hold this many times what it leaves free, so one alone stops at four fifths. */
 const HELD_PER_FREE = 4;
 
+export function isWithinShare(held: number, free: number): boolean {
+  return held <= HELD_PER_FREE * free;
+}
+
+/** The most that one caller gets of a limit that nobody else uses. Its first needs only to fit. */
+export function loneShare(limit: number): number {
+  return Math.max(1, Math.floor((limit * HELD_PER_FREE) / (HELD_PER_FREE + 1)));
+}
+
 /**
  * A limited amount that all callers draw on. The fuller it is, the less any one may hold, so those who hold
  * most are refused first. The anonymous caller stands for everyone, and may fill it.
@@ -31,7 +40,7 @@ export class Pool {
     const free = this.limit - this.#used - amount;
     if (free < 0) return false;
     const held = this.#held.get(callerId);
-    return held === undefined || held + amount <= HELD_PER_FREE * free;
+    return held === undefined || isWithinShare(held + amount, free);
   }
 
   /** Whether there is no room for it, and the caller holds no less than those who hold any do on average. */

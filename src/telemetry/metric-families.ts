@@ -70,7 +70,12 @@ function ofServers(servers: readonly ServerStatus[]): Family[] {
     family("gauge", "server_info", "A server's transport and era.", infos),
     family("gauge", "server_state", "1 for the state that a server is in.", states),
     family("gauge", "server_circuit", "1 for the state of a server's circuit.", circuits),
-    family("gauge", "server_open_tool_circuits", "Open circuits of tools, prompts and resources.", openTools),
+    family(
+      "gauge",
+      "server_open_tool_circuits",
+      "Open circuits of tools, prompts, resources and single callers.",
+      openTools,
+    ),
     family("gauge", "server_running_calls", "Calls in flight to a server.", running),
     family("gauge", "server_queued_calls", "Calls waiting for a slot.", queued),
     family("gauge", "server_items", "Items in a server's shared lists.", items),

@@ -31,7 +31,7 @@ export interface ServerStatus {
   /** Of the last call that failed through the server's fault. */
   readonly lastError: { readonly code: string; readonly reason: string; readonly at: number } | undefined;
   readonly circuit: CircuitState;
-  /** The tools, prompts and resources whose own circuits are open, each as its method and name. */
+  /** The other open circuits, each as a method and name, and with its caller unless it is everyone's. */
   readonly openCircuits: readonly string[];
   /** Empty unless it has several `urls`. */
   readonly addresses: readonly {

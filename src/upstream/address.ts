@@ -1,11 +1,12 @@
 import type { Call } from "../protocol/call.js";
+import type { Caller } from "../protocol/caller.js";
 import { Cancellation } from "../protocol/cancellation.js";
 import type { Clock, Timer } from "../protocol/clock.js";
 import { isListing } from "../protocol/mcp.js";
 import type { Notice } from "../protocol/notice.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import { Backoff } from "../resilience/backoff.js";
-import { Circuit } from "../resilience/circuit.js";
+import { CircuitGroup } from "../resilience/circuit-group.js";
 import type { AddressStatus } from "./backend.js";
 import type { Upstream } from "./upstream.js";
 
@@ -30,7 +31,7 @@ export function isTrouble(call: Call, { code, isolated }: Failure): boolean {
 /** One of a server's `urls`, and what is known of its health. Probes, not calls, find out whether it is up. */
 export class Address {
   running = 0;
-  readonly #circuit: Circuit;
+  readonly #circuits: CircuitGroup;
   readonly #backoff = new Backoff();
   /** Of the lists and reads on their way, which can go elsewhere if it turns out to hang. */
   readonly #recallable = new Set<Cancellation>();
@@ -47,42 +48,43 @@ export class Address {
     /** It has gone down, or come back. */
     private readonly changed: () => void,
   ) {
-    this.#circuit = new Circuit(upstream.config.breaker, clock);
+    this.#circuits = new CircuitGroup(upstream.config.breaker, clock);
   }
 
   get outage(): Failure | undefined {
     return this.#probeFailure ?? this.upstream.outage;
   }
 
-  get standing(): number {
+  standingFor(caller: Caller): number {
     if (this.outage) return STANDING.down;
     if (!this.upstream.era && !this.upstream.isPersonal) return STANDING.connecting;
-    if (this.#circuit.waitMs > 0) return STANDING.rested;
+    if (this.#circuits.waitMs(caller) > 0) return STANDING.rested;
     return this.#verifying ? STANDING.doubted : STANDING.ready;
   }
 
   get status(): AddressStatus {
     const { url, outage, running } = this;
-    return { url, era: this.upstream.era, outage, isOpen: this.#circuit.isOpen, running };
+    return { url, era: this.upstream.era, outage, isOpen: this.#circuits.isOpen, running };
   }
 
   async send(call: Call, send: Send): Promise<Outcome> {
-    const circuit = this.#circuit;
+    const circuits = this.#circuits;
+    const { caller } = call.host;
     // An address may list well and fail every call, so lists do not close its circuit.
     const isJudged = !isListing(call.method);
-    const isProbe = isJudged && circuit.waitMs === 0 && circuit.admit();
+    const isProbe = isJudged && circuits.waitMs(caller) === 0 && circuits.admit(caller);
     this.running++;
     try {
       const outcome = await (isRepeatable(call)
         ? this.#sendRecallably(call, send)
         : send(this.upstream, call));
       if (outcome.kind !== "failed") {
-        if (isJudged) circuit.succeed(isProbe);
+        if (isJudged) circuits.succeed(caller, isProbe);
       } else if (isTrouble(call, outcome)) {
-        if (isJudged) circuit.fail(isProbe);
+        if (isJudged) circuits.fail(caller, outcome, isProbe);
         void this.verify();
       } else if (isProbe) {
-        circuit.releaseProbe();
+        circuits.releaseProbe(caller);
       }
       return outcome;
     } finally {
@@ -124,7 +126,7 @@ export class Address {
   }
 
   resetCircuit(): void {
-    this.#circuit.reset();
+    this.#circuits.reset();
   }
 
   close(): void {

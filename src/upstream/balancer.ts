@@ -31,15 +31,15 @@ export class Balancer {
 
   /** There is always a first choice. A later one, after `tried`, is never an address that is down. */
   choose(host: Host, need: Need, tried?: readonly Address[]): Address | undefined {
-    const modern = need === "sequel" ? this.#best(false, tried, true) : undefined;
+    const modern = need === "sequel" ? this.#best(host, false, tried, true) : undefined;
     if (modern && !modern.outage && !modern.upstream.isPersonal) return modern;
-    if (need === "list") return this.#best(true, tried);
+    if (need === "list") return this.#best(host, true, tried);
     const home = this.homeOf(host);
     if (home && !home.outage) {
       if (!tried?.includes(home)) return home;
       if (this.hasSessionAt(home, host)) return undefined;
     }
-    const best = this.#best(false, tried);
+    const best = this.#best(host, false, tried);
     if (!best || (home && best.outage)) return best && home;
     const key = home?.upstream.linkOf(host)?.owner?.key;
     if (key !== undefined) home!.upstream.vacate(key);
@@ -48,15 +48,20 @@ export class Balancer {
   }
 
   /** Of those in the best standing, the first, or else the least busy. Equals take turns. */
-  #best(inOrder: boolean, tried: readonly Address[] | undefined, modernOnly = false): Address | undefined {
+  #best(
+    { caller }: Host,
+    inOrder: boolean,
+    tried: readonly Address[] | undefined,
+    modernOnly = false,
+  ): Address | undefined {
     const { addresses } = this;
     const start = inOrder ? 0 : this.#turn;
     let best: Address | undefined;
     for (let step = 0; step < addresses.length; step++) {
       const each = addresses[(start + step) % addresses.length]!;
-      if (tried && (tried.includes(each) || each.standing === STANDING.down)) continue;
+      if (tried && (tried.includes(each) || each.standingFor(caller) === STANDING.down)) continue;
       if (modernOnly && each.upstream.era !== "modern") continue;
-      const lead = best ? best.standing - each.standing : 1;
+      const lead = best ? best.standingFor(caller) - each.standingFor(caller) : 1;
       if (lead > 0 || (lead === 0 && !inOrder && each.running < best!.running)) best = each;
     }
     if (best && !inOrder) this.#turn = addresses.indexOf(best) + 1;

@@ -237,5 +237,8 @@ function asConnectFailure(reason: Failure): Failure {
       : reason.code === "needs_credentials" || reason.code === "throttled";
   return keepsItsCode
     ? { ...reason, sent: false, status: undefined }
-    : failure("unreachable", reason.reason, { isolated: reason.isolated });
+    : failure("unreachable", reason.reason, {
+        isolated: reason.isolated,
+        handshakeFailed: reason.code !== "unreachable",
+      });
 }

@@ -221,13 +221,15 @@ class Pool implements LocalBackend {
       if (mayRepeat && this.#balancer.hasSessionAt(address, host)) await cancellation.race(address.verify());
       (tried ??= []).push(address);
       const next = mayRepeat && !cancellation.reason ? this.#balancer.choose(host, need, tried) : undefined;
-      if (!next) return { ...outcome, isolated: this.#worksBesides(tried) };
+      if (!next) return { ...outcome, isolated: this.#worksBesides(tried, host) };
       address = next;
     }
   }
 
-  #worksBesides(tried: readonly Address[]): boolean {
-    return this.#addresses.some((each) => !tried.includes(each) && each.standing < STANDING.rested);
+  #worksBesides(tried: readonly Address[], { caller }: Host): boolean {
+    return this.#addresses.some(
+      (each) => !tried.includes(each) && each.standingFor(caller) < STANDING.rested,
+    );
   }
 
   #review(): void {

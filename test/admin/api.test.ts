@@ -208,7 +208,8 @@ test("restart closes the circuits of a server's addresses", async () => {
   const ups = [await startUpstream("modern"), await startUpstream("modern")];
   for (const up of ups) up.addTool("broken", ({ response }) => void response!.writeHead(500).end());
   const pool = { urls: ups.map(({ url }) => url), breaker: { failures: 1, resetMs: 600_000 } };
-  const api = adminApi((await runGateway({ mcpServers: { pool }, auth: ADMINS })).origin);
+  const { origin } = await runGateway({ mcpServers: { pool } });
+  const api = adminApi(origin, { origin });
   const rested = async () => (await api("status")).body.servers[0].addresses.filter(({ isUp }: any) => !isUp);
   await until(async () => expect(await rested()).toEqual([]));
   await api("call", { name: "pool__broken" });

@@ -41,11 +41,11 @@ async function fail(host: RawHost, names: string): Promise<void> {
 }
 
 test.each(STREAMABLE)("five failures in a row rest a $era tool, and no other", async (kind) => {
-  const { upstream, alice, bob } = await obedient(kind);
+  const { upstream, alice } = await obedient(kind);
   await fail(alice, "aaaa");
   expect(await codeOf(alice, "a")).toBe("ok");
   await fail(alice, "aaaaa");
-  expect(textOf(await bob.call("up__a"))).toMatch(
+  expect(textOf(await alice.call("up__a"))).toMatch(
     /^Server "up".*circuit breaker is open.*did not run. Try again in 10 s/,
   );
   expect(await codeOf(alice, "b")).toBe("ok");
