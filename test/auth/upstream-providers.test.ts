@@ -63,6 +63,12 @@ describe("an issuer for many tenants, as at Microsoft", () => {
     expect(login.tokenRequests).toEqual([]);
   });
 
+  test("is not assumed from its path alone, where the metadata is an ordinary issuer's", async () => {
+    const { use, at, login } = await microsoft("common");
+    login.metadata = { issuer: at("common") };
+    await expect(use({})).rejects.toThrow(WRONG_ISS);
+  });
+
   test("is not believed from one tenant, for another host, or with a token endpoint elsewhere", async () => {
     await expect((await microsoft("one-tenant")).use({})).rejects.toThrow("another issuer");
     const [{ use, login, at }, other] = [await microsoft(), await new AuthorizationServer().start()];

@@ -23,6 +23,8 @@ const issuerSchema = z.object({
 export type IssuerMetadata = z.infer<typeof issuerSchema> & {
   /** What the document calls its issuer, if that is not `issuer`. Anyone can claim a name: see `confirmedAlias`. */
   readonly alias?: string;
+  /** Its document is a template, so each of its tenants answers under a name of its own. */
+  readonly isForTenants?: boolean;
 };
 
 /** Who named an issuer: the admin, or an upstream's metadata. */
@@ -52,7 +54,7 @@ export async function findIssuer(
   const { origin, href } = new URL(issuer);
   const isForTenants =
     document.issuer === tenantTemplateOf(issuer) && isUnder(origin, document.token_endpoint);
-  if (isForTenants) return { ...document, issuer };
+  if (isForTenants) return { ...document, issuer, isForTenants };
   if (source === "config") return { ...document, issuer, alias: document.issuer };
   throw new Problem(
     `its authorization server's metadata is for another issuer; if you trust that server, put ${withoutSlash(href).slice(0, MAX_SHOWN_LENGTH)} in "issuer" in its credentials`,

@@ -51,6 +51,7 @@ interface Pending {
   readonly sendsIssuer: boolean;
   /** Another name that the issuer may give as `iss`. */
   readonly alias?: string | undefined;
+  readonly isForTenants?: boolean | undefined;
   readonly expiresAt: number;
 }
 
@@ -98,6 +99,7 @@ export class OAuthFlow {
       redirectUri,
       sendsIssuer: metadata.authorization_response_iss_parameter_supported === true,
       alias: await confirmedAlias(http, metadata),
+      isForTenants: metadata.isForTenants,
       expiresAt: clock.now() + PENDING_MS,
     };
     const state = oauth.generateRandomState();
@@ -261,8 +263,12 @@ export class OAuthFlow {
   }
 }
 
-function isFromIssuer(iss: string | null, { authority: { issuer }, alias, sendsIssuer }: Pending): boolean {
-  return iss === null ? !sendsIssuer : iss === issuer || iss === alias || isTenantOf(issuer, iss);
+function isFromIssuer(
+  iss: string | null,
+  { authority: { issuer }, alias, isForTenants, sendsIssuer }: Pending,
+): boolean {
+  if (iss === null) return !sendsIssuer;
+  return iss === issuer || iss === alias || (isForTenants === true && isTenantOf(issuer, iss));
 }
 
 function requireSecure(url: URL, fix = ""): void {
