@@ -1,11 +1,11 @@
-import { compose, newCall, type Host } from "../protocol/call.js";
+import { compose, newCall, type Call, type Host } from "../protocol/call.js";
 import { GATEWAY } from "../protocol/caller.js";
 import type { Clock } from "../protocol/clock.js";
 import type { Owner } from "../protocol/notice.js";
 import type { Failure } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
 import { deadline } from "../resilience/deadline.js";
-import { retry } from "../resilience/retry.js";
+import { resend } from "../resilience/resend.js";
 import type { Log } from "../telemetry/log.js";
 import type { Loader } from "./loaders.js";
 import type { Fetch, Origin, Snapshot } from "./origin.js";
@@ -93,7 +93,7 @@ export class Fetcher<T> {
     const previous = last?.value;
     const owesNews =
       isCheck || last?.isRestored || (last !== undefined && last.generation < origin.untoldBefore);
-    const send = compose([retry, deadline(source.config, clock)], (call) => source.list(call, owner));
+    const send = compose<Call>([deadline(source.config, clock), resend], (call) => source.list(call, owner));
     origin.lastHost = host;
     origin.echo.fetchStarted(isCheck);
     const candidates = [previous, this.origins.latest, this.origins.shared.base?.value].filter(

@@ -121,7 +121,7 @@ export class StdioEndpoint {
     const session = new Session(
       this.service,
       this.#asking,
-      newHost(ARRIVAL, SESSION, profile, name ?? undefined),
+      newHost(ARRIVAL, SESSION, profile, name ?? undefined, "legacy"),
       version,
     );
     this.#session = session;

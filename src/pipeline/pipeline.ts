@@ -13,7 +13,7 @@ import type { Outcome } from "../protocol/outcome.js";
 import { breaker } from "../resilience/breaker.js";
 import { cap } from "../resilience/cap.js";
 import { deadline } from "../resilience/deadline.js";
-import { retry } from "../resilience/retry.js";
+import { resend } from "../resilience/resend.js";
 import type { Tally } from "../resilience/tally.js";
 import type { Sealer } from "../store/sealer.js";
 import type { Log } from "../telemetry/log.js";
@@ -130,7 +130,7 @@ export function guardBackend(
     vitals.breaker.layer, // refuses before a slot is taken
     vitals.cap.layer, // "busy" blames the gateway, so the breaker ignores it
     deadline(config, clock), // inside the breaker, so that timeouts count
-    retry, // last, so that two tries are one call to all the others
+    resend, // last, so that all tries are one call to all the others
   ];
   return { handle: compose(layers, (call) => backend.call(call)), vitals };
 }

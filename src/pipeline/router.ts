@@ -78,7 +78,7 @@ export class Router {
   }
 
   #sendTool(call: Call, { shelf, entry }: FoundName): Promise<Outcome> {
-    const target = { server: shelf.name, name: entry.name, tool: entry.tool };
+    const target = { server: shelf.name, name: entry.name, tool: entry.tool, isReadOnly: entry.isReadOnly };
     return this.#send(call, shelf, target, call.params.with({ name: entry.nameJson }), undefined, entry);
   }
 

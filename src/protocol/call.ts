@@ -1,9 +1,9 @@
 import type { Caller } from "./caller.js";
 import { Cancellation } from "./cancellation.js";
 import type { Json } from "./json.js";
-import type { LogWish } from "./mcp.js";
+import type { Era, LogWish } from "./mcp.js";
 import type { HeaderParam } from "./mcp-headers.js";
-import type { Outcome } from "./outcome.js";
+import type { Failure, Outcome } from "./outcome.js";
 import type { Profile } from "./profile.js";
 
 export type Headers = Readonly<Record<string, string | string[] | undefined>>;
@@ -25,6 +25,8 @@ export interface Host extends Arrival {
   readonly profile: Profile;
   /** What the host calls itself. */
   readonly name: string | undefined;
+  /** A server of both eras is called in this one. */
+  readonly era: Era;
 }
 
 export function newHost<S extends string | undefined>(
@@ -32,8 +34,9 @@ export function newHost<S extends string | undefined>(
   session: S,
   profile: Profile,
   name?: string,
+  era: Era = "modern",
 ): Host & { readonly session: S } {
-  return { caller, endpoint, view, headers, address, session, profile, name };
+  return { caller, endpoint, view, headers, address, session, profile, name, era };
 }
 
 /** For a caller that did not come over HTTP. */
@@ -77,6 +80,8 @@ export interface Call {
   readonly target: Target | undefined;
   /** The parked call that this one resumes. */
   readonly parked: string | undefined;
+  /** How its earlier tries ended, if it is being sent again. */
+  readonly failures: readonly Failure[];
   readonly trail: Trail;
 }
 
@@ -85,6 +90,8 @@ export interface Target {
   /** The upstream's own name for the tool, prompt, resource or task. */
   readonly name: string;
   readonly tool?: ToolFacts;
+  /** Set for a tool that the config says only reads, or whose own word for that it trusts. */
+  readonly isReadOnly?: boolean;
 }
 
 /** What a tool's definition says about how to call it. */
@@ -104,6 +111,8 @@ export function compose<C extends Call>(layers: readonly Layer<C>[], last: Handl
   return layers.reduceRight<Handler<C>>((next, layer) => (call) => layer(call, next), last);
 }
 
+const NO_FAILURES: readonly Failure[] = [];
+
 /** Every call has every field, in this order, so that all share one shape in the engine. */
 export function newCall(host: Host, method: string, params: Json, rest: Partial<Call> = {}): Call {
   return {
@@ -119,6 +128,7 @@ export function newCall(host: Host, method: string, params: Json, rest: Partial<
     fitTool: rest.fitTool,
     target: rest.target,
     parked: rest.parked,
+    failures: NO_FAILURES,
     trail: rest.trail ?? { target: undefined, traceId: undefined, traceparent: undefined },
   };
 }

@@ -84,6 +84,10 @@ export interface Failure {
   readonly handshakeFailed?: boolean;
   /** Set when a kept-alive socket closed before any reply, as it does when the server had already let it go. */
   readonly staleSocket?: boolean;
+  /** What has been mended since, so that another try may fare better. */
+  readonly remedy?: "new_session" | "new_credential" | "other_address";
+  /** Which of the server's `urls` it came from. */
+  readonly addressIndex?: number;
   /** The `data` of the JSON-RPC error, where MCP defines it. */
   readonly data?: unknown;
 }

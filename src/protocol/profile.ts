@@ -15,6 +15,9 @@ export const APPS: Profile = 64;
 export const TASKS: Profile = 128;
 export const ALL_CAPABILITIES: Profile = 255;
 
+/** What can be declared with empty objects alone, which is all that the oldest servers accept. */
+export const BARE_CAPABILITIES: Profile = FORM_ELICITATION | SAMPLING | ROOTS;
+
 const MAX_APP_TYPES = 100;
 
 export function profileOf(capabilities: Json): Profile {

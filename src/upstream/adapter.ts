@@ -4,7 +4,14 @@ import type { Cancellation } from "../protocol/cancellation.js";
 import type { Clock } from "../protocol/clock.js";
 import { Json } from "../protocol/json.js";
 import type { Answer } from "../protocol/jsonrpc.js";
-import { FEATURES, listChangedMethod, type Era, type Feature, type ListKind } from "../protocol/mcp.js";
+import {
+  FEATURES,
+  listChangedMethod,
+  mayAsk,
+  type Era,
+  type Feature,
+  type ListKind,
+} from "../protocol/mcp.js";
 import type { HostChange, Topic } from "../protocol/notice.js";
 import { complete, type Complete, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
@@ -73,7 +80,10 @@ export function relayAnnouncement(
   return feature !== undefined || uri !== undefined;
 }
 
-/** The token to send in place of the host's: the request's own id, if the host asked for progress. */
-export function progressToken(params: Json, id: number): number | undefined {
-  return params.get("_meta")?.get("progressToken") ? id : undefined;
+/**
+ * The token to send in place of the host's: the request's own id. Progress keeps a long call from timing out,
+ * so it is asked for even if the host will not hear of it.
+ */
+export function progressToken(method: string, params: Json, id: number): number | undefined {
+  return mayAsk(method) || params.get("_meta")?.get("progressToken") ? id : undefined;
 }

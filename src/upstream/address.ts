@@ -7,6 +7,7 @@ import type { Notice } from "../protocol/notice.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import { Backoff } from "../resilience/backoff.js";
 import { CircuitGroup } from "../resilience/circuit-group.js";
+import { isListOrRead } from "../resilience/resend.js";
 import type { AddressStatus } from "./backend.js";
 import type { Upstream } from "./upstream.js";
 
@@ -17,10 +18,6 @@ const PROBE_MS = 5000;
 export const STANDING = { ready: 0, doubted: 1, rested: 2, connecting: 3, down: 4 } as const;
 
 export type Send = (upstream: Upstream, call: Call) => Promise<Outcome>;
-
-export function isRepeatable({ method }: Call): boolean {
-  return method === "resources/read" || isListing(method);
-}
 
 /** Whether an outcome speaks against the address. A call that ran out of time comes back as cancelled. */
 export function isTrouble(call: Call, { code, isolated }: Failure): boolean {
@@ -75,7 +72,7 @@ export class Address {
     const isProbe = isJudged && circuits.waitMs(caller) === 0 && circuits.admit(caller);
     this.running++;
     try {
-      const outcome = await (isRepeatable(call)
+      const outcome = await (isListOrRead(call)
         ? this.#sendRecallably(call, send)
         : send(this.upstream, call));
       if (outcome.kind !== "failed") {

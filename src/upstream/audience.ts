@@ -6,21 +6,33 @@ import { Roster, type Place } from "../protocol/roster.js";
 /** How long a server may be expected to go on with a call after being told to stop. */
 const AFTERMATH_MS = 60_000;
 
-function isSameParty(one: Host, other: Host): boolean {
-  if (one.caller.id !== other.caller.id) return false;
-  return one.caller.authenticated || (one.session !== undefined && one.session === other.session);
+type Party = Pick<Host, "session" | "name" | "address"> & { readonly callerId: string };
+
+/** Hosts without a session can be told apart only by what they call themselves, and where they are. */
+function isSameParty(party: Party, { caller, session, name, address }: Host): boolean {
+  if (party.callerId !== caller.id || party.session !== session) return false;
+  return session !== undefined || (party.name === name && party.address === address);
+}
+
+function partyOf({ caller, session, name, address }: Host): Party {
+  return { callerId: caller.id, session, name, address };
 }
 
 /** The calls in flight on one connection, for telling whom a message that names no request is meant for. */
 export class Audience<T extends { readonly call: Call }> {
   readonly #inFlight = new Roster<T>();
-  /** The last two callers whose calls ended without an answer, and until when the server may speak for them. */
-  #aftermath: { readonly callerId: string; readonly until: number }[] = [];
+  /** The last two hosts whose calls ended without an answer, and until when the server may speak for them. */
+  #aftermath: { readonly party: Party; readonly until: number }[] = [];
 
   constructor(private readonly clock: Clock) {}
 
   get isEmpty(): boolean {
     return this.#inFlight.size === 0;
+  }
+
+  /** Whether the server may still be working on a call that was given up. */
+  get hasAftermath(): boolean {
+    return this.#aftermath.some(({ until }) => until > this.clock.monotonic());
   }
 
   /** Listing is the gateway's own business, and draws no questions or logs for any host. */
@@ -32,19 +44,23 @@ export class Audience<T extends { readonly call: Call }> {
   remove(place: Place<T> | undefined, stillRunning: boolean): void {
     if (place) this.#inFlight.remove(place);
     if (!place || !stillRunning) return;
-    const callerId = place.member.call.host.caller.id;
-    const other = this.#aftermath.filter((each) => each.callerId !== callerId).slice(-1);
-    this.#aftermath = [...other, { callerId, until: this.clock.now() + AFTERMATH_MS }];
+    const { host } = place.member.call;
+    const other = this.#aftermath.filter(({ party }) => !isSameParty(party, host)).slice(-1);
+    this.#aftermath = [...other, { party: partyOf(host), until: this.clock.monotonic() + AFTERMATH_MS }];
   }
 
   /** The calls in flight, if it does not matter which of them the message is for. Else none. */
   certain(): T[] {
     const members = this.#inFlight.members();
     const host = members[0]?.call.host;
-    if (!host || members.some(({ call }, index) => index > 0 && !isSameParty(host, call.host))) return [];
-    const now = this.clock.now();
-    return this.#aftermath.some(({ callerId, until }) => until > now && callerId !== host.caller.id)
-      ? []
-      : members;
+    if (!host) return [];
+    const isAnyone = !host.caller.authenticated && host.session === undefined;
+    if (isAnyone && members.length > 1) return [];
+    const now = this.clock.monotonic();
+    const parties = [
+      ...members.map(({ call }) => partyOf(call.host)),
+      ...this.#aftermath.flatMap(({ party, until }) => (until > now ? party : [])),
+    ];
+    return parties.every((party) => isSameParty(party, host)) ? members : [];
   }
 }

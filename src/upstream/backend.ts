@@ -44,7 +44,7 @@ export interface LocalBackend extends Backend {
   readonly mayKeepFiles?: boolean;
   seatAt?(place: string): Seat | undefined;
   /** Finds out the era, if `placeOf` depends on it and it is not known. */
-  prepare(): Promise<Failure | undefined> | undefined;
+  prepare(host: Host): Promise<Failure | undefined> | undefined;
   /** Takes another replica's word for the era, unless it is known here. */
   learn(era: Era): void;
   /** The place that a host's calls need, named alike on every replica; `undefined` if they need none. */

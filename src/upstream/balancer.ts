@@ -29,6 +29,12 @@ export class Balancer {
     return this.isShared || address.upstream.linkOf(host)?.connection.adapter?.era === "legacy";
   }
 
+  /** Whether a request that has failed at these addresses could go to another. */
+  hasOtherFor(host: Host, tried: readonly Address[]): boolean {
+    if (tried.some((each) => !each.outage && this.hasSessionAt(each, host))) return false;
+    return this.addresses.some((each) => !tried.includes(each) && !each.outage);
+  }
+
   /** There is always a first choice. A later one, after `tried`, is never an address that is down. */
   choose(host: Host, need: Need, tried?: readonly Address[]): Address | undefined {
     const modern = need === "sequel" ? this.#best(host, false, tried, true) : undefined;

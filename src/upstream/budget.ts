@@ -58,7 +58,7 @@ export class Budget extends Pool {
 
   /** First those that only list, then the caller's own if it has more than most, and otherwise the longest idle. */
   #dispensableFor(ownerId: string | undefined): Occupant[] {
-    const idleBy = this.clock.now() - GRACE_MS;
+    const idleBy = this.clock.monotonic() - GRACE_MS;
     const isCrowding = ownerId !== undefined && this.isCrowdedBy(ownerId);
     const rank = (each: Occupant): number => {
       if (each.ownerId === undefined) return 0;

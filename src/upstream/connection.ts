@@ -48,6 +48,15 @@ export function wasTurnedAway(outcome: Outcome, era: Era): boolean {
   );
 }
 
+/** Whether a server that has lost a legacy session might answer so. Real ones use almost any status. */
+export function castsDoubtOnSession(outcome: Outcome): boolean {
+  if (outcome.kind !== "failed" && outcome.kind !== "error") return false;
+  const { status = 0 } = outcome;
+  if (outcome.kind === "failed") return status >= 400 && outcome.code !== "throttled";
+  if (errorCode(outcome.error) === METHOD_NOT_FOUND || status === 0) return false;
+  return status >= 400 || /session|initiali[sz]/i.test(outcome.error.get("message")?.string ?? "");
+}
+
 /** A place for one adapter: it connects on demand, notices when that is lost, and reconnects with backoff. */
 export class Connection {
   adapter: Adapter | undefined;
@@ -56,9 +65,9 @@ export class Connection {
   readonly #backoff = new Backoff();
   #handshake: Handshake | undefined;
   #opening: Promise<Adapter | Failure> | undefined;
-  #checking: Promise<boolean> | undefined;
+  #checking: Promise<Outcome | undefined> | undefined;
   #recovery: Timer | undefined;
-  #restartAt = 0;
+  #restartAt = -Infinity;
   #openedAt: number | undefined;
   #isCheckingForHang = false;
   readonly #closing = new Cancellation();
@@ -85,16 +94,22 @@ export class Connection {
     }
   }
 
-  /** Says whether the upstream has forgotten this adapter's handshake, and if so drops the adapter. */
-  isForgotten(adapter: Adapter): Promise<boolean> {
-    if (adapter !== this.adapter) return Promise.resolve(true);
-    return (this.#checking ??= this.#check(adapter).finally(() => (this.#checking = undefined)));
+  /** Says whether the upstream has forgotten this adapter's handshake, and if so gives the adapter up. */
+  async isForgotten(adapter: Adapter): Promise<boolean> {
+    return (await this.#checkOnce(adapter)) === undefined;
+  }
+
+  /** The same, outside any call, where a check that fails is an outage. */
+  async verify(adapter: Adapter): Promise<void> {
+    const outcome = await this.#checkOnce(adapter);
+    if (outcome?.kind === "failed") this.#wentDown(outcome);
+    else if (outcome) this.observe(outcome);
   }
 
   /** The adapter's transport has ended by itself. */
   lost(reason: Failure): void {
     if (!this.adapter?.peer.ended) return;
-    if (this.setup.clock.now() - this.#openedAt! >= STEADY_MS) this.#backoff.reset();
+    if (this.setup.clock.monotonic() - this.#openedAt! >= STEADY_MS) this.#backoff.reset();
     this.#drop();
     this.#wentDown(reason);
   }
@@ -131,7 +146,7 @@ export class Connection {
 
   async #connect(): Promise<Adapter | Failure> {
     const { clock, startsProcess, budget } = this.setup;
-    const waitMs = startsProcess ? this.#restartAt - clock.now() : 0;
+    const waitMs = startsProcess ? this.#restartAt - clock.monotonic() : 0;
     if (waitMs > SHORT_WAIT_MS) return { ...this.outage!, code: "unreachable", retryAfterMs: waitMs };
     if (waitMs > 0) await sleep(clock, waitMs);
     const refusal = this.#closed ? closedFailure() : budget?.admit(this.setup.occupant);
@@ -166,25 +181,37 @@ export class Connection {
   #adopt(adapter: Adapter): Adapter {
     const recovered = this.#openedAt !== undefined || this.outage !== undefined;
     this.adapter = adapter;
-    this.#openedAt = this.setup.clock.now();
+    this.#openedAt = this.setup.clock.monotonic();
     this.#cameUp(recovered);
     return adapter;
   }
 
-  async #check(adapter: Adapter): Promise<boolean> {
+  /** How the check ended, or `undefined` if the adapter has been given up. All who wait share one check. */
+  #checkOnce(adapter: Adapter): Promise<Outcome | undefined> {
+    if (adapter !== this.adapter) return Promise.resolve(undefined);
+    return (this.#checking ??= this.#check(adapter).finally(() => (this.#checking = undefined)));
+  }
+
+  async #check(adapter: Adapter): Promise<Outcome | undefined> {
     const outcome = (await this.setup.pass.renew()) ?? (await adapter.check());
-    if (adapter !== this.adapter) return true;
-    const isForgotten =
-      wasTurnedAway(outcome, adapter.era) || (outcome.kind === "error" && adapter.era === "modern");
-    if (isForgotten) {
+    if (adapter !== this.adapter) return undefined;
+    if (wasTurnedAway(outcome, adapter.era) || (outcome.kind === "error" && adapter.era === "modern")) {
       this.#drop();
       this.#recoverIn(this.#backoff.next());
-    } else if (outcome.kind === "failed") {
-      this.#wentDown(outcome);
-    } else {
-      this.observe(outcome);
+    } else if (adapter.era === "legacy" && castsDoubtOnSession(outcome)) {
+      await this.#beginAgain(adapter);
     }
-    return isForgotten;
+    return adapter === this.adapter ? outcome : undefined;
+  }
+
+  /** If no new session can begin either, the fault is the server's or the credential's, and the old one is kept. */
+  async #beginAgain(old: Adapter): Promise<void> {
+    const fresh = await this.#shakeHands(false);
+    if (!("peer" in fresh)) return;
+    await this.setup.restore(fresh);
+    if (old !== this.adapter || fresh.peer.ended) return void fresh.peer.close();
+    old.retire();
+    this.#adopt(fresh);
   }
 
   #drop(): void {
@@ -208,7 +235,7 @@ export class Connection {
     if (isNews) this.setup.down(reason);
     if (this.#recovery) return;
     const delayMs = this.#backoff.next();
-    this.#restartAt = this.setup.clock.now() + delayMs;
+    this.#restartAt = this.setup.clock.monotonic() + delayMs;
     this.#recoverIn(delayMs);
   }
 
@@ -221,7 +248,8 @@ export class Connection {
   }
 
   async #recover(): Promise<void> {
-    if (!this.adapter || (await this.isForgotten(this.adapter))) await this.open();
+    if (this.adapter) await this.verify(this.adapter);
+    await this.open();
   }
 }
 

@@ -9,7 +9,7 @@ export interface Sleeper {
 /** Puts a stdio server to sleep once nobody has called it for `idleMs`. */
 export class Dormancy {
   isDormant = false;
-  #calledAt = 0;
+  #calledAt = -Infinity;
   #timer: Timer | undefined;
 
   constructor(
@@ -22,7 +22,7 @@ export class Dormancy {
 
   /** Says whether this woke it. */
   called(): boolean {
-    this.#calledAt = this.clock.now();
+    this.#calledAt = this.clock.monotonic();
     return this.listed();
   }
 
@@ -41,7 +41,10 @@ export class Dormancy {
   #wake(forMs = this.idleMs): void {
     this.isDormant = false;
     this.#timer = this.clock.after(forMs, () => {
-      const leftMs = Math.max(this.#calledAt + this.idleMs - this.clock.now(), this.sleeper.neededForMs());
+      const leftMs = Math.max(
+        this.#calledAt + this.idleMs - this.clock.monotonic(),
+        this.sleeper.neededForMs(),
+      );
       if (leftMs > 0) return this.#wake(leftMs);
       this.isDormant = true;
       this.sleeper.sleep();

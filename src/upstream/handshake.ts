@@ -2,6 +2,7 @@ import { within } from "../protocol/clock.js";
 import { Json } from "../protocol/json.js";
 import type { Era } from "../protocol/mcp.js";
 import { failure, type Failure } from "../protocol/outcome.js";
+import { BARE_CAPABILITIES, NO_CAPABILITIES } from "../protocol/profile.js";
 import type { Adapter, AdapterSetup } from "./adapter.js";
 import { LegacyAdapter, probeLegacy } from "./legacy/adapter.js";
 import { ModernAdapter, probeModern } from "./modern/adapter.js";
@@ -29,14 +30,31 @@ function isAboutService(status = 0): boolean {
   return isAboutAccess(status) || status >= 500;
 }
 
+/** Whether a modern server holds sessions with legacy clients too, or `undefined` if it cannot be told now. */
+export async function hasLegacySide(
+  peer: Peer,
+  { config, clock }: Pick<AdapterSetup, "config" | "clock">,
+): Promise<boolean | undefined> {
+  // A server need not answer `initialize`, so its silence counts only once it is known to have started.
+  if (!((await probeModern(peer, config)) instanceof Json)) return undefined;
+  const greeting = await within(clock, SILENCE_MS, probeLegacy(peer, { config, profile: NO_CAPABILITIES }));
+  if (!greeting) return peer.transport.streamPerRequest ? undefined : false;
+  if (!(greeting instanceof Json))
+    return greeting.code === "unreachable" || isAboutService(greeting.status) ? undefined : false;
+  peer.transport.agree?.(greeting.get("protocolVersion")!.string!);
+  return !peer.transport.isStateless;
+}
+
 /** One attempt to connect to an upstream, finding out what it speaks if that is not known. */
 export class Handshake {
   readonly #peers = new Set<Peer>();
   #aborted = false;
 
   constructor(
-    private readonly setup: AdapterSetup,
+    private setup: AdapterSetup,
     private readonly memory: Memory,
+    /** Whether to use the legacy side of a server of both eras. */
+    private readonly prefersLegacy: boolean,
     private readonly openPeer: (sse: boolean) => Peer,
   ) {}
 
@@ -44,6 +62,10 @@ export class Handshake {
     let result: Adapter | Failure;
     try {
       result = await this.#connect();
+      if (!("peer" in result) && this.#mayWantBareCapabilities(result)) {
+        this.setup = { ...this.setup, profile: this.setup.profile & BARE_CAPABILITIES };
+        result = await this.#connect();
+      }
     } catch (error) {
       result = failure("unreachable", `it cannot be started (${(error as Error).message})`);
     }
@@ -58,8 +80,20 @@ export class Handshake {
     for (const peer of this.#peers) void peer.close();
   }
 
+  /** Older Java servers fail, or fall silent, at any member inside a capability. */
+  #mayWantBareCapabilities({ blame, status }: Failure): boolean {
+    const isTold = (this.setup.profile & ~BARE_CAPABILITIES) !== 0 && this.memory.dialect !== "modern";
+    return isTold && blame === "upstream" && !isAboutAccess(status) && !this.#aborted;
+  }
+
   async #connect(): Promise<Adapter | Failure> {
     const { era, transport } = this.setup.config;
+    if (this.prefersLegacy) {
+      const peer = this.#open();
+      const greeting = await probeLegacy(peer, this.setup);
+      if (greeting instanceof Json) return LegacyAdapter.start(peer, this.setup, greeting);
+      if (isAboutService(greeting.status)) return greeting;
+    }
     if (transport.type === "sse") return this.#legacy(this.#open(true), "sse");
     if (era === "modern") return this.#modern();
     const { dialect } = this.memory;

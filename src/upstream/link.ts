@@ -6,12 +6,12 @@ import type { Json } from "../protocol/json.js";
 import type { Answer } from "../protocol/jsonrpc.js";
 import { isListing, type Feature } from "../protocol/mcp.js";
 import type { Notice, Owner, Topic } from "../protocol/notice.js";
-import type { Failure, Outcome } from "../protocol/outcome.js";
+import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
 import type { Log } from "../telemetry/log.js";
 import type { Adapter, AdapterEvents } from "./adapter.js";
 import type { Budget, Occupant } from "./budget.js";
-import { Connection, wasTurnedAway } from "./connection.js";
+import { castsDoubtOnSession, Connection, wasTurnedAway } from "./connection.js";
 import type { Forwarding } from "./forwarding.js";
 import { Handshake, type Memory } from "./handshake.js";
 import type { ParkedCalls } from "./legacy/parked-calls.js";
@@ -42,6 +42,8 @@ export interface LinkRole {
   /** A caller, if the link is theirs. Otherwise what arrives on it concerns everyone. */
   readonly owner: Owner | undefined;
   readonly profile: Profile;
+  /** Whether it is for the legacy side of a server of both eras. */
+  readonly prefersLegacy: boolean;
   readonly pass: Pass;
   readonly seat: Seat | undefined;
   /** Removes a link that has gone idle. The primary link has none: it is kept for as long as the upstream. */
@@ -59,7 +61,7 @@ export class Link implements AdapterEvents, Occupant {
   readonly #subscribed = new WeakSet<Topic>();
   #lastUsed: number;
   /** Until then a host may come back with what the user was asked for. */
-  #awaitedUntil = 0;
+  #awaitedUntil = -Infinity;
   /** Calls, and questions from outside any call. */
   #underWay = 0;
   #idleTimer: Timer | undefined;
@@ -69,7 +71,7 @@ export class Link implements AdapterEvents, Occupant {
     readonly role: LinkRole,
   ) {
     const { config, limits, clock, memory, parked, budget, forwarding } = context;
-    const { owner, profile, pass, seat, expire } = role;
+    const { owner, profile, prefersLegacy, pass, seat, expire } = role;
     const callerId = owner?.callerId ?? (config.isolation === "shared" ? "shared" : "gateway");
     this.#log = owner ? context.log.child({ caller: owner.callerId }) : context.log;
     this.connection = new Connection({
@@ -80,8 +82,11 @@ export class Link implements AdapterEvents, Occupant {
       seat,
       pass,
       handshake: () =>
-        new Handshake({ config, limits, clock, parked, forwarding, profile, events: this }, memory, (sse) =>
-          context.openPeer(callerId, pass, sse, seat?.name),
+        new Handshake(
+          { config, limits, clock, parked, forwarding, profile, events: this },
+          memory,
+          prefersLegacy,
+          (sse) => context.openPeer(callerId, pass, sse, seat?.name),
         ),
       isWanted: () => !expire || !this.watchers.isEmpty,
       restore: (adapter) => this.#resubscribe(adapter),
@@ -92,12 +97,11 @@ export class Link implements AdapterEvents, Occupant {
       subscribe: (topic) => this.#subscribe(topic),
       unsubscribe: (topic) => this.connection.adapter?.unsubscribe(topic),
     });
-    this.#lastUsed = clock.now();
+    this.#lastUsed = clock.monotonic();
     if (expire) this.#expireWhenIdle(expire);
   }
 
-  /** `undefined` if the upstream turned the call away because it had forgotten the handshake. */
-  async send(adapter: Adapter, call: Call): Promise<Outcome | undefined> {
+  async send(adapter: Adapter, call: Call): Promise<Outcome> {
     this.#underWay++;
     let outcome: Outcome;
     try {
@@ -107,14 +111,23 @@ export class Link implements AdapterEvents, Occupant {
     }
     const isProcess = this.context.config.transport.type === "stdio";
     if (this.role.expire || (isProcess && !isListing(call.method))) this.#touch(outcome);
-    if (isProcess && call.cancellation.reason === "timeout") void this.connection.endIfHung(adapter);
-    if (
-      wasTurnedAway(outcome, adapter.era) &&
-      (await call.cancellation.race(this.connection.isForgotten(adapter)))
-    ) {
-      return undefined;
+    const { connection } = this;
+    const { cancellation, failures } = call;
+    if (isProcess && cancellation.reason && cancellation.reason !== "shutdown")
+      void connection.endIfHung(adapter);
+    if (wasTurnedAway(outcome, adapter.era)) {
+      if (await cancellation.race(connection.isForgotten(adapter)))
+        return failure("unreachable", "it forgets each session as soon as it has begun", {
+          remedy: "new_session",
+        });
+    } else if (adapter.era === "legacy" && failures.length === 0 && castsDoubtOnSession(outcome)) {
+      const { clock, config } = this.context;
+      const isNew = await cancellation.race(
+        within(clock, config.listTimeoutMs, connection.isForgotten(adapter)),
+      );
+      if (isNew && outcome.kind === "failed") return { ...outcome, remedy: "new_session" };
     }
-    if (adapter === this.connection.adapter) this.connection.observe(outcome);
+    if (adapter === connection.adapter) connection.observe(outcome);
     return outcome;
   }
 
@@ -140,7 +153,7 @@ export class Link implements AdapterEvents, Occupant {
     const { clock, config } = this.context;
     return this.isBusy
       ? config.idleMs
-      : Math.min(this.#lastUsed + config.idleMs - clock.now(), config.idleMs);
+      : Math.min(this.#lastUsed + config.idleMs - clock.monotonic(), config.idleMs);
   }
 
   evict(): void {
@@ -183,7 +196,7 @@ export class Link implements AdapterEvents, Occupant {
   interrupted(reason: Failure | undefined): void {
     this.context.notify({ kind: "interrupted", owner: this.role.owner });
     const { adapter } = this.connection;
-    if (reason && adapter) void this.connection.isForgotten(adapter);
+    if (reason && adapter) void this.connection.verify(adapter);
   }
 
   resumed(): void {
@@ -201,7 +214,7 @@ export class Link implements AdapterEvents, Occupant {
     if (answer) this.#underWay++;
     return answer?.finally(() => {
       this.#underWay--;
-      this.#lastUsed = Math.max(this.#lastUsed, this.context.clock.now());
+      this.#lastUsed = Math.max(this.#lastUsed, this.context.clock.monotonic());
     });
   }
 
@@ -229,8 +242,11 @@ export class Link implements AdapterEvents, Occupant {
     const { clock, config, limits } = this.context;
     const { kind } = outcome;
     const awaitsUser = kind === "input_required" ? outcome.parked === undefined : needsUrlVisit(outcome);
-    if (awaitsUser) this.#awaitedUntil = clock.now() + limits.inputTimeoutMs;
-    this.#lastUsed = Math.max(this.#lastUsed, clock.now() + (kind === "task" ? config.maxTimeoutMs : 0));
+    if (awaitsUser) this.#awaitedUntil = clock.monotonic() + limits.inputTimeoutMs;
+    this.#lastUsed = Math.max(
+      this.#lastUsed,
+      clock.monotonic() + (kind === "task" ? config.maxTimeoutMs : 0),
+    );
   }
 
   async #subscribe(topic: Topic, mayRepeat = true): Promise<Outcome> {

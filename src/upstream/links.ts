@@ -7,14 +7,17 @@ import type { Owner } from "../protocol/notice.js";
 import { ALL_CAPABILITIES, NO_CAPABILITIES, ROOTS, TASKS, type Profile } from "../protocol/profile.js";
 import { SHARED_PLACE } from "./backend.js";
 import { fixedSecretsOf } from "./fixed-secrets.js";
+import { LegacySide } from "./legacy-side.js";
 import { Link, type LinkContext } from "./link.js";
 import { Pass } from "./pass.js";
+import { probeLegacySide } from "./probe.js";
 
 /** The links to one upstream. It decides which of them a request travels on, and so who shares what. */
 export class Links {
   /** Lists and listens for everyone. It also carries the calls of a stateless or `shared` upstream. */
   primary: Link;
   isClosed = false;
+  readonly #legacySide: LegacySide;
   readonly #others = new Map<string, Link>();
   readonly #fixedSecrets: readonly string[];
 
@@ -23,6 +26,7 @@ export class Links {
     private readonly credentials: CredentialSource | undefined,
   ) {
     this.#fixedSecrets = fixedSecretsOf(context.config);
+    this.#legacySide = new LegacySide(context.clock);
     this.primary = this.#newPrimary();
   }
 
@@ -43,6 +47,12 @@ export class Links {
     return !this.primary.connection.adapter;
   }
 
+  /** Something to wait for, if it is not yet known in which era this host is to be served. */
+  chooseEraFor(host: Host): Promise<void> | undefined {
+    if (!this.#mayPreferLegacy(host)) return undefined;
+    return this.#legacySide.findOut(() => probeLegacySide(this.context, this.#passFor(host)));
+  }
+
   profileFor(profile: Profile): Profile {
     return this.context.config.roots ? profile : profile & ~ROOTS;
   }
@@ -53,7 +63,7 @@ export class Links {
   }
 
   ownerFor(host: Host): Owner | undefined {
-    return this.#isShared() ? undefined : this.#ownerOf(host);
+    return this.#isShared(host) ? undefined : this.#ownerOf(host);
   }
 
   authorityOf(host: Host): Authority {
@@ -68,7 +78,7 @@ export class Links {
   }
 
   placeOf(host: Host): string | undefined {
-    if (this.#isStateless()) return undefined;
+    if (this.#isStateless(host)) return undefined;
     return this.context.config.isolation === "shared" ? SHARED_PLACE : this.#keyOf(host);
   }
 
@@ -78,13 +88,13 @@ export class Links {
 
   /** The link that is this host's own, if it has one. */
   ownedBy(host: Host): Link | undefined {
-    return this.#isShared() || this.#others.size === 0 ? undefined : this.#others.get(this.#keyOf(host));
+    return this.#isShared(host) || this.#others.size === 0 ? undefined : this.#others.get(this.#keyOf(host));
   }
 
   forCalls(host: Host): Link {
-    if (this.#isShared() || this.isClosed) return this.primary;
+    if (this.#isShared(host) || this.isClosed) return this.primary;
     const key = this.#keyOf(host);
-    return this.#others.get(key) ?? this.#add(key, host, this.#linkProfile(host.profile));
+    return this.#others.get(key) ?? this.#add(key, host, this.#profileOf(host));
   }
 
   forLists(host: Host, owner: Owner | undefined): Link {
@@ -113,14 +123,23 @@ export class Links {
     return links;
   }
 
-  #isStateless(): boolean {
-    const era = this.primary.connection.adapter?.era ?? this.era;
-    return era === "modern" && this.context.config.transport.type === "http";
+  #mayPreferLegacy({ era }: Host): boolean {
+    const { config } = this.context;
+    return era === "legacy" && this.era === "modern" && !config.era && config.isolation !== "shared";
   }
 
-  #isShared(): boolean {
+  #prefersLegacy(host: Host): boolean {
+    return this.#legacySide.isOffered && this.#mayPreferLegacy(host);
+  }
+
+  #isStateless(host: Host): boolean {
+    const era = this.primary.connection.adapter?.era ?? this.era;
+    return era === "modern" && this.context.config.transport.type === "http" && !this.#prefersLegacy(host);
+  }
+
+  #isShared(host: Host): boolean {
     const { isPersonal, config } = this.context;
-    return !isPersonal && (config.isolation === "shared" || this.#isStateless());
+    return !isPersonal && (config.isolation === "shared" || this.#isStateless(host));
   }
 
   #newPrimary(): Link {
@@ -128,6 +147,7 @@ export class Links {
     return new Link(this.context, {
       owner: undefined,
       profile: isShared ? ALL_CAPABILITIES & ~ROOTS & ~TASKS : NO_CAPABILITIES,
+      prefersLegacy: false,
       pass: this.#passFor(undefined),
       seat: isShared ? this.context.seatAt(SHARED_PLACE) : undefined,
       expire: undefined,
@@ -139,6 +159,7 @@ export class Links {
     const link = new Link(this.context, {
       owner: host && this.#ownerOf(host),
       profile,
+      prefersLegacy: host !== undefined && this.#prefersLegacy(host),
       pass: this.#passFor(host),
       seat: host && this.context.seatAt(key),
       expire: () => this.vacate(key),
@@ -172,13 +193,20 @@ export class Links {
     return isAlike ? NO_CAPABILITIES : this.profileFor(profile) & ~TASKS;
   }
 
+  #profileOf(host: Host): Profile {
+    return this.#prefersLegacy(host)
+      ? this.profileFor(host.profile) & ~TASKS
+      : this.#linkProfile(host.profile);
+  }
+
   #sessionOf({ session }: Host): string | undefined {
     return this.context.config.isolation === "session" ? session : undefined;
   }
 
   #keyOf(host: Host): string {
     const forwarded = this.context.forwarding.keyOf(host);
-    return `${this.#linkProfile(host.profile)} ${this.#sessionOf(host) ?? ""} ${forwarded} ${host.caller.id}`;
+    const side = this.#prefersLegacy(host) ? "legacy " : "";
+    return `${side}${this.#profileOf(host)} ${this.#sessionOf(host) ?? ""} ${forwarded} ${host.caller.id}`;
   }
 
   #ownerOf(host: Host): Owner {

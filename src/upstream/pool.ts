@@ -14,8 +14,9 @@ import {
 } from "../protocol/notice.js";
 import { cancelled, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
+import { isSafeToResend } from "../resilience/resend.js";
 import type { Log } from "../telemetry/log.js";
-import { Address, isRepeatable, isTrouble, STANDING, type Send } from "./address.js";
+import { Address, isTrouble, STANDING, type Send } from "./address.js";
 import { SHARED_PLACE, type AddressStatus, type LocalBackend, type Place } from "./backend.js";
 import { Balancer, type Need } from "./balancer.js";
 import { Upstream, type Outlet, type UpstreamServices } from "./upstream.js";
@@ -98,7 +99,7 @@ class Pool implements LocalBackend {
   }
 
   ownerFor(host: Host): Owner | undefined {
-    return this.#strictest.ownerFor(host);
+    return this.#strictestFor(host).ownerFor(host);
   }
 
   authorityOf(host: Host): Authority {
@@ -126,7 +127,7 @@ class Pool implements LocalBackend {
   }
 
   async watch(host: Host, topic: Topic, watcher: Watcher): Promise<Watch> {
-    const refusal = await this.prepare();
+    const refusal = await this.prepare(host);
     if (refusal) return failedWatch(refusal);
     const { upstream } = this.#balancer.choose(host, topic.kind === "task" ? "sequel" : "call")!;
     return upstream.watch(host, topic, watcher);
@@ -144,8 +145,16 @@ class Pool implements LocalBackend {
     for (const { upstream } of this.#addresses) upstream.resetCaller(callerId);
   }
 
+  prepare(host: Host): Promise<Failure | undefined> | undefined {
+    const chooseEra = (): Promise<Failure | undefined> | undefined => {
+      const { upstream } = this.#balancer.choose(host, "list")!;
+      return upstream.era ? upstream.prepare(host) : undefined;
+    };
+    return this.#findEra()?.then((refusal) => refusal ?? chooseEra()) ?? chooseEra();
+  }
+
   /** Waits for the first address that answers, so that one which hangs holds nothing up. */
-  prepare(): Promise<Failure | undefined> | undefined {
+  #findEra(): Promise<Failure | undefined> | undefined {
     if (!this.#hasStarted) for (const address of this.#addresses) void address.verify();
     this.#hasStarted = true;
     if (this.era || this.isPersonal) return undefined;
@@ -162,7 +171,7 @@ class Pool implements LocalBackend {
   }
 
   placeOf(host: Host): string | undefined {
-    return this.#strictest.placeOf(host);
+    return this.#strictestFor(host).placeOf(host);
   }
 
   places(): Iterable<Place> {
@@ -198,6 +207,12 @@ class Pool implements LocalBackend {
     return this.#speaking("legacy") ?? this.#speaking("modern") ?? this.#addresses[0]!.upstream;
   }
 
+  #strictestFor(host: Host): Upstream {
+    const holdsState = ({ upstream }: Address): boolean =>
+      upstream.era !== undefined && upstream.placeOf(host) !== undefined;
+    return this.#addresses.find(holdsState)?.upstream ?? this.#strictest;
+  }
+
   get #isMixed(): boolean {
     return this.#speaking("legacy") !== undefined && this.#speaking("modern") !== undefined;
   }
@@ -209,21 +224,24 @@ class Pool implements LocalBackend {
 
   async #send(call: Call, need: Need, send: Send): Promise<Outcome> {
     const { host, cancellation } = call;
-    const preparing = this.prepare();
+    const preparing = this.#findEra();
     const refusal = preparing && (await cancellation.race(preparing));
     if (refusal ?? cancellation.reason) return refusal ?? cancelled(false);
-    let tried: Address[] | undefined;
-    for (let address = this.#balancer.choose(host, need)!; ;) {
-      const outcome = await address.send(call, send);
-      if (outcome.kind !== "failed" || !isTrouble(call, outcome)) return outcome;
-      const mayRepeat = !cancellation.reason && (!outcome.sent || isRepeatable(call));
-      // A session is given up only once its address is known to be down.
-      if (mayRepeat && this.#balancer.hasSessionAt(address, host)) await cancellation.race(address.verify());
-      (tried ??= []).push(address);
-      const next = mayRepeat && !cancellation.reason ? this.#balancer.choose(host, need, tried) : undefined;
-      if (!next) return { ...outcome, isolated: this.#worksBesides(tried, host) };
-      address = next;
-    }
+    const balancer = this.#balancer;
+    const tried = call.failures.flatMap(({ addressIndex }) => this.#addresses[addressIndex ?? -1] ?? []);
+    const address = (tried.length > 0 && balancer.choose(host, need, tried)) || balancer.choose(host, need)!;
+    const outcome = await address.send(call, send);
+    if (outcome.kind !== "failed" || outcome.remedy || !isTrouble(call, outcome)) return outcome;
+    // A session is given up only once its address is known to be down.
+    if (isSafeToResend(call, outcome) && balancer.hasSessionAt(address, host))
+      await cancellation.race(address.verify());
+    tried.push(address);
+    return {
+      ...outcome,
+      addressIndex: this.#addresses.indexOf(address),
+      remedy: balancer.hasOtherFor(host, tried) ? "other_address" : undefined,
+      isolated: this.#worksBesides(tried, host),
+    };
   }
 
   #worksBesides(tried: readonly Address[], { caller }: Host): boolean {

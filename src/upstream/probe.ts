@@ -1,6 +1,7 @@
 import { GATEWAY } from "../protocol/caller.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import type { Connection } from "./connection.js";
+import { hasLegacySide } from "./handshake.js";
 import type { LinkContext } from "./link.js";
 import { discover } from "./modern/adapter.js";
 import { Pass } from "./pass.js";
@@ -8,7 +9,7 @@ import type { Peer } from "./peer.js";
 
 /** Why a connection does not work at this moment, if it does not. */
 export async function probeConnection(connection: Connection): Promise<Failure | undefined> {
-  if (connection.adapter) await connection.isForgotten(connection.adapter);
+  if (connection.adapter) await connection.verify(connection.adapter);
   const opened = await connection.open();
   return "peer" in opened ? connection.outage : opened;
 }
@@ -24,4 +25,19 @@ export async function knock({ openPeer, config }: LinkContext): Promise<Failure 
   const outcome = await discover(peer, config);
   void peer.close();
   return outcome.kind === "failed" && (outcome.status ?? 500) >= 500 ? outcome : undefined;
+}
+
+/** Asks on a connection of its own, since one that has spoken an era cannot change it. */
+export async function probeLegacySide(context: LinkContext, pass: Pass): Promise<boolean | undefined> {
+  if (await pass.renew()) return undefined;
+  let peer: Peer | undefined;
+  try {
+    peer = context.openPeer(GATEWAY.id, pass, false);
+    return await hasLegacySide(peer, context);
+  } catch {
+    // The call that follows meets the same fault, and reports it.
+    return undefined;
+  } finally {
+    void peer?.close();
+  }
 }

@@ -1,13 +1,14 @@
 import type { ServerConfig } from "../config/config.js";
 import type { Call } from "../protocol/call.js";
+import { isListing } from "../protocol/mcp.js";
 import { cancelled, failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Link } from "./link.js";
 import type { Links } from "./links.js";
 
-/** Opening, sending and being turned away, each once more after a change of era, and one new credential. */
-const MAX_STEPS = 7;
+/** Opening the primary link and then the caller's, each once more after a change of era, and sending. */
+const MAX_STEPS = 5;
 
-/** Gets a request to an upstream: connects, and sends it again for as long as it is turned away unread. */
+/** Makes one try at getting a request to an upstream, connecting first if need be. */
 export class Sender {
   constructor(
     private readonly config: ServerConfig,
@@ -18,8 +19,10 @@ export class Sender {
   async send(call: Call, choose: () => Link): Promise<Outcome> {
     const { links } = this;
     const { host, cancellation } = call;
-    let mayReplace = true;
     for (let step = 0; step < MAX_STEPS; step++) {
+      const choosing = isListing(call.method) ? undefined : links.chooseEraFor(host);
+      if (choosing) await cancellation.race(choosing);
+      if (choosing && cancellation.reason) return cancelled(false);
       const link = links.needsPrimary ? links.primary : choose();
       const { pass } = link.role;
       const renewal = pass.renew(host.caller);
@@ -34,16 +37,15 @@ export class Sender {
       }
       const { credential } = pass;
       const outcome = await link.send(adapter, call);
-      if (outcome?.kind !== "failed") {
-        if (outcome) return outcome;
-        continue;
-      }
-      const wasRefused = outcome.code === "needs_credentials" && !outcome.sent && mayReplace;
+      if (outcome.kind !== "failed") return outcome;
+      if (outcome.remedy) return { ...outcome, server: this.config.name };
+      const isReplaceable = !call.failures.some(({ remedy }) => remedy === "new_credential");
+      const wasRefused = outcome.code === "needs_credentials" && !outcome.sent && isReplaceable;
       const lasting = wasRefused ? await cancellation.race(pass.replace(credential, outcome)) : outcome;
       if (lasting) return this.#attribute(lasting, link);
-      mayReplace = false;
+      return cancellation.reason ? cancelled(false) : { ...outcome, remedy: "new_credential" };
     }
-    return failure("unreachable", "it forgets each session as soon as it has begun", {
+    return failure("unreachable", "each connection to it ends as soon as it has begun", {
       server: this.config.name,
     });
   }

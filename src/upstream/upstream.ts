@@ -144,7 +144,8 @@ export class Upstream implements LocalBackend {
 
   async watch(host: Host, topic: Topic, watcher: Watcher): Promise<Watch> {
     this.#wake();
-    const refusal = (await this.prepare()) ?? (await this.#links.forCalls(host).role.pass.renew(host.caller));
+    const refusal =
+      (await this.prepare(host)) ?? (await this.#links.forCalls(host).role.pass.renew(host.caller));
     return refusal ? failedWatch(refusal) : this.#links.forCalls(host).watchers.watch(topic, watcher);
   }
 
@@ -160,9 +161,11 @@ export class Upstream implements LocalBackend {
     for (const [key, { owner }] of this.#links.others) if (owner?.callerId === callerId) this.vacate(key);
   }
 
-  prepare(): Promise<Failure | undefined> | undefined {
-    if (!this.#links.needsPrimary) return undefined;
-    return this.#links.primary.connection.open().then((opened) => ("peer" in opened ? undefined : opened));
+  prepare(host: Host): Promise<Failure | undefined> | undefined {
+    const links = this.#links;
+    const chooseEra = (): Promise<undefined> | undefined => links.chooseEraFor(host)?.then(() => undefined);
+    if (!links.needsPrimary) return chooseEra();
+    return links.primary.connection.open().then((opened) => ("peer" in opened ? chooseEra() : opened));
   }
 
   learn(era: Era): void {

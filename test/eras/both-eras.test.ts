@@ -54,7 +54,10 @@ describe("a server of both eras", () => {
   test.each([
     ["stdio", async () => overStdio("serve")],
     ["HTTP", () => overHttp("sessions")],
-    ["several urls", async () => ({ urls: [(await overHttp("sessions")).url, (await overHttp("sessions")).url] })],
+    [
+      "several urls",
+      async () => ({ urls: [(await overHttp("sessions")).url, (await overHttp("sessions")).url] }),
+    ],
     ["a caller's own headers", async () => ({ ...(await overHttp("sessions")), forwardHeaders: ["x-team"] })],
   ])("over %s serves each host in the host's era", async (_, entry) => {
     const call = await front(await entry());
@@ -84,12 +87,15 @@ describe("a modern server", () => {
     return { upstream, clock, host: await connect(gateway.url, "legacy") };
   }
 
-  test.each(["http", "stdio"] as const)("over %s is asked once whether it has a legacy side", async (transport) => {
-    const { upstream, host } = await legacyHostOf(transport);
-    await Promise.all([host.call("up__echo"), host.call("up__echo")]);
-    await host.call("up__echo");
-    expect(upstream.requests("initialize")).toHaveLength(1);
-  });
+  test.each(["http", "stdio"] as const)(
+    "over %s is asked once whether it has a legacy side",
+    async (transport) => {
+      const { upstream, host } = await legacyHostOf(transport);
+      await Promise.all([host.call("up__echo"), host.call("up__echo")]);
+      await host.call("up__echo");
+      expect(upstream.requests("initialize")).toHaveLength(1);
+    },
+  );
 
   test("that ignores initialize holds a call up for two seconds", async () => {
     const { upstream, clock, host } = await legacyHostOf("stdio");

@@ -29,23 +29,26 @@ describe.each(["stdio", "sse"] as const)("with two hosts on one key, a question 
     expect((await other).asked).toEqual([]);
   });
 
-  test.each(["in its call", "on its stream"])("of a cancelled call does not reach the other %s", async (where) => {
-    const end = gate();
-    const tools = { abandoned: () => NEVER, wait: () => end.opened.then(() => text("done")) };
-    const { upstream, join } = await stage({ era: "legacy", transport, tools });
-    const [first, second] = [await join("legacy"), await join("legacy")];
-    const request = first.message("tools/call", { name: "up__abandoned" });
-    first.post(request);
-    const abandoned = await until(() => upstream.requests("tools/call")[0] ?? Promise.reject(new Error()));
-    await first.notify("notifications/cancelled", { requestId: request.id });
-    await until(() => expect(abandoned.cancelled).toBe(true));
-    const isInCall = where === "in its call";
-    const stream = isInCall ? second.start("tools/call", { name: "up__wait" }) : await second.listen();
-    await until(() => expect(upstream.requests("tools/call")).toHaveLength(isInCall ? 2 : 1));
-    const { method, params } = form();
-    expect(await abandoned.ask(method, params)).toMatchObject(REFUSED);
-    end.open();
-    if (isInCall) await lastOf(stream);
-    expect(stream.messages.filter(isQuestion)).toEqual([]);
-  });
+  test.each(["in its call", "on its stream"])(
+    "of a cancelled call does not reach the other %s",
+    async (where) => {
+      const end = gate();
+      const tools = { abandoned: () => NEVER, wait: () => end.opened.then(() => text("done")) };
+      const { upstream, join } = await stage({ era: "legacy", transport, tools });
+      const [first, second] = [await join("legacy"), await join("legacy")];
+      const request = first.message("tools/call", { name: "up__abandoned" });
+      first.post(request);
+      const abandoned = await until(() => upstream.requests("tools/call")[0] ?? Promise.reject(new Error()));
+      await first.notify("notifications/cancelled", { requestId: request.id });
+      await until(() => expect(abandoned.cancelled).toBe(true));
+      const isInCall = where === "in its call";
+      const stream = isInCall ? second.start("tools/call", { name: "up__wait" }) : await second.listen();
+      await until(() => expect(upstream.requests("tools/call")).toHaveLength(isInCall ? 2 : 1));
+      const { method, params } = form();
+      expect(await abandoned.ask(method, params)).toMatchObject(REFUSED);
+      end.open();
+      if (isInCall) await lastOf(stream);
+      expect(stream.messages.filter(isQuestion)).toEqual([]);
+    },
+  );
 });

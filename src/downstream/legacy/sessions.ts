@@ -83,7 +83,7 @@ export class Sessions {
     if (!live) return this.#rebuild(arrival, sealedId);
     const { host } = live;
     if (host.caller.id !== arrival.caller.id || pathNameOf(host) !== pathNameOf(arrival)) return undefined;
-    live.host = newHost(arrival, host.session, host.profile, host.name);
+    live.host = newHost(arrival, host.session, host.profile, host.name, "legacy");
     live.lastUsed = this.service.clock.monotonic();
     if (host.caller !== arrival.caller && !isDeepStrictEqual(rightsOf(host), rightsOf(arrival)))
       for (const feature of FEATURES) live.listChanged(feature);
@@ -100,7 +100,7 @@ export class Sessions {
     const sharing = this.#sharing.share(id, { ended: true });
     const live = this.#live.get(sealedId);
     if (live) this.#drop(live);
-    this.service.endSession(newHost(arrival, id, profile));
+    this.service.endSession(newHost(arrival, id, profile, undefined, "legacy"));
     return (await sharing) ?? true;
   }
 
@@ -150,7 +150,7 @@ export class Sessions {
     const { sessions } = this.service.activity;
     if (!sessions.hasRoom(arrival.caller.id) && !this.#evictOne()) return sessions.refuse();
     sessions.hold(arrival.caller.id);
-    const host = newHost(arrival, id, profile, name ?? undefined);
+    const host = newHost(arrival, id, profile, name ?? undefined, "legacy");
     const session = new Session(this.service, this.#asking, host, version, this.#sharing);
     this.#live.set(sealedId, session);
     this.#sealedIds.set(id, sealedId);

@@ -42,7 +42,10 @@ class CallFlight implements Flight {
 }
 
 /** The upstream's `initialize` result, if it speaks the legacy era. */
-export async function probeLegacy(peer: Peer, { profile, config }: AdapterSetup): Promise<Json | Failure> {
+export async function probeLegacy(
+  peer: Peer,
+  { profile, config }: Pick<AdapterSetup, "profile" | "config">,
+): Promise<Json | Failure> {
   const capabilities = ownExtensionsFor(config)(capabilitiesOf(profile)).with({
     roots: profile & ROOTS ? { listChanged: true } : undefined,
   });
@@ -225,7 +228,7 @@ export class LegacyAdapter implements Adapter {
     if (running.call.cancellation.reason) return Promise.resolve(cancelled(false));
     const { peer } = this;
     const legacyParams = mcp.withMeta(params, {
-      progressToken: progressToken(params, id),
+      progressToken: progressToken(method, params, id),
       [mcp.META_VERSION]: undefined,
       [mcp.META_CLIENT_INFO]: undefined,
       [mcp.META_CAPABILITIES]: undefined,

@@ -52,6 +52,8 @@ export class Questions {
     const askable = suspects.filter(({ call }) => mayAsk(call.method));
     if (askable.length === 0) {
       if (!covers(this.setup.profile, needed)) return refuseUndeclared();
+      // It may be a cancelled call's, and another of the caller's hosts must not answer for that.
+      if (needed !== ROOTS && this.audience.hasAftermath) return refuse(rpc.INTERNAL_ERROR, AMBIGUOUS);
       const withdrawal = new Cancellation();
       const answer = this.setup.events.question(method, params, withdrawal);
       if (!answer) return refuse(rpc.INTERNAL_ERROR, "No host is there to answer outside a call");

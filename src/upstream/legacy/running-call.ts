@@ -154,9 +154,13 @@ export class RunningCall implements Resumable {
       }
       return this.#giveUp(id);
     }
-    this.#ceiling ??= clock.now() + config.maxTimeoutMs;
-    const waitMs = Math.min(limits.inputTimeoutMs, this.#ceiling - clock.now());
-    this.#parked = { id, until: clock.now() + waitMs, expiry: clock.after(waitMs, () => this.#abandon()) };
+    this.#ceiling ??= clock.monotonic() + config.maxTimeoutMs;
+    const waitMs = Math.min(limits.inputTimeoutMs, this.#ceiling - clock.monotonic());
+    this.#parked = {
+      id,
+      until: clock.monotonic() + waitMs,
+      expiry: clock.after(waitMs, () => this.#abandon()),
+    };
     this.#withdrawInTime();
     const requests = [...this.#questions!].map(([key, { method, params }]) => [key, { method, params }]);
     return {
@@ -170,7 +174,7 @@ export class RunningCall implements Resumable {
   #withdrawInTime(): void {
     if (!this.#outcome || !this.#parked) return;
     const { clock } = this.setup;
-    this.#withdrawal = clock.after((this.#parked.until - clock.now()) / 2, () =>
+    this.#withdrawal = clock.after((this.#parked.until - clock.monotonic()) / 2, () =>
       this.#dropAll("No answer came in time"),
     );
   }

@@ -63,14 +63,14 @@ export class ListenStream {
       modern: true,
       names: this.names,
       acknowledge: (agreed) => {
-        openedAt = this.setup.clock.now();
+        openedAt = this.setup.clock.monotonic();
         this.#hasOpened = true;
         if (isFirst) this.handlers.started(complete(agreed));
         else this.handlers.resumed();
       },
       settle: (outcome) => {
         if (openedAt === undefined) return this.#refused(outcome);
-        if (this.setup.clock.now() - openedAt >= STEADY_MS) this.#backoff.reset();
+        if (this.setup.clock.monotonic() - openedAt >= STEADY_MS) this.#backoff.reset();
         this.#reopen(undefined);
       },
     };

@@ -29,9 +29,9 @@ export function ownParams(
   return Json.of({ ...params, _meta });
 }
 
-export function relayedParams({ params, logs }: Call, id: number, capabilities: Json): Json {
+export function relayedParams({ method, params, logs }: Call, id: number, capabilities: Json): Json {
   return mcp.withMeta(params, {
-    progressToken: progressToken(params, id),
+    progressToken: progressToken(method, params, id),
     [mcp.META_VERSION]: VERSION,
     [mcp.META_CLIENT_INFO]: params.get("_meta")?.get(mcp.META_CLIENT_INFO) ?? mcp.IDENTITY,
     [mcp.META_CAPABILITIES]: capabilities,

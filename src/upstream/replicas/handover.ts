@@ -91,7 +91,8 @@ export class Handover implements Backend, Member {
     this.#handler = handler;
     return (call) => {
       if (call.parked !== undefined) return this.#resume(call, handler);
-      const isStateless = this.era !== undefined && this.#local.placeOf(call.host) === undefined;
+      const isKnown = this.era !== undefined && !this.#local.prepare(call.host);
+      const isStateless = isKnown && this.#local.placeOf(call.host) === undefined;
       return isStateless ? guarded(call) : this.#dispatch(call, {}, () => handler(call));
     };
   }
@@ -273,7 +274,7 @@ export class Handover implements Backend, Member {
     here: () => Promise<T>,
     there: (replica: string, request: object) => Promise<T | NotTaken>,
   ): Promise<T | Failure> {
-    const unknown = await this.#local.prepare();
+    const unknown = await this.#local.prepare(host);
     if (unknown) return unknown;
     const place = this.#local.placeOf(host);
     if (place === undefined) return here();

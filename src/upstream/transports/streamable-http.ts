@@ -22,6 +22,10 @@ export class StreamableHttpTransport implements Transport, StreamSession {
     readonly receiver: Receiver,
   ) {}
 
+  get isStateless(): boolean {
+    return this.#offeredSessionId === undefined;
+  }
+
   request(id: number, message: Json, headers: Record<string, string> = {}): Delivery {
     return new RequestStream(this, id, this.#post(message, headers));
   }

@@ -11,6 +11,8 @@ import type { Pieces } from "../../protocol/pieces.js";
 export interface Transport {
   /** Whether each request has a stream of its own, which is what makes hanging up a cancellation. */
   readonly streamPerRequest: boolean;
+  /** Whether nothing ties its requests together, so that the upstream cannot ask a question in one. */
+  readonly isStateless?: boolean;
   request(id: number, message: Json, headers?: Record<string, string>): Delivery;
   /** Sends a notification or a response, and settles when that is done or has failed. */
   send(message: Json): Promise<void>;
