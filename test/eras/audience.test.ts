@@ -31,7 +31,8 @@ describe("on a shared connection", () => {
     { transport: "stdio", other: "bob", auth: true, isDelivered: false },
     { transport: "sse", other: "bob", auth: true, isDelivered: false },
     { transport: "http", other: "bob", auth: true, isDelivered: true },
-    { transport: "sse", other: "alice", auth: true, isDelivered: true },
+    { transport: "sse", other: "the same session", auth: true, isDelivered: true },
+    { transport: "sse", other: "alice", auth: true, isDelivered: false },
     { transport: "sse", other: "alice", auth: false, isDelivered: false },
   ] as const)(
     "on $transport, with a call of $other running and auth $auth, delivery is $isDelivered",
@@ -48,9 +49,10 @@ describe("on a shared connection", () => {
         server,
         config: auth ? {} : { auth: undefined },
       });
-      const waiting = (await join("legacy", undefined, other)).start("tools/call", { name: "up__wait" });
-      await until(() => expect(upstream.requests("tools/call")).toHaveLength(1));
       const alice = await join("legacy");
+      const waiter = other === "the same session" ? alice : await join("legacy", undefined, other);
+      const waiting = waiter.start("tools/call", { name: "up__wait" });
+      await until(() => expect(upstream.requests("tools/call")).toHaveLength(1));
       const call = alice.start("tools/call", ASK, {
         onMessage: (message) => isQuestion(message) && void reply(alice, message),
       });

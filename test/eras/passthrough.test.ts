@@ -32,7 +32,9 @@ describe.each(PAIRINGS)(
       ]);
       const { _meta } = upstream.requests("tools/call")[1]!.params;
       expect(_meta).toEqual(
-        era === "legacy" ? own : expect.objectContaining({ ...own, [LOG_LEVEL]: "warning" }),
+        era === "legacy"
+          ? { ...own, progressToken: expect.any(Number) }
+          : expect.objectContaining({ ...own, [LOG_LEVEL]: "warning" }),
       );
       expect(upstream.requests("logging/setLevel").map(({ params }) => params.level)).toEqual(
         era === "legacy" ? ["warning"] : [],

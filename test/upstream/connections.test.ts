@@ -17,7 +17,7 @@ test.each(
     Object.entries(sharing).map(([isolation, expected]) => ({ ...kind, isolation, expected })),
   ),
 )("isolation $isolation ($era, $transport)", async ({ isolation, expected, ...kind }) => {
-  const { upstream, gateway, alice, bob } = await front(kind, { server: { isolation } });
+  const { upstream, gateway, alice, bob } = await front(kind, { server: { isolation, era: kind.era } });
   const session = () => connect(gateway.url, "legacy", { key: "alice-key" });
   const served = [];
   for (const host of [await session(), await session(), alice, bob])
@@ -27,7 +27,7 @@ test.each(
 });
 
 test.each(STATEFUL)("ending a host's session ends what was its alone ($era, $transport)", async (kind) => {
-  const { upstream, gateway } = await front(kind, { server: { isolation: "session" } });
+  const { upstream, gateway } = await front(kind, { server: { isolation: "session", era: kind.era } });
   const host = await connect(gateway.url, "legacy", { key: "alice-key" });
   await host.call("up__echo");
   await exchange(gateway.url, { method: "DELETE", headers: host.headers() }).ended;

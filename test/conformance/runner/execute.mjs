@@ -6,10 +6,11 @@ import { startGateway } from "./gateway.mjs";
 import { inspect } from "./inspector.mjs";
 import { readResult } from "./results.mjs";
 import { SUITE_COMMAND } from "./tools.mjs";
+import { startBothErasFixture } from "../fixtures/both/start.mjs";
 import { startLegacyFixture } from "../fixtures/legacy/start.mjs";
 import { startModernFixture } from "../fixtures/modern/start.mjs";
 
-const FIXTURES = { modern: startModernFixture, legacy: startLegacyFixture };
+const FIXTURES = { modern: startModernFixture, legacy: startLegacyFixture, both: startBothErasFixture };
 const HOST = join(import.meta.dirname, "../host/main.mjs");
 
 const runSuite = (args, output) =>
@@ -21,9 +22,10 @@ const only = (scenario, run) => ["--scenario", scenario.name, "--spec-version", 
 /** Gives `use` the URL at which a host reaches the run's fixture. */
 async function withFixture(run, output, use) {
   const fixture = await FIXTURES[run.upstream]();
+  const era = run.upstream === "both" ? undefined : run.upstream;
   let gateway;
   try {
-    if (!run.direct) gateway = await startGateway({ url: fixture.url, era: run.upstream }, output);
+    if (!run.direct) gateway = await startGateway({ url: fixture.url, era }, output);
     return await use((gateway ?? fixture).url);
   } finally {
     await gateway?.stop();

@@ -34,7 +34,7 @@ const serverRun = (host, upstream) => ({
   side: "server",
   revision: REVISIONS[host],
   upstream,
-  crossesEras: host !== upstream,
+  crossesEras: host !== upstream && upstream !== "both",
   // A legacy upstream has no tasks extension to relay.
   scenarios: scenariosOf(host, "server").filter(({ name }) => upstream === "modern" || !isTasks(name)),
 });
@@ -68,6 +68,7 @@ export function selectRuns({ run: runPattern = "*", scenario: scenarioPattern = 
     serverRun("legacy", "legacy"),
     serverRun("modern", "legacy"),
     serverRun("legacy", "modern"),
+    serverRun("legacy", "both"),
     clientRun("modern", direct),
     clientRun("legacy", direct),
     inspectorRun("modern"),
