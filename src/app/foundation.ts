@@ -9,6 +9,7 @@ import { TraceIds } from "../protocol/trace.js";
 import { Intake } from "../resilience/intake.js";
 import { Pacer } from "../resilience/pacer.js";
 import { Bus } from "../store/bus.js";
+import { Continuity } from "../store/continuity.js";
 import { openDataDir } from "../store/data-dir.js";
 import { openStore } from "../store/open.js";
 import { Sealer } from "../store/sealer.js";
@@ -54,12 +55,20 @@ export async function layFoundation(config: Config, surroundings: Surroundings):
   const serverLogs = new ServerLogs(clock, secrets.redact);
   const log = serverLogs.tap(surroundings.log);
   const { limits, dataDir } = config;
+  const continuity = new Continuity({
+    dataDir,
+    url: config.store,
+    isSecretSet: config.secret !== undefined,
+    log,
+  });
   const { secret } = openDataDir(dataDir);
+  const sealer = new Sealer(config.secret ?? secret);
   const store = await openStore({ dataDir, url: config.store, clock, log });
   const bus = new Bus(store, clock, log);
   const traceIds = new TraceIds();
   const history = new History(clock.now(), new RecentCalls(traceIds));
   await history.watch(store);
+  await continuity.watch(store, sealer);
   const activity = new Activity(limits, clock, store.isShared, descriptorLimit());
   return {
     ...surroundings,
@@ -69,7 +78,7 @@ export async function layFoundation(config: Config, surroundings: Surroundings):
     store,
     bus,
     history,
-    sealer: new Sealer(config.secret ?? secret),
+    sealer,
     // An upstream's stray byte is mended: it would make a strict host drop a stream that other upstreams share.
     reader: new JsonReader(limits.maxDepth, false),
     intake: new Intake(limits.maxBufferedBytes, clock),

@@ -1,4 +1,4 @@
-/** The store cannot be reached, or did not answer in time. */
+/** The store cannot be reached, did not answer in time, or cannot write. */
 export class StoreUnavailable extends Error {}
 
 /** The store cannot be used as it is, and waiting will not help. */
@@ -8,6 +8,20 @@ export class StoreUnfit extends Error {
   }
 }
 
+/** A bound on what one owner's entries take together. */
+export interface Quota {
+  readonly owner: string;
+  readonly maxBytes: number;
+}
+
+/** About what a store spends on an entry and its indexes, besides its key and value. */
+const ENTRY_OVERHEAD_BYTES = 400;
+
+/** What an entry counts for in its quota. */
+export function entryBytes(key: string, value: string): number {
+  return ENTRY_OVERHEAD_BYTES + Buffer.byteLength(key) + Buffer.byteLength(value);
+}
+
 /** What outlasts a process or is shared between replicas. Methods reject with `StoreUnavailable`. */
 export interface Store {
   /** Whether other replicas use it too. */
@@ -15,6 +29,8 @@ export interface Store {
   get(key: string): Promise<string | undefined>;
   /** Settles once the value would survive this process being killed. */
   set(key: string, value: string, ttlMs?: number): Promise<void>;
+  /** As `set`, after deleting those of the owner's entries that expire first, until this one fits or is alone. */
+  setWithin(quota: Quota, key: string, value: string, ttlMs: number): Promise<void>;
   delete(key: string): Promise<void>;
   /** Gets and deletes in one step, so that only one taker has the value. */
   take(key: string): Promise<string | undefined>;
@@ -30,7 +46,7 @@ export interface Store {
   publish(channel: string, message: Buffer): Promise<number>;
   /** In force from when it settles until `close`, across reconnections. */
   subscribe(channel: string, listener: (message: Buffer) => void): Promise<void>;
-  /** Called when the store comes back (`true`) or is lost. Messages may have been missed in between. */
+  /** Called when the store comes back (`true`) or is lost or cannot write. Messages may have been missed in between. */
   onAvailability(listener: (isAvailable: boolean) => void): void;
   close(): Promise<void>;
 }

@@ -54,6 +54,25 @@ describe.each(["embedded", "redis"])("the %s store", (kind) => {
     });
   });
 
+  test("an owner's entries that expire first make way, and another's stay", async () => {
+    const value = "v".repeat(10_000);
+    const put = (owner: string, key: string, hours: number, text = value) =>
+      store.setWithin({ owner, maxBytes: 35_000 }, `quota:${key}`, text, hours * HOUR);
+    const kept = async () => (await store.entries("quota:")).map(([key]) => key.slice(6)).sort();
+    await put("bob", "his", 1);
+    await put("alice", "lasting", 100);
+    for (let count = 0; count < 5; count++) await put("alice", "rewritten", 50);
+    await put("alice", "a", 2);
+    expect(await kept()).toEqual(["a", "his", "lasting", "rewritten"]);
+    await Promise.all([put("alice", "b", 3), put("alice", "c", 4)]);
+    expect(await kept()).toEqual(["c", "his", "lasting", "rewritten"]);
+    await put("alice", "huge", 1, value.repeat(4));
+    expect(await kept()).toEqual(["his", "huge"]);
+    await put("alice", "d", 1);
+    await put("alice", "e", 1);
+    expect(await kept()).toEqual(["d", "e", "his"]);
+  });
+
   test("lists thousands of entries once each", async () => {
     await Promise.all(Array.from({ length: 2_500 }, (_, index) => store.set(`many:${index}`, "v")));
     expect(await store.entries("many:")).toHaveLength(2_500);

@@ -87,12 +87,65 @@ test("fails while Redis hangs, notices it when idle, opens all the same, and rec
 });
 
 test("neither a wrong password nor a broken URL is repeated", async () => {
-  const { store, log } = await open(redis.url.replace("hunter2", "hunter3"));
-  await expect(store.get("key")).rejects.toThrow(StoreUnavailable);
-  expect(log.lines).toEqual([expect.stringContaining("WRONGPASS")]);
-  expect(log.lines.join()).not.toContain("hunter");
-  const error: unknown = await open("redis://:hunter2@[").catch((thrown: unknown) => thrown);
-  expect(JSON.stringify(error, Object.getOwnPropertyNames(error))).not.toContain("hunter");
+  const deaf = await startRedis({ config: { "rename-command": "AUTH elsewhere" } });
+  onTestFinished(() => deaf.close());
+  for (const url of [
+    redis.url.replace("hunter2", "hunter3"),
+    deaf.url.replace("//", "//:hunter2@"),
+    "redis://:hunter2@[",
+  ]) {
+    const log = recordingLog();
+    const opening = openStore({ dataDir: "unused", url, clock: new FakeClock(), log });
+    const error: unknown = await opening.catch((thrown: unknown) => thrown);
+    expect(error).toBeInstanceOf(Error);
+    expect(JSON.stringify(error, Object.getOwnPropertyNames(error)) + log.lines.join()).not.toContain(
+      "hunter",
+    );
+  }
+});
+
+test.each([
+  ["a wrong password", (url: string) => url.replace("hunter2", "hunter3"), /WRONGPASS.*\n.*its password/],
+  ["no password", (url: string) => url.replace(/:hunter.*@/, ""), /NOAUTH.*\n.*its password/],
+  ["an unknown user", (url: string) => url.replace("//", "//nobody"), /WRONGPASS/],
+  ["a database that is not there", (url: string) => `${url}/99`, /DB index is out of range/],
+])("refuses to open with %s, and says why", async (_, alter, reason) => {
+  await expect(open(alter(redis.url))).rejects.toThrow(reason);
+});
+
+test("works on a server that lacks GETDEL, and refuses one that lacks EVAL", async () => {
+  const without = async (name: string) => {
+    const server = await startRedis({ config: { "rename-command": `${name} elsewhere` } });
+    onTestFinished(() => server.close());
+    return open(server.url);
+  };
+  const { store } = await without("GETDEL");
+  await store.set("key", "v");
+  expect([await store.take("key"), await store.take("key")]).toEqual(["v", undefined]);
+  await expect(without("EVAL")).rejects.toThrow(/unknown command .EVAL.\n.*fix:/);
+});
+
+test("refuses to open if any command, key or channel that it uses is denied", async () => {
+  const { store, heard } = await open();
+  await command("CONFIG", "RESETSTAT");
+  for (const key of ["a", "b"]) await store.setWithin({ owner: "me", maxBytes: 1 }, key, "v", 60_000);
+  await Promise.all([
+    store.entries(""),
+    store.take("b"),
+    store.lease("c", "me", 1000),
+    store.count("d", 0, 1000),
+  ]);
+  await Promise.all([store.subscribe("more", () => {}), store.publish("news", randomBytes(100_000))]);
+  await until(() => expect(heard).toHaveLength(1));
+  const stats = (await command("INFO", "commandstats")) as string;
+  const used = [...stats.matchAll(/cmdstat_(?!auth|client|config|info)(\w+)/g)].map(([, name]) => `-${name}`);
+  expect(used.length).toBeGreaterThan(15);
+  for (const denial of [...used, "-ping", "resetkeys", "resetchannels"]) {
+    await command("ACL", "SETUSER", "some", "reset", "on", ">pass", "~*", "&*", "+@all", denial);
+    await expect(open(redis.url.replace(/\/\/.*@/, "//some:pass@")), denial).rejects.toThrow(
+      /NOPERM.*\n.*fix:/,
+    );
+  }
 });
 
 test("a burst far over the subscribers' buffer limit reaches each replica, and leaves nothing behind", async () => {
@@ -245,9 +298,10 @@ test("needs no more than the rights that the manual names", async () => {
 });
 
 test("a user who may not ask about eviction is served, and the log says what is refused", async () => {
-  await command("ACL", "SETUSER", "default", "-info", "-eval");
+  await command("ACL", "SETUSER", "default", "-info");
   const { store, log } = await open();
   await store.set("key", "v");
+  await command("ACL", "SETUSER", "default", "-eval");
   await expect(store.count("key", 1, 1)).rejects.toThrow(StoreUnavailable);
   expect(log.lines.join()).toMatch(/NOPERM.*info.*NOPERM.*eval/);
 });

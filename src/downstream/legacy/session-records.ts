@@ -8,6 +8,8 @@ const PURPOSE = "session record";
 const DAY_MS = 86_400_000;
 const RECORD_MS = 30 * DAY_MS;
 const TOMBSTONE_MS = 7 * DAY_MS;
+/** For one caller's records: about 4,000 ended sessions. Those expire first, and so make way first. */
+const CALLER_BYTES = 2 * 1024 * 1024;
 const LOCK_MS = 3000;
 /** A wait for another replica's write, so it is real time. */
 const LOCK_POLL_MS = 10;
@@ -53,16 +55,16 @@ export class SessionRecords {
   }
 
   /** Changes that come while a write is under way share the next. */
-  write(id: string, change: Change): Promise<void> {
+  write(id: string, callerId: string, change: Change): Promise<void> {
     const writes = this.#writes.get(id) ?? { done: Promise.resolve(), waiting: [] };
     this.#writes.set(id, writes);
     if (writes.waiting.push(change) > 1) return writes.done;
-    const next = (): Promise<void> => this.#write(id, writes.waiting.splice(0));
+    const next = (): Promise<void> => this.#write(id, callerId, writes.waiting.splice(0));
     const done = writes.done.then(next, next).finally(() => writes.done === done && this.#writes.delete(id));
     return (writes.done = done);
   }
 
-  async #write(id: string, changes: readonly Change[]): Promise<void> {
+  async #write(id: string, callerId: string, changes: readonly Change[]): Promise<void> {
     const { store } = this;
     const [lock, holder] = [`session-lock:${id}`, randomUUID()];
     for (
@@ -74,7 +76,8 @@ export class SessionRecords {
       await delay(LOCK_POLL_MS);
     }
     const record = changed(await this.read(id), changes);
-    await store.set(
+    await store.setWithin(
+      { owner: `sessions:${callerId}`, maxBytes: CALLER_BYTES },
       `session:${id}`,
       this.sealer.seal(PURPOSE, id, record),
       record.ended ? TOMBSTONE_MS : RECORD_MS,

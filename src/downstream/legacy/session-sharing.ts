@@ -18,8 +18,11 @@ export interface LiveSessions {
 
 /** Keeps each session the same on every replica, whichever one a request reaches. */
 export class SessionSharing implements Elsewhere {
-  /** So that a session stays ended here while the store is unavailable. True once the store has it too. */
-  readonly #ended = new LRUCache<string, boolean>({ maxSize: MAX_TOMBSTONES, sizeCalculation: () => 1 });
+  /** So that a session stays ended here while the store is unavailable. Its caller's id, until the store has it too. */
+  readonly #ended = new LRUCache<string, string | true>({
+    maxSize: MAX_TOMBSTONES,
+    sizeCalculation: () => 1,
+  });
 
   constructor(
     private readonly records: SessionRecords,
@@ -35,10 +38,10 @@ export class SessionSharing implements Elsewhere {
     return this.records.read(id).catch(() => undefined);
   }
 
-  async share(session: string, change: Change): Promise<Failure | undefined> {
-    if ("ended" in change) this.#ended.set(session, false);
+  async share(session: string, callerId: string, change: Change): Promise<Failure | undefined> {
+    if ("ended" in change) this.#ended.set(session, callerId);
     try {
-      await this.records.write(session, change);
+      await this.records.write(session, callerId, change);
     } catch (error) {
       if (!(error instanceof StoreUnavailable)) throw error;
       // On one node the change is in force all the same, and is only not kept.
@@ -53,8 +56,8 @@ export class SessionSharing implements Elsewhere {
 
   /** Shares the endings that an outage kept from the store. */
   async catchUp(): Promise<void> {
-    for (const [session, isStored] of Array.from(this.#ended.entries())) {
-      if (!isStored) await this.share(session, { ended: true });
+    for (const [session, callerId] of Array.from(this.#ended.entries())) {
+      if (callerId !== true) await this.share(session, callerId, { ended: true });
     }
   }
 

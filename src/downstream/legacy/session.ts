@@ -23,7 +23,7 @@ const SUBSCRIBE_MS = 60_000;
 
 /** What a session's other selves, on other replicas and after a restart, need to know. */
 export interface Elsewhere {
-  share(session: string, change: Change): Promise<Failure | undefined>;
+  share(session: string, callerId: string, change: Change): Promise<Failure | undefined>;
   tell(session: string, news: News): void;
 }
 
@@ -172,7 +172,9 @@ export class Session implements Listener {
 
   async change(change: Change): Promise<Outcome> {
     if (!("subscribe" in change)) void this.apply(change);
-    return (await this.elsewhere?.share(this.host.session, change)) ?? complete(Json.EMPTY);
+    return (
+      (await this.elsewhere?.share(this.host.session, this.host.caller.id, change)) ?? complete(Json.EMPTY)
+    );
   }
 
   restore({ logs, uris = [] }: SessionRecord): void {

@@ -60,7 +60,8 @@ export class Sessions {
     });
     store.onAvailability((isAvailable) => {
       if (isAvailable) void this.#catchUp();
-      else for (const session of this.#live.values()) this.#incomplete.add(session);
+      // On one node nobody else changes a record, and a live session is ahead of one that could not be written.
+      else if (store.isShared) for (const session of this.#live.values()) this.#incomplete.add(session);
     });
     this.#asking = new Asking(service.clock, service.limits);
     this.#sweeper = service.clock.after(SWEEP_MS, () => this.#sweep());
@@ -97,7 +98,7 @@ export class Sessions {
     const [id, , profile] = terms;
     await this.#rebuilding.get(id);
     if (!this.#live.has(sealedId) && (await this.#sharing.recall(id))?.ended) return false;
-    const sharing = this.#sharing.share(id, { ended: true });
+    const sharing = this.#sharing.share(id, arrival.caller.id, { ended: true });
     const live = this.#live.get(sealedId);
     if (live) this.#drop(live);
     this.service.endSession(newHost(arrival, id, profile, undefined, "legacy"));

@@ -1,12 +1,16 @@
 import type { Clock, Timer } from "../../protocol/clock.js";
 import type { Log } from "../../telemetry/log.js";
 import { Listeners } from "../listeners.js";
-import { StoreUnavailable, type Store } from "../store.js";
+import { StoreUnavailable, type Quota, type Store } from "../store.js";
 import { Table } from "./table.js";
 import { Windows } from "./windows.js";
 
 const SWEEP_EVERY_MS = 60_000;
 const SWEEP_BATCH = 1_000;
+const PROBE_EVERY_MS = 2_000;
+const PROBE_KEY = "probe";
+/** A small write may fit in pages that the file has spare, on a disk that is still full. */
+const MIN_PROBE_BYTES = 256 * 1024;
 
 /** One node's store. Processes that share the folder share entries and leases, but not counts or messages. */
 export class EmbeddedStore implements Store {
@@ -16,7 +20,10 @@ export class EmbeddedStore implements Store {
   readonly #table: Table;
   readonly #windows: Windows;
   readonly #listeners: Listeners;
+  readonly #watchers: ((isAvailable: boolean) => void)[] = [];
   #sweeper: Timer;
+  /** Set from a failed write until a probe as large as any that failed has been written. */
+  #outage: { probe: Timer; bytes: number } | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(dataDir: string, clock: Clock, log: Log) {
@@ -37,7 +44,11 @@ export class EmbeddedStore implements Store {
   }
 
   set(key: string, value: string, ttlMs?: number): Promise<void> {
-    return this.#write(() => this.#table.put(key, value, ttlMs));
+    return this.#write(() => this.#table.put(key, value, ttlMs), value.length);
+  }
+
+  setWithin(quota: Quota, key: string, value: string, ttlMs: number): Promise<void> {
+    return this.#write(() => this.#table.putWithin(quota, key, value, ttlMs), value.length);
   }
 
   delete(key: string): Promise<void> {
@@ -82,10 +93,13 @@ export class EmbeddedStore implements Store {
     return this.#attempt(() => this.#listeners.add(channel, listener));
   }
 
-  onAvailability(): void {}
+  onAvailability(listener: (isAvailable: boolean) => void): void {
+    this.#watchers.push(listener);
+  }
 
   close(): Promise<void> {
     this.#sweeper.cancel();
+    this.#outage?.probe.cancel();
     return (this.#closing ??= this.#table.close());
   }
 
@@ -101,8 +115,45 @@ export class EmbeddedStore implements Store {
     }
   }
 
-  #write<T>(work: () => T): Promise<T> {
-    return this.#attempt(() => this.#table.write(work));
+  #write<T>(work: () => T, bytes = 0): Promise<T> {
+    return this.#attempt(async () => {
+      try {
+        return await this.#table.write(work);
+      } catch (error) {
+        this.#writeFailed(error as Error, bytes);
+        throw error;
+      }
+    });
+  }
+
+  #writeFailed(error: Error & { commitError?: Promise<never> }, bytes: number): void {
+    // lmdb gives the reason for a failed commit as a second rejected promise, which would end the process.
+    const reason = error.commitError?.catch((cause: Error) => cause) ?? Promise.resolve(error);
+    if (this.#outage) this.#outage.bytes = Math.max(this.#outage.bytes, bytes);
+    if (this.#outage || this.#closing) return;
+    this.#outage = { probe: this.#probeLater(), bytes: Math.max(MIN_PROBE_BYTES, bytes) };
+    void reason.then(({ message: problem }) =>
+      this.#log.error("The store is unavailable, as it cannot be written. Is its disk full?", { problem }),
+    );
+    for (const watcher of this.#watchers) watcher(false);
+  }
+
+  #probeLater(): Timer {
+    return this.#clock.after(PROBE_EVERY_MS, () => void this.#probe());
+  }
+
+  async #probe(): Promise<void> {
+    const outage = this.#outage!;
+    try {
+      await this.set(PROBE_KEY, "x".repeat(outage.bytes), PROBE_EVERY_MS);
+      await this.delete(PROBE_KEY);
+    } catch {
+      if (!this.#closing) outage.probe = this.#probeLater();
+      return;
+    }
+    this.#outage = undefined;
+    this.#log.info("The store can be written again");
+    for (const watcher of this.#watchers) watcher(true);
   }
 
   async #attempt<T>(work: () => T | Promise<T>): Promise<T> {
@@ -110,10 +161,7 @@ export class EmbeddedStore implements Store {
     try {
       return await work();
     } catch (cause) {
-      // lmdb gives the reason for a failed commit as a second rejected promise, which would end the process.
-      const { message, commitError } = cause as Error & { commitError?: Promise<never> };
-      commitError?.catch((error: unknown) => this.#log.error("Could not write to the store", { error }));
-      throw new StoreUnavailable(`the store failed: ${message}`, { cause });
+      throw new StoreUnavailable(`the store failed: ${(cause as Error).message}`, { cause });
     }
   }
 }

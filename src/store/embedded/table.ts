@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { open, type Database, type RootDatabase } from "lmdb";
 import type { Clock } from "../../protocol/clock.js";
 import { FORMAT_VERSION, requireKnownFormat } from "../format.js";
-import { StoreUnfit } from "../store.js";
+import { entryBytes, StoreUnfit, type Quota } from "../store.js";
+import { Quotas } from "./quotas.js";
 import { isTruncated } from "./truncation.js";
 
 const HEAD_BYTES = 256;
@@ -15,15 +16,18 @@ interface Row {
   readonly key: string;
   readonly value: string;
   readonly expiresAt?: number;
+  /** Whose quota it counts against. */
+  readonly owner?: string;
 }
 
-/** Expiring entries in an LMDB file. `put`, `remove` and `removeExpired` belong inside `write`. */
+/** Expiring entries in an LMDB file. `put`, `putWithin`, `remove` and `removeExpired` belong inside `write`. */
 export class Table {
   readonly #clock: Clock;
   readonly #root: RootDatabase;
   readonly #rows: Database<Row, Buffer>;
   /** Keys only: a time, then the id of the row that expires then. */
   readonly #expiries: Database<string, Buffer>;
+  readonly #quotas: Quotas;
 
   constructor(dataDir: string, clock: Clock) {
     this.#clock = clock;
@@ -49,6 +53,7 @@ export class Table {
       requireKnownFormat(path, String(meta.get("format")));
       this.#rows = root.openDB("rows", { encoding: "json", keyEncoding: "binary" });
       this.#expiries = root.openDB("expiries", { encoding: "string", keyEncoding: "binary" });
+      this.#quotas = new Quotas(root);
     } catch (error) {
       void root?.close();
       if (error instanceof StoreUnfit) throw error;
@@ -96,18 +101,29 @@ export class Table {
     if (expiresAt !== undefined) this.#expiries.putSync(expiryOf(expiresAt, id), "");
   }
 
+  putWithin({ owner, maxBytes }: Quota, key: string, value: string, ttlMs: number): void {
+    this.remove(key);
+    const bytes = entryBytes(key, value);
+    for (let first; (first = this.#quotas.firstOver(owner, maxBytes - bytes));) {
+      this.#quotas.remove(owner, first);
+      this.#removeRow(first.subarray(TIME_BYTES));
+    }
+    const [id, expiresAt] = [idOf(key), this.#clock.now() + ttlMs];
+    const expiry = expiryOf(expiresAt, id);
+    this.#rows.putSync(id, { key, value, expiresAt, owner });
+    this.#expiries.putSync(expiry, "");
+    this.#quotas.add(owner, expiry, bytes);
+  }
+
   remove(key: string): void {
-    const id = idOf(key);
-    const expiresAt = this.#rows.get(id)?.expiresAt;
-    if (expiresAt !== undefined) this.#expiries.removeSync(expiryOf(expiresAt, id));
-    this.#rows.removeSync(id);
+    this.#removeRow(idOf(key));
   }
 
   /** Gives the number removed. */
   removeExpired(limit: number): number {
     const due = [...this.#expiries.getKeys({ end: expiryOf(this.#clock.now(), Buffer.of()), limit })];
     for (const expiry of due) {
-      this.#rows.removeSync(expiry.subarray(TIME_BYTES));
+      this.#removeRow(expiry.subarray(TIME_BYTES));
       this.#expiries.removeSync(expiry);
     }
     return due.length;
@@ -115,6 +131,15 @@ export class Table {
 
   close(): Promise<void> {
     return this.#root.close();
+  }
+
+  #removeRow(id: Buffer): void {
+    const { expiresAt, owner } = this.#rows.get(id) ?? {};
+    this.#rows.removeSync(id);
+    if (expiresAt === undefined) return;
+    const expiry = expiryOf(expiresAt, id);
+    this.#expiries.removeSync(expiry);
+    if (owner !== undefined) this.#quotas.remove(owner, expiry);
   }
 
   #isLive({ expiresAt = Infinity }: Row): boolean {

@@ -13,8 +13,8 @@ export type Command = readonly (string | Buffer)[];
 
 export const PREFIX = "manifold:";
 export const PING: Command = ["PING"];
-/** A write that changes nothing. A full server takes it; a demoted primary, or a Redis before 6.2, does not. */
-export const PROBE: Command = ["GETDEL", `${PREFIX}probe`];
+/** A write that changes nothing. A full server takes it; a demoted primary does not. */
+export const PROBE: Command = ["DEL", `${PREFIX}probe`];
 
 export interface ConnectionEvents {
   ended(reason: Error): void;
@@ -80,7 +80,7 @@ export class Connection {
       if ((error as Error).message.includes("READONLY")) this.end(error as Error);
       else if (error instanceof ErrorReply && this.#client.isReady) this.#events.refused(error);
       const cause = (this.#ending.signal.reason ?? error) as NodeJS.ErrnoException;
-      throw new StoreUnavailable(`the store is unavailable: ${cause.message || cause.code}`);
+      throw new StoreUnavailable(`the store is unavailable: ${problemIn(cause)}`, { cause });
     } finally {
       this.#waiting--;
       this.#quietTicks = 0;
@@ -94,6 +94,11 @@ export class Connection {
     if (++this.#ticks % TICKS_PER_HEARTBEAT === 0 && this.#client.isReady && this.#waiting < MAX_WAITING)
       this.send(this.#heartbeat).catch((error: Error) => this.end(error));
   }
+}
+
+/** Redis repeats the arguments of a command that it does not know, which may be a password or a sealed value. */
+export function problemIn({ message, code }: NodeJS.ErrnoException): string {
+  return message.replace(/, with args beginning with.*/s, "") || String(code);
 }
 
 /** Neither the client nor `tls.connect` sends SNI unasked, and hosted servers route by it. */

@@ -1,11 +1,53 @@
+import { ErrorReply } from "redis";
 import { FORMAT_VERSION, requireKnownFormat } from "../format.js";
 import { StoreUnfit } from "../store.js";
-import { PREFIX, PROBE, type Connection } from "./connection.js";
+import { PING, PREFIX, PROBE, problemIn, type Command, type Connection } from "./connection.js";
 
 const FORMAT_KEY = `${PREFIX}format`;
+const [TEXT, HASH, SET] = [`${PREFIX}probe:text`, `${PREFIX}probe:hash`, `${PREFIX}probe:set`];
+
+/** Every command that the store sends on keys, from a script or not. Together they leave nothing behind. */
+const TRIALS: readonly Command[] = [
+  ["EVAL", "return 1", "1", TEXT],
+  ["SET", TEXT, "0", "PX", "1000"],
+  ["INCR", TEXT],
+  ["PEXPIRE", TEXT, "1000"],
+  ["PTTL", TEXT],
+  ["GET", TEXT],
+  ["MGET", TEXT],
+  ["SCAN", "0", "MATCH", TEXT, "COUNT", "1"],
+  ["HSET", HASH, "field", "0"],
+  ["HINCRBY", HASH, "field", "1"],
+  ["HGET", HASH, "field"],
+  ["HLEN", HASH],
+  ["HDEL", HASH, "field"],
+  ["ZADD", SET, "0", "member"],
+  ["ZRANGE", SET, "0", "0"],
+  ["ZREM", SET, "member"],
+  ["DEL", TEXT, HASH, SET],
+];
+
+/** Replies of a server that is starting, busy, full or failing over, which time or its operator will mend. */
+const PASSING =
+  /^(LOADING|BUSY|OOM|MISCONF|READONLY|MASTERDOWN|NOREPLICAS|TRYAGAIN|ERR max number of clients)/;
+const ABOUT_PASSWORD = /^(NOAUTH|WRONGPASS)|\bAUTH\b|password/;
+
+/** A refusal on connecting that waiting will not mend, as the error that says so. */
+export function asUnfit(error: Error, place: string): StoreUnfit | undefined {
+  const { cause } = error;
+  if (!(cause instanceof ErrorReply) || PASSING.test(cause.message)) return undefined;
+  const fix = ABOUT_PASSWORD.test(cause.message)
+    ? 'write its password in "store", as in redis://:PASSWORD@host, or redis://USER:PASSWORD@host'
+    : 'check "store", and give its user the commands, keys and channels that docs/replicas.md lists';
+  return new StoreUnfit(place, `refused the gateway: ${problemIn(cause)}`, fix);
+}
 
 /** Rejects with `StoreUnfit` if the server cannot keep the store's promises. */
-export async function requireFit(commands: Connection, place: string): Promise<void> {
+export async function requireFit(
+  { commands, subscriber }: Record<"commands" | "subscriber", Connection>,
+  place: string,
+  channel: string,
+): Promise<void> {
   // An ACL may deny INFO. That is logged, and the server is then taken on trust.
   const info = await commands.send<string>(["INFO"]).catch(() => "");
   const field = (name: string): string | undefined => new RegExp(`^${name}:(.*)`, "m").exec(info)?.[1];
@@ -25,6 +67,17 @@ export async function requireFit(commands: Connection, place: string): Promise<v
   }
   await commands.send(PROBE);
   requireKnownFormat(place, await formatOf(commands));
+  const trials = [...TRIALS, ["PUBSUB", "NUMSUB", channel], ["PUBLISH", channel, ""]];
+  await Promise.all([
+    ...trials.map((command) => commands.send(command).catch(unlessFull)),
+    subscriber.send(PING),
+    subscriber.subscribe(channel, () => {}),
+  ]);
+}
+
+/** A full server can still be read and emptied. It says so only of a command that it knows and allows. */
+function unlessFull(error: Error): void {
+  if (!(error.cause as Error | undefined)?.message.startsWith("OOM")) throw error;
 }
 
 async function formatOf(commands: Connection): Promise<string> {

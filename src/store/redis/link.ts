@@ -2,8 +2,8 @@ import { LRUCache } from "lru-cache";
 import type { Log } from "../../telemetry/log.js";
 import { Listeners } from "../listeners.js";
 import { StoreUnavailable } from "../store.js";
-import { Connection, PING, PREFIX, PROBE, type ConnectionEvents } from "./connection.js";
-import { requireFit } from "./fitness.js";
+import { Connection, PING, PREFIX, PROBE, problemIn, type ConnectionEvents } from "./connection.js";
+import { asUnfit, requireFit } from "./fitness.js";
 import { Messages } from "./messages.js";
 
 const RETRY_MS = 500;
@@ -56,14 +56,15 @@ export class Link {
     this.#line = line;
     try {
       await Promise.all([commands.open(), subscriber.open()]);
-      await requireFit(commands, this.#place);
+      await requireFit(line, this.#place, `${this.#channelPrefix}probe`);
       // A channel may be added while an earlier one is awaited.
       for (let done = 0, channel; (channel = this.#listeners.channels()[done]) !== undefined; done++) {
         await this.#listen(line, channel);
       }
     } catch (error) {
-      lose(error as Error);
-      return error as Error;
+      const reason = asUnfit(error as Error, this.#place) ?? (error as Error);
+      lose(reason);
+      return reason;
     }
     if (this.#line !== line) return undefined;
     this.#log.info("Connected to the store", { store: this.#place });
@@ -107,7 +108,8 @@ export class Link {
     throw new StoreUnavailable("the store is unavailable: there is no connection to it");
   }
 
-  #logRefusal({ message: problem }: Error): void {
+  #logRefusal(reply: Error): void {
+    const problem = problemIn(reply);
     if (this.#loggedRefusals.has(problem)) return;
     this.#loggedRefusals.set(problem, true);
     this.#log.warn("The store refused a command", { store: this.#place, problem });
@@ -125,7 +127,7 @@ export class Link {
     line.commands.end(reason);
     line.subscriber.end(reason);
     if (this.#isClosed) return;
-    const problem = reason.message || reason.code;
+    const problem = problemIn(reason);
     if (problem !== this.#lastProblem)
       this.#log.warn("The store is unavailable", { store: this.#place, problem });
     this.#lastProblem = problem;

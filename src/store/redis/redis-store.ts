@@ -1,11 +1,41 @@
 import type { Log } from "../../telemetry/log.js";
-import { StoreUnfit, type Store } from "../store.js";
+import { entryBytes, StoreUnfit, type Quota, type Store } from "../store.js";
 import { PREFIX, type Command } from "./connection.js";
 import { Link } from "./link.js";
 
 const ENTRY = `${PREFIX}entry:`;
 const COUNTER = `${PREFIX}count:`;
+const QUOTA_ORDER = `${PREFIX}quota-order:`;
+const QUOTA_SIZES = `${PREFIX}quota-sizes:`;
 
+/** Some hosted servers lack GETDEL. */
+const TAKE = `
+  local value = redis.call('GET', KEYS[1])
+  if value then redis.call('DEL', KEYS[1]) end
+  return value`;
+/** An owner's keys are in a set sorted by expiry. Their sizes are in a hash, with the total under 'total'. */
+const SET_WITHIN = `
+  local key, order, sizes = KEYS[1], KEYS[2], KEYS[3]
+  local ttl, bytes = tonumber(ARGV[2]), tonumber(ARGV[4])
+  local function forget(entry)
+    redis.call('ZREM', order, entry)
+    local size = redis.call('HGET', sizes, entry) or 0
+    redis.call('HDEL', sizes, entry)
+    return redis.call('HINCRBY', sizes, 'total', 0 - size)
+  end
+  redis.call('SET', key, ARGV[1], 'PX', ARGV[2])
+  local total = forget(key)
+  while total + bytes > tonumber(ARGV[5]) do
+    local first = redis.call('ZRANGE', order, 0, 0)[1]
+    if not first then break end
+    redis.call('DEL', first)
+    total = forget(first)
+  end
+  redis.call('ZADD', order, ARGV[3], key)
+  redis.call('HSET', sizes, key, bytes, 'total', total + bytes)
+  for _, index in ipairs({ order, sizes }) do
+    if redis.call('PTTL', index) < ttl then redis.call('PEXPIRE', index, ARGV[2]) end
+  end`;
 const LEASE = `
   local owner = redis.call('GET', KEYS[1]) or ARGV[1]
   if owner == ARGV[1] then redis.call('SET', KEYS[1], owner, 'PX', ARGV[2]) end
@@ -22,7 +52,7 @@ export class RedisStore implements Store {
   readonly isShared = true;
   readonly #link: Link;
 
-  /** Opens even if Redis is down. */
+  /** Opens even if Redis is down, but not if it is there and cannot be used. */
   static async open(url: string, log: Log): Promise<RedisStore> {
     const link = new Link(url, log);
     const problem = await link.connect();
@@ -43,12 +73,18 @@ export class RedisStore implements Store {
     await this.#send(["SET", ENTRY + key, value, ...(ttlMs === undefined ? [] : ["PX", wholeMs(ttlMs)])]);
   }
 
+  async setWithin({ owner, maxBytes }: Quota, key: string, value: string, ttlMs: number): Promise<void> {
+    const keys = [ENTRY + key, QUOTA_ORDER + owner, QUOTA_SIZES + owner];
+    const numbers = [Date.now() + ttlMs, entryBytes(key, value), maxBytes].map(String);
+    await this.#send(["EVAL", SET_WITHIN, "3", ...keys, value, wholeMs(ttlMs), ...numbers]);
+  }
+
   async delete(key: string): Promise<void> {
     await this.#send(["DEL", ENTRY + key]);
   }
 
   async take(key: string): Promise<string | undefined> {
-    return (await this.#send<string | null>(["GETDEL", ENTRY + key])) ?? undefined;
+    return (await this.#send<string | null>(["EVAL", TAKE, "1", ENTRY + key])) ?? undefined;
   }
 
   async entries(prefix: string): Promise<[string, string][]> {
