@@ -6,6 +6,7 @@ const PROGRAMS = {
   chromium: "chromium",
   nginx: "nginx",
   openssl: "openssl",
+  prlimit: "util-linux",
   "redis-server": "redis-server",
 } as const;
 

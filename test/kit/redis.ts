@@ -20,7 +20,7 @@ export interface TestRedis {
 export interface RedisOptions {
   readonly password?: string;
   /** More lines of redis.conf. */
-  readonly config?: Readonly<Record<string, string>>;
+  readonly config?: Readonly<Record<string, string | readonly string[]>>;
 }
 
 /** A real `redis-server`, from PATH, on a free loopback port. */
@@ -30,7 +30,7 @@ export async function startRedis({ password, config }: RedisOptions = {}): Promi
   const port = await freePort();
   const settings = { port, bind: "127.0.0.1", dir: folder, save: "", appendonly: "yes", appendfsync: "no" };
   const args = Object.entries({ ...settings, ...config, requirepass: password ?? "" }).flatMap(
-    ([name, value]) => [`--${name}`, `${value}`],
+    ([name, value]) => [`--${name}`, ...[value].flat().map(String)],
   );
   let server: ChildProcess | undefined;
 

@@ -44,7 +44,7 @@ test.each([
 ] as const)("a session's %j is kept for %i days", async (change, days) => {
   const { clock, store, sealer, skip } = await stored();
   const records = new SessionRecords(store, sealer);
-  await records.write("id", change);
+  await records.write("id", "key:alice", change);
   skip(days * DAY - MINUTE);
   const [before, after] = await around(clock, MINUTE, () => records.read("id"));
   expect(before).toMatchObject(change);

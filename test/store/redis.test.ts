@@ -87,7 +87,7 @@ test("fails while Redis hangs, notices it when idle, opens all the same, and rec
 });
 
 test("neither a wrong password nor a broken URL is repeated", async () => {
-  const deaf = await startRedis({ config: { "rename-command": "AUTH elsewhere" } });
+  const deaf = await startRedis({ config: { "rename-command": ["AUTH", "elsewhere"] } });
   onTestFinished(() => deaf.close());
   for (const url of [
     redis.url.replace("hunter2", "hunter3"),
@@ -115,7 +115,7 @@ test.each([
 
 test("works on a server that lacks GETDEL, and refuses one that lacks EVAL", async () => {
   const without = async (name: string) => {
-    const server = await startRedis({ config: { "rename-command": `${name} elsewhere` } });
+    const server = await startRedis({ config: { "rename-command": [name, "elsewhere"] } });
     onTestFinished(() => server.close());
     return open(server.url);
   };
