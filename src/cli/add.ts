@@ -6,11 +6,14 @@ import type { Command } from "commander";
 import { parseTree } from "jsonc-parser";
 import { propertiesOf } from "../config/document.js";
 import { Files, readText } from "../config/files.js";
+import { openConfig } from "../config/load.js";
 import { namespaceOf } from "../config/slug.js";
-import { checkEdit, openConfigFile } from "./edit/config-file.js";
+import { checkEdit, openConfigFile, remoteIn } from "./edit/config-file.js";
 import { lineEndingOf, PRIVATE, replaceFile } from "./edit/files.js";
+import { OwnFiles } from "./edit/own-files.js";
 import { envFileNameFor, SecretMover } from "./edit/secret-mover.js";
-import { placedIn, type ServerEntry } from "./edit/server-entry.js";
+import type { ServerEntry } from "./edit/server-entry.js";
+import { OFFLINE_OPTION, withSignIn } from "./edit/sign-in.js";
 import { withProperty } from "./edit/text.js";
 import {
   collect,
@@ -26,6 +29,7 @@ import {
 interface AddOptions extends CommonOptions {
   readonly env?: readonly string[];
   readonly header?: readonly string[];
+  readonly offline?: boolean;
 }
 
 const BARE_ADDRESS = /^(?:[\w.-]+:\d+(?:\/|$)|[\w-]+(?:\.[\w-]+)+\/)/;
@@ -38,10 +42,11 @@ export function addAddCommand(program: Command): void {
     .option(...CONFIG_OPTION)
     .option("-e, --env <NAME=value>", "a variable for the command; may be repeated", collect)
     .option("-H, --header <Name: value>", "a header for the URL; may be repeated", collect)
+    .option(...OFFLINE_OPTION)
     .option(...JSON_OPTION)
     .showHelpAfterError("  fix: write add NAME URL, or add NAME -- COMMAND ARGUMENT...; --help has examples")
     .action((name: string, target: string[], options: AddOptions) =>
-      present(options, () => add(name, entryOf(target, options), options.config)),
+      present(options, () => add(name, entryOf(target, options), options)),
     );
 }
 
@@ -61,7 +66,6 @@ function entryOf([first = "", ...args]: readonly string[], { env, header }: AddO
     command: first,
     args: args.length > 0 ? args : undefined,
     env: pairsOf(env, /^([^=]+)=(.*)$/s, "--env NAME=value"),
-    cwd: process.cwd(),
   };
 }
 
@@ -79,7 +83,11 @@ function pairsOf(
   return pairs && Object.fromEntries(pairs);
 }
 
-function add(name: string, given: ServerEntry, file: string): Result {
+async function add(
+  name: string,
+  given: ServerEntry,
+  { config: file, offline = false }: AddOptions,
+): Promise<Result> {
   const { text, root, report, servers, envFile } = openConfigFile(file);
   if ((servers ?? root).type !== "object")
     throw new Error(`${file} has no object of servers\n  fix: run ${commandLine("check", file)}`);
@@ -94,12 +102,30 @@ function add(name: string, given: ServerEntry, file: string): Result {
   const envName = envFile ? String(envFile.value) : envFileNameFor(file);
   const envPath = new Files(folder, homedir(), report).resolve(envName);
   const envText = existsSync(envPath) ? readText(envPath) : undefined;
-  const mover = new SecretMover({ ...parseEnv(envText ?? ""), ...process.env });
-  const entry = mover.moveFrom(namespace, placedIn(folder, given));
-  let edited = servers
-    ? withProperty(text, servers, name, entry)
-    : withProperty(text, root, "mcpServers", { [name]: entry });
-  checkEdit(file, text, edited, { ...process.env, ...mover.values });
+  const env = { ...parseEnv(envText ?? ""), ...process.env };
+  const { dataDir, top } = openConfig(file, process.env);
+  const expandedEnvPath = top.context.files.resolve(top.find("envFile") ?? envPath);
+  const ownFiles = new OwnFiles({ config: resolve(file), envFile: expandedEnvPath, dataDir, env });
+  const { entry: placed, objection } = ownFiles.place(given, process.cwd());
+  const mover = new SecretMover(env);
+  const moved = mover.moveFrom(namespace, placed);
+  const textWith = (entry: ServerEntry): string =>
+    servers
+      ? withProperty(text, servers, name, entry)
+      : withProperty(text, root, "mcpServers", { [name]: entry });
+  const laterEnv = { ...process.env, ...mover.values };
+  checkEdit(file, text, textWith(moved), laterEnv);
+
+  const { entry, notes } =
+    objection === undefined
+      ? await withSignIn(moved, {
+          offline,
+          load: (each) => remoteIn(file, textWith(each), laterEnv, namespace),
+        })
+      : { entry: { ...moved, disabled: true }, notes: [objection] };
+  // Asking the server takes a while, and writing the old text back would undo an edit made meanwhile.
+  if (readText(file) !== text) throw new Error(`${file} has just been changed\n  fix: run the command again`);
+  let edited = textWith(entry);
 
   const variables = Object.keys(mover.values);
   if (variables.length > 0) {
@@ -111,15 +137,18 @@ function add(name: string, given: ServerEntry, file: string): Result {
     appendLines(envPath, envText, mover.lines);
     if (!envFile) edited = withProperty(edited, parseTree(edited)!, "envFile", envName);
   }
+  const placement = ownFiles.prepare([entry]);
   replaceFile(file, edited);
   return {
-    data: { file: resolve(file), name, namespace, variables },
+    data: { file: resolve(file), name, namespace, variables, disabled: objection !== undefined, notes },
     lines: [
-      `Added "${name}" to ${file}.`,
+      `Added "${name}" to ${file}${objection === undefined ? "" : ", switched off"}.`,
+      ...notes.map((note) => `  ${note}`),
+      ...placement,
       ...(variables.length > 0
         ? [`Moved ${counted(variables.length, "secret")} to ${envPath}. Keep it out of version control.`]
         : []),
-      `Next: ${commandLine(`doctor ${namespace}`, file)}`,
+      ...(objection === undefined ? [`Next: ${commandLine(`doctor ${namespace}`, file)}`] : []),
     ],
   };
 }

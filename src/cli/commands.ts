@@ -13,7 +13,7 @@ export interface CommandEntry {
 export const COMMANDS: readonly CommandEntry[] = [
   {
     name: "init",
-    summary: "write a config from those of Claude, Cursor and VS Code",
+    summary: "write a config from those of Claude, Codex, Cursor, VS Code and other hosts",
     examples: ["", "--dry-run", "--from ~/work/.vscode/mcp.json"],
     load: async () => (await import("./init.js")).addInitCommand,
   },

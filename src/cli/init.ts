@@ -2,12 +2,16 @@ import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, statSync, write
 import { homedir } from "node:os";
 import { basename, dirname, join, parse, resolve } from "node:path";
 import type { Command } from "commander";
+import { defaultDataDir } from "../config/data-dir.js";
+import { workspaceOf } from "../config/dialects.js";
 import { ConfigError, type ConfigIssue, explain } from "../config/issue.js";
 import { listenSchema } from "../config/schema.js";
 import { PRIVATE } from "./edit/files.js";
+import { OwnFiles } from "./edit/own-files.js";
 import { envFileNameFor, SecretMover } from "./edit/secret-mover.js";
+import { OFFLINE_OPTION } from "./edit/sign-in.js";
 import { type FoundServer, readHostFile } from "./import/host-file.js";
-import { hostFiles } from "./import/locations.js";
+import { hostFiles, type Machine } from "./import/locations.js";
 import { mergeServers, type Verdict } from "./import/merge.js";
 import {
   collect,
@@ -23,6 +27,7 @@ import {
 interface InitOptions extends CommonOptions {
   readonly from?: readonly string[];
   readonly dryRun?: boolean;
+  readonly offline?: boolean;
 }
 
 const SHIPPED_SCHEMA = new URL("../config.schema.json", import.meta.url);
@@ -33,12 +38,13 @@ export function addInitCommand(program: Command): void {
     .command("init")
     .option(CONFIG_OPTION[0], "the config file to write", CONFIG_OPTION[2])
     .option("--from <file>", "a host's config file, in place of those found; may be repeated", collect)
-    .option("--dry-run", "say what would be imported, without writing the config")
+    .option("--dry-run", "say what would be imported, without writing the config or contacting a server")
+    .option(...OFFLINE_OPTION)
     .option(...JSON_OPTION)
     .action((options: InitOptions) => present(options, () => init(options)));
 }
 
-function init({ config, from, dryRun = false }: InitOptions): Result {
+async function init({ config, from, dryRun = false, offline = false }: InitOptions): Promise<Result> {
   const file = resolve(config);
   const folder = dirname(file);
   const envFile = join(folder, envFileNameFor(file));
@@ -50,11 +56,25 @@ function init({ config, from, dryRun = false }: InitOptions): Result {
       `${existing} exists already\n  fix: use "mcp-manifold add", or give --config another name`,
     );
 
-  const { found, unreadable } = from ? { found: from.flatMap(readGiven), unreadable: [] } : discover();
+  const { env, platform } = process;
+  const machine = { platform, home: homedir(), cwd: process.cwd(), env };
+  const { found, unreadable } = await (from ? readGiven(from, machine) : discover(machine));
   const madeFolder = mkdirSync(folder, { recursive: true });
-  const { env } = process;
   const mover = new SecretMover(env);
-  const { servers, verdicts } = mergeServers(found, { file, folder, mover, env });
+  const ownFiles = new OwnFiles({
+    config: file,
+    envFile,
+    dataDir: defaultDataDir(file, machine.home, env),
+    env,
+  });
+  const { servers, verdicts } = await mergeServers(found, {
+    file,
+    ownFiles,
+    offline: offline || dryRun,
+    mover,
+    env,
+  });
+  const moved = dryRun ? [] : ownFiles.prepare([...servers.values()]);
   if (!dryRun) {
     const content = {
       $schema: `./${encodeURIComponent(basename(schemaFile))}`,
@@ -83,39 +103,45 @@ function init({ config, from, dryRun = false }: InitOptions): Result {
       "",
       `${dryRun ? "Would write" : "Wrote"} ${counted(servers.size, "server")} to ${config}, and ` +
         `${counted(variables.length, "secret")} to ${basename(envFile)}. Keep the latter out of version control.`,
+      ...moved,
       ...(dryRun ? [] : steps),
     ],
   };
 }
 
-/** A project's file lies in its folder, or in a hidden one such as `.vscode`. */
-function readGiven(given: string): FoundServer[] {
-  const file = resolve(given);
-  const folder = dirname(file);
-  const workspace = /^\.(vscode|cursor|gemini|roo)$/.test(basename(folder)) ? dirname(folder) : folder;
-  const found = readHostFile(file, usualFiles().includes(file) ? process.cwd() : workspace);
-  if (found.length === 0)
-    throw new Error(`${given} holds no servers\n  fix: give a file with "mcpServers" or "servers"`);
-  return found;
+interface Findings {
+  readonly found: FoundServer[];
+  readonly unreadable: ConfigIssue[];
+}
+
+/** A project's file lies in its folder, or in a hidden one such as `.vscode`. A user's belongs to none. */
+async function readGiven(files: readonly string[], machine: Machine): Promise<Findings> {
+  const found: FoundServer[] = [];
+  for (const given of files) {
+    const file = resolve(given);
+    const cwd = hostFiles(machine).includes(file) ? machine.cwd : workspaceOf(dirname(file));
+    const servers = await readHostFile(file, { ...machine, cwd });
+    if (servers.length === 0)
+      throw new Error(
+        `${given} holds no servers\n  fix: give a file with "mcpServers", "servers", "mcp_servers", "context_servers" or "mcp"`,
+      );
+    found.push(...servers);
+  }
+  return { found, unreadable: [] };
 }
 
 /** One host's broken file must not keep the others' servers out. */
-function discover(): { found: FoundServer[]; unreadable: ConfigIssue[] } {
-  const unreadable: ConfigIssue[] = [];
-  const found = usualFiles().flatMap((file) => {
+async function discover(machine: Machine): Promise<Findings> {
+  const findings: Findings = { found: [], unreadable: [] };
+  for (const file of hostFiles(machine).filter((each) => existsSync(each))) {
     try {
-      return existsSync(file) ? readHostFile(file, process.cwd()) : [];
+      findings.found.push(...(await readHostFile(file, machine)));
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
-      unreadable.push(error.issues[0]!);
-      return [];
+      findings.unreadable.push(error.issues[0]!);
     }
-  });
-  return { found, unreadable };
-}
-
-function usualFiles(): string[] {
-  return hostFiles({ platform: process.platform, home: homedir(), cwd: process.cwd(), env: process.env });
+  }
+  return findings;
 }
 
 function describe(

@@ -1,3 +1,5 @@
+import { resolve, sep } from "node:path";
+
 /** How hosts' own config files differ from Manifold's, at one level of the file. */
 export interface Dialect {
   /** Other spellings of Manifold's keys. */
@@ -10,7 +12,7 @@ export interface Dialect {
   readonly warned: ReadonlyMap<string, { readonly why: string; readonly fix: string }>;
 }
 
-const COMMENTS = ["//", "$comment", "_comment", "comment"];
+export const COMMENTS = ["//", "$comment", "_comment", "comment"];
 const SANDBOX = {
   why: "Manifold does not sandbox servers",
   fix: "run the server in a container if it needs confining, and remove this key",
@@ -21,7 +23,10 @@ const SIGN_IN = {
 };
 
 export const TOP_LEVEL_DIALECT: Dialect = {
-  aliases: new Map([["servers", "mcpServers"]]),
+  aliases: new Map([
+    ["servers", "mcpServers"],
+    ["context_servers", "mcpServers"], // Zed
+  ]),
   wrappers: ["mcp"], // settings.json of VS Code and Gemini CLI
   ignored: [
     ...COMMENTS,
@@ -31,9 +36,11 @@ export const TOP_LEVEL_DIALECT: Dialect = {
     "isUsingBuiltInNodeForMcp",
     // VS Code
     "inputs",
-    // Gemini CLI. `server-filter.ts` reads "allowed" and "excluded".
+    // Gemini CLI. `server-filter.ts` reads the first four.
     "allowed",
     "excluded",
+    "allowMCPServers",
+    "excludeMCPServers",
     "advanced",
     "context",
     "contextFileName",
@@ -81,6 +88,9 @@ export const SERVER_DIALECT: Dialect = {
     "gallery",
     "icon",
     "name",
+    "remote",
+    "settings",
+    "source",
     "trust",
     "version",
     "watchPaths",
@@ -97,6 +107,30 @@ export const SERVER_DIALECT: Dialect = {
     ["targetServiceAccount", SIGN_IN],
   ]),
 };
+
+/** Where hosts keep their files inside a project. */
+const HOST_FOLDERS = [
+  ".amazonq",
+  ".codex",
+  ".cursor",
+  ".gemini",
+  ".github",
+  ".kilocode",
+  ".kiro/settings",
+  ".opencode",
+  ".qwen",
+  ".roo",
+  ".trae",
+  ".vs",
+  ".vscode",
+  ".zed",
+].map((path) => path.split("/"));
+
+/** The folder in which a host runs the servers of a file that lies in `folder`. */
+export function workspaceOf(folder: string): string {
+  const inner = HOST_FOLDERS.find((names) => folder.endsWith(sep + names.join(sep))) ?? [];
+  return resolve(folder, ...inner.map(() => ".."));
+}
 
 /** Reads `type` in any host's spelling, such as `streamableHttp` or `streamable-http`. */
 export function transportNamed(type: string): "stdio" | "http" | "sse" | undefined {

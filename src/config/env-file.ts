@@ -3,11 +3,14 @@ import type { Section } from "./section.js";
 import type { SERVER } from "./sections.js";
 import type { Template } from "./variables.js";
 
-/** The values in a section's `envFile`, with no variable expanded. */
-export function readEnvFile(section: Section<Pick<typeof SERVER.shape, "envFile">>): Map<string, Template> {
+/** The values in a section's `envFile`, with no variable expanded. A relative path starts at `from`, or beside the config. */
+export function readEnvFile(
+  section: Section<Pick<typeof SERVER.shape, "envFile">>,
+  from?: string,
+): Map<string, Template> {
   const { files, report } = section.context;
   const path = section.find("envFile");
-  const text = (path && files.read(path, section.at("envFile"), '"envFile"')) ?? "";
+  const text = (path && files.read(path, section.at("envFile"), '"envFile"', from)) ?? "";
   // Node 20's parser misreads lone carriage returns, and blank or comment lines that start with a space.
   // Node 24's takes the next line as the value of a name that has only spaces after its "=".
   const lines = text

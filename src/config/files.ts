@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { workspaceOf } from "./dialects.js";
 import type { Place, Report } from "./report.js";
 
 /** Drops a byte order mark, and throws on anything but UTF-8. */
@@ -28,6 +29,8 @@ export function whyUnreadable(error: unknown): string {
 export class Files {
   /** The config file's folder, where relative paths start. */
   readonly folder: string;
+  /** Where programs start: `folder`, or the project around it if that is a host's, such as `.vscode`. */
+  readonly workspace: string;
   readonly home: string;
   /** The absolute path of each file that was read. */
   readonly paths = new Set<string>();
@@ -35,6 +38,7 @@ export class Files {
 
   constructor(folder: string, home: string, report: Report) {
     this.folder = folder;
+    this.workspace = workspaceOf(folder);
     this.home = home;
     this.#report = report;
   }
@@ -44,8 +48,8 @@ export class Files {
   }
 
   /** The path stays out of the error: people paste a private key where its path belongs. */
-  read(path: string, at: Place, what: string): string | undefined {
-    const absolute = this.resolve(path);
+  read(path: string, at: Place, what: string, from: string = this.folder): string | undefined {
+    const absolute = this.resolve(path, from);
     this.paths.add(absolute);
     try {
       return readText(absolute);
@@ -53,7 +57,7 @@ export class Files {
       this.#report.error(
         at,
         `the file for ${what} ${whyUnreadable(error)}`,
-        `give the path of a readable UTF-8 file; a relative path starts at ${this.folder}`,
+        `give the path of a readable UTF-8 file; a relative path starts at ${from}`,
       );
       return undefined;
     }

@@ -63,7 +63,7 @@ function readServer(
   defaults: Settings,
   { baseline, auth }: Surroundings,
 ): ServerConfig | undefined {
-  const envFile = readEnvFile(written);
+  const envFile = readEnvFile(written, written.context.files.workspace);
   const server = written.withVariables(written.context.variables.overriddenBy(envFile));
   const { proxy, ca, ...settings } = readSettings(server, defaults);
   const type = readTransportType(server);

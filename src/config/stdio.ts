@@ -48,10 +48,10 @@ export function readStdio(server: Server, settings: StdioSettings): StdioConfig 
 /** Only a warning, as one server must not stop the rest. Spawning would blame the command instead. */
 function readCwd(server: Server): string {
   const { files, report } = server.context;
-  const cwd = files.resolve(server.find("cwd") ?? ".");
+  const cwd = files.resolve(server.find("cwd") ?? ".", files.workspace);
   const isCreatedLater = server.at("cwd").value === "${dataDir}";
   if (!isCreatedLater && !existsSync(cwd)) {
-    const fix = `create it, or correct the path; a relative path starts at ${files.folder}`;
+    const fix = `create it, or correct the path; a relative path starts at ${files.workspace}`;
     report.warn(server.at("cwd"), 'the folder for "cwd" does not exist', fix);
   }
   return cwd;

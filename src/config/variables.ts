@@ -1,4 +1,4 @@
-import { basename, dirname, sep } from "node:path";
+import { basename, sep } from "node:path";
 import type { Files } from "./files.js";
 import type { Place, Report } from "./report.js";
 import type { Secrets } from "./secrets.js";
@@ -20,8 +20,6 @@ const REFERENCE = /^(?:env:)?([A-Za-z_][\w()]*)(?::-(.*))?$/s;
 /** Gemini CLI's `$NAME`. Only a whole value counts, since passwords and shell scripts hold `$` too. */
 const BARE_VALUE = /^(Bearer )?\$([A-Z_][A-Z\d_]*)$/;
 const BARE_ANYWHERE = /\$([A-Z_][A-Z\d_]+)/g;
-/** A host keeps its file in one of these, inside the folder that it calls the workspace. */
-const HOST_FOLDERS = [".vscode", ".cursor", ".gemini", ".roo"];
 const ESCAPE_HINT = "for a literal ${, write $${";
 
 /** Expands `${...}` in one pass. A failure is reported and gives undefined. */
@@ -116,7 +114,7 @@ export class Variables {
 
   #predefined(name: string): string | undefined {
     const { files, dataDir } = this.#surroundings;
-    const workspace = HOST_FOLDERS.includes(basename(files.folder)) ? dirname(files.folder) : files.folder;
+    const { workspace } = files;
     switch (name) {
       case "dataDir":
         return dataDir;

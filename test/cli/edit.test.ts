@@ -36,13 +36,20 @@ test("add and remove keep comments, line endings, the mode and a link, though a 
   expect(box.read(CONFIG)).toBe(text);
   expect(lstatSync(box.path(CONFIG)).isSymbolicLink()).toBe(true);
   expect(statSync(box.path(CONFIG)).mode & 0o777).toBe(0o640);
-  expect(readdirSync(box.folder).sort()).toEqual([CONFIG, "real"]);
+  expect(readdirSync(box.folder).sort()).toEqual([CONFIG, "gateway.config.work", "real"]);
 });
 
 test("add moves secrets to the env file", async () => {
   const box = sandbox({ [CONFIG]: { mcpServers: {} } });
   for (const name of ["a", "b"]) {
-    const { stdout } = await box.run("add", name, "https://a.test/mcp", "-H", `X-Key: hunter2-${name}`);
+    const { stdout } = await box.run(
+      "add",
+      "--offline",
+      name,
+      "https://a.test/mcp",
+      "-H",
+      `X-Key: hunter2-${name}`,
+    );
     expect(stdout + box.read(CONFIG)).not.toContain("hunter2");
   }
   expect(statSync(box.path("gateway.config.env")).mode & 0o777).toBe(0o600);

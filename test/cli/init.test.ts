@@ -85,10 +85,10 @@ test("every host's servers are found and merged into a config that loads", async
   box.write("home/.claude.json", { projects });
 
   const before = readdirSync(box.folder);
-  expect((await box.run("init", "--dry-run")).stdout).toContain("Would write 5 servers");
+  expect((await box.run("init", "--dry-run")).stdout).toContain("Would write 6 servers");
   expect(readdirSync(box.folder)).toEqual(before);
 
-  const { servers, unreadable } = JSON.parse((await box.run("init", "--json")).stdout);
+  const { servers, unreadable } = JSON.parse((await box.run("init", "--offline", "--json")).stdout);
   expect(servers.map(({ name, status, as }: any) => [name, status, as])).toEqual([
     ["docs", "imported", "docs"],
     ["self", "skipped", undefined],
@@ -96,6 +96,7 @@ test("every host's servers are found and merged into a config that loads", async
     ["asks", "disabled", "asks"],
     ["same", "merged", "docs"],
     ["here", "imported", "here"],
+    ["there", "disabled", "there"],
     ["bridge", "skipped", undefined],
     ["typo", "disabled", "typo"],
     ["odd", "skipped", undefined],

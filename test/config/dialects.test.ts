@@ -14,6 +14,7 @@ test.each([
   "cline",
   "windsurf",
   "gemini",
+  "zed",
 ])("%s.json gives the same two servers, with no warning", (sample) => {
   const { config, warnings } = loadConfig(join(SAMPLES, `${sample}.json`), { env: { TOKEN: "t0ken" } });
   expect(warnings).toEqual([]);
@@ -38,6 +39,32 @@ test("servers nested under mcp load, and mcp.allowed leaves the others out", () 
   const text =
     '{ "mcp": { "allowed": ["b"], "servers": { "a": { "command": "a" }, "b": { "command": "b" } } } }';
   expect(load(text).config.servers.map(({ name }) => name)).toEqual(["b"]);
+});
+
+test("Gemini CLI's older lists of servers count too", () => {
+  const mcpServers = { a: { command: "a" }, b: { command: "b" }, c: { command: "c" } };
+  const { config, warnings } = load({ mcpServers, allowMCPServers: ["a", "b"], excludeMCPServers: ["a"] });
+  expect([config.servers.map(({ name }) => name), warnings]).toEqual([["b"], []]);
+});
+
+test.each([".vscode", ".cursor", ".gemini", ".kiro/settings", ".roo", ".zed", ".amazonq"])(
+  "the programs of a file in %s run in the project",
+  (hostFolder) => {
+    const mcpServers = { a: { command: "./run", envFile: ".env" }, b: { command: "./run", cwd: "tools" } };
+    const options = { name: `${hostFolder}/mcp.json`, files: { ".env": "A=1", "tools/run": "" } };
+    const { config, folder, warnings } = load({ mcpServers }, options);
+    expect(warnings).toEqual([]);
+    expect(config.servers.map(({ transport }) => transport)).toMatchObject([
+      { cwd: folder, command: join(folder, "run") },
+      { cwd: join(folder, "tools"), command: join(folder, "tools", "run") },
+    ]);
+    expect((config.servers[0]!.transport as StdioConfig).launch("shared").env).toEqual({ A: "1" });
+  },
+);
+
+test.each(["settings", "my.vscode", ".manifold"])("the programs of a file in %s run there", (name) => {
+  const { config, folder } = load(withServer({ command: "a" }), { name: `${name}/mcp.json` });
+  expect(config.servers[0]!.transport).toMatchObject({ cwd: join(folder, name) });
 });
 
 test("large numbers keep their digits", () => {

@@ -57,12 +57,12 @@ test("numbers and switches can come from variables", () => {
   expect(config).toMatchObject({ listen: { port: 9000 }, servers: [] });
 });
 
-test("${workspaceFolder} is the folder above .vscode, while paths start beside the file", () => {
+test("${workspaceFolder} is the folder above .vscode, where paths start too", () => {
   const server = { command: "./run", args: ["${workspaceFolder}"] };
   const { config, folder } = load(withServer(server), { name: ".vscode/mcp.json" });
   const stdio = config.servers[0]!.transport as StdioConfig;
   expect(stdio.launch("shared").args).toEqual([folder]);
-  expect(stdio).toMatchObject({ cwd: join(folder, ".vscode"), command: join(folder, ".vscode", "run") });
+  expect(stdio).toMatchObject({ cwd: folder, command: join(folder, "run") });
 });
 
 test("a relative command starts at cwd, and ~ is the home folder", () => {

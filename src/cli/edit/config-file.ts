@@ -1,4 +1,5 @@
 import type { Node } from "jsonc-parser";
+import type { HttpConfig } from "../../config/config.js";
 import { type Document, readDocument } from "../../config/document.js";
 import { ConfigError, type ConfigIssue } from "../../config/issue.js";
 import { sortKeys } from "../../config/keys.js";
@@ -27,6 +28,26 @@ export function errorsOf(file: string, text: string, env: NodeJS.ProcessEnv): Co
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
       return error.issues.map((issue) => ({ ...issue, file }));
+    }
+  });
+}
+
+/** How the remote server `namespace` would be reached with this text, or else the first error. */
+export function remoteIn(
+  file: string,
+  text: string,
+  env: NodeJS.ProcessEnv,
+  namespace: string,
+): HttpConfig | string {
+  return withDraft(file, text, (draft) => {
+    try {
+      const transport = loadConfig(draft, { env }).config.servers.find(
+        ({ name }) => name === namespace,
+      )?.transport;
+      return transport && transport.type !== "stdio" ? transport : "it is switched off";
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      return `${error.issues[0]!.problem} (${error.issues[0]!.fix})`;
     }
   });
 }

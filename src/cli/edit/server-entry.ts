@@ -9,11 +9,6 @@ export interface ServerEntry {
   [key: string]: unknown;
 }
 
-/** A program starts in the config's folder unless it is told otherwise, so that need not be written. */
-export function placedIn(folder: string, entry: ServerEntry): ServerEntry {
-  return entry.cwd === folder ? { ...entry, cwd: undefined } : entry;
-}
-
 /** A copy of JSON data with each string changed. `key` is that of the nearest property. */
 export function mapTexts<T>(value: T, change: (text: string, key: string) => string, key = ""): T {
   if (typeof value === "string") return change(value, key) as T;

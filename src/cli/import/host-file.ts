@@ -1,61 +1,183 @@
-import { basename, resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import { findNodeAtLocation, type Node } from "jsonc-parser";
-import { transportNamed } from "../../config/dialects.js";
-import { propertiesOf, readDocument } from "../../config/document.js";
+import { COMMENTS, transportNamed } from "../../config/dialects.js";
+import { type Document, type Property, propertiesOf } from "../../config/document.js";
+import { ConfigError } from "../../config/issue.js";
 import { sortKeys } from "../../config/keys.js";
 import { Report } from "../../config/report.js";
 import { SERVER } from "../../config/sections.js";
 import { readServerFilter } from "../../config/server-filter.js";
 import { mapTexts, type ServerEntry } from "../edit/server-entry.js";
+import { lacksCredential } from "../edit/sign-in.js";
+import { fromCodex, fromOpencode, fromZed, type Translation } from "./formats.js";
+import {
+  type Data,
+  dataOf,
+  documentOf,
+  isData,
+  listOf,
+  objectAt,
+  readHostDocument,
+} from "./host-document.js";
+import type { LayeredHost, Machine } from "./locations.js";
+import { readSwitches, type Restrictions } from "./switches.js";
 
-const SERVER_PATHS = [["mcpServers"], ["servers"], ["mcp", "servers"], ["mcp.servers"]];
+const SERVER_PATHS = [
+  ["mcpServers"],
+  ["servers"],
+  ["mcp", "servers"],
+  ["mcp.servers"],
+  ["settings", "mcp", "servers"], // a .code-workspace file
+  ["mcp_servers"],
+  ["context_servers"],
+];
+const TRANSLATIONS: Partial<Record<LayeredHost, Translation>> = {
+  Codex: fromCodex,
+  opencode: fromOpencode,
+  Zed: fromZed,
+};
+/** Every way in which a host, or the shell that started it, names the project's folder. */
+const PROJECT_VARIABLE =
+  /\$\{(?:env:)?(?:workspaceFolder|workspaceRoot|cwd|PWD|CLAUDE_PROJECT_DIR)(?::-[^{}]*)?\}|^\$PWD$/g;
 
 export interface FoundServer {
   readonly name: string;
   readonly file: string;
   readonly entry: ServerEntry;
-  /** What was left behind, and why. */
+  /** Where the host starts it, unless its entry has a `cwd`. */
+  readonly project: string;
+  /** What was left behind or switched off, and why. */
   readonly notes: readonly string[];
   /** Whether a key that was left behind may be a misspelt protection. */
   readonly isDoubtful: boolean;
 }
 
-/** A host's servers in Manifold's spelling. `workspace` is the folder that the host would start them in. */
-export function readHostFile(file: string, workspace: string): FoundServer[] {
-  const { text, root, report } = readDocument(file);
-  // Claude Code keeps each project's own servers and switches in the user's file.
-  const project = propertiesOf(findNodeAtLocation(root, ["projects"])).find(
-    ({ name }) => resolve(name) === workspace,
-  )?.value;
-  const switchedOff = (project && findNodeAtLocation(project, ["disabledMcpServers"]))?.children ?? [];
+/** A host's servers in Manifold's spelling, as the host would run them in the project `machine.cwd`. */
+export async function readHostFile(file: string, machine: Machine): Promise<FoundServer[]> {
+  const document = await readHostDocument(file);
+  const { root, report } = document;
+  const host = hostOf(file, root);
   const isAdmitted = readServerFilter(root, report);
-  const holders = [
-    project && findNodeAtLocation(project, ["mcpServers"]),
-    ...SERVER_PATHS.map((path) => findNodeAtLocation(root, path)),
+  const serversAt = (holder: Node | undefined): Property[] => {
+    if (holder && holder.type !== "object" && holder.type !== "null" && holder.children?.length !== 0)
+      report.error(holder, "these servers are not in an object", 'write { "name": { ... } }');
+    return propertiesOf(holder).filter(
+      ({ name, value }) => value.type === "object" || !COMMENTS.includes(name),
+    );
+  };
+  const general = [
+    ...SERVER_PATHS.flatMap((path) => serversAt(findNodeAtLocation(root, path))),
+    ...(host === "opencode" ? opencodeServers(root) : []),
+    // Such a file may be nothing but its servers.
+    ...(/^\.?mcp\.json$/.test(basename(file)) ? serversAmong(root, ["command", "url"]) : []),
   ];
+  // Claude Code keeps each project's own servers in the user's file.
+  const projects = propertiesOf(findNodeAtLocation(root, ["projects"])).map(({ name, value }) => ({
+    project: resolve(name),
+    servers: serversAt(findNodeAtLocation(value, ["mcpServers"])),
+  }));
+  // A list of servers that cannot be read may be the one that switches some off.
+  if (report.errors.length > 0) throw new ConfigError(report.errors);
 
-  return holders.flatMap(propertiesOf).flatMap(({ name, value }) => {
-    if (value.type !== "object") return [];
-    const issues = new Report(file, text);
-    const written = [...sortKeys(value, SERVER, issues)].map(([key, property]) => {
-      return [key, dataOf(property.value, text, ["args", "env", "headers"].includes(key))];
-    });
-    const entry = anchored(tidied(Object.fromEntries(written) as ServerEntry), workspace);
-    if (!isAdmitted(name) || switchedOff.some((node) => node.value === name)) entry.disabled = true;
-    const notes = [...issues.errors, ...issues.warnings].map(({ problem, fix }) => `${problem} (${fix})`);
-    return { name, file, entry, notes, isDoubtful: issues.errors.length > 0 };
-  });
+  const groups = [
+    ...projects.filter(({ project }) => project === machine.cwd),
+    { project: machine.cwd, servers: general },
+    ...projects.filter(({ project }) => project !== machine.cwd),
+  ];
+  const found: FoundServer[] = [];
+  for (const { project, servers } of groups.filter((group) => group.servers.length > 0)) {
+    const restrictionsOn = host && (await readSwitches(host, file, { ...machine, cwd: project }));
+    for (const { name, value } of servers) {
+      const { entry, notes, isDoubtful } = readServer(file, document, value, host && TRANSLATIONS[host]);
+      const restrictions = restrictionsOn?.(name, entry);
+      const offBy = restrictions?.offBy ?? (isAdmitted(name) ? undefined : "this file's lists of servers");
+      const reasons = [
+        ...(offBy === undefined ? [] : [`it is switched off by ${offBy}`]),
+        ...(project === machine.cwd ? [] : [`it belongs to the project ${project}, so it is switched off`]),
+      ];
+      if (restrictions) restrictTools(entry, restrictions);
+      if (reasons.length > 0) {
+        delete entry.enabled;
+        entry.disabled = true;
+      }
+      found.push({
+        name,
+        file,
+        project,
+        entry: anchored(entry, project),
+        notes: [...reasons, ...notes],
+        isDoubtful,
+      });
+    }
+  }
+  return found;
 }
 
-/** With `asText`, a number keeps its digits as written, so that 1.10 does not become 1.1. */
-function dataOf(node: Node, text: string, asText: boolean): unknown {
-  if (node.type === "array") return node.children!.map((item) => dataOf(item, text, asText));
-  if (node.type === "object")
-    return Object.fromEntries(
-      propertiesOf(node).map(({ name, value }) => [name, dataOf(value, text, asText)]),
+/** Told by content where that is possible, since `--from` may name a copy. */
+function hostOf(file: string, root: Node): LayeredHost | undefined {
+  const has = (...path: string[]): boolean => findNodeAtLocation(root, path) !== undefined;
+  if (has("mcp_servers")) return "Codex";
+  if (has("context_servers")) return "Zed";
+  if (/^opencode\./.test(basename(file)) || opencodeServers(root).length > 0) return "opencode";
+  if (basename(file) === "mcp-config.json") return "Copilot CLI";
+  if (basename(dirname(file)) === ".gemini") return "Gemini CLI";
+  if ([".mcp.json", ".claude.json"].includes(basename(file)) || has("projects")) return "Claude Code";
+  return undefined;
+}
+
+/** opencode has its servers right under "mcp", where other hosts have settings. */
+function opencodeServers(root: Node): Property[] {
+  return serversAmong(findNodeAtLocation(root, ["mcp"]), ["type", "command", "url", "enabled"]);
+}
+
+/** The members that have one of `keys` as a setting, and not as the name of a server. */
+function serversAmong(holder: Node | undefined, keys: readonly string[]): Property[] {
+  return propertiesOf(holder).filter(({ value }) =>
+    propertiesOf(value).some((key) => keys.includes(key.name) && key.value.type !== "object"),
+  );
+}
+
+function readServer(
+  file: string,
+  document: Document,
+  written: Node,
+  translate: Translation | undefined,
+): Pick<FoundServer, "entry" | "notes" | "isDoubtful"> {
+  const { text, root } = translate
+    ? documentOf(file, translate(objectAt(dataOf(written, document.text)), file))
+    : { text: document.text, root: written };
+  const { oauth, auth } = objectAt(dataOf(root, text));
+  const signIn = [oauth, auth].find(isData);
+  const wantsOAuth = signIn !== undefined && signIn.enabled !== false;
+
+  const issues = new Report(file, text);
+  const keys = [...sortKeys(root, SERVER, issues)].map(([key, { value }]) => [key, dataOf(value, text, key)]);
+  const entry = tidied(Object.fromEntries(keys) as ServerEntry);
+  const notes = [...issues.errors, ...issues.warnings]
+    .filter(({ problem }) => !(wantsOAuth || oauth === false) || !/^"o?auth"/.test(problem))
+    .map(({ problem, fix }) => `${problem} (${fix})`);
+  if (wantsOAuth && lacksCredential(entry)) {
+    entry.credentials = credentialsFor(signIn);
+    const hasClient = Object.keys(signIn).some((key) => /^client_?id$/i.test(key));
+    notes.push(
+      'it signs in by OAuth, so it has "credentials": { "type": "oauth" }' +
+        (hasClient
+          ? '. Its client is the host\'s: register one for the gateway, and add "clientId" there'
+          : ""),
     );
-  const isScalar = node.type === "number" || node.type === "boolean";
-  return asText && isScalar ? text.slice(node.offset, node.offset + node.length) : node.value;
+  }
+  return { entry, notes, isDoubtful: issues.errors.length > 0 };
+}
+
+function credentialsFor({ scopes, scope, resource }: Data): Data {
+  const asked = listOf(scopes ?? scope).flatMap((each) => String(each).match(/\S+/g) ?? []);
+  return { type: "oauth", ...(asked.length > 0 && { scopes: asked }), ...(resource ? { resource } : {}) };
+}
+
+function restrictTools(entry: ServerEntry, { includeTools, excludeTools }: Restrictions): void {
+  if (includeTools) entry.includeTools = includeTools;
+  if (excludeTools.size > 0)
+    entry.excludeTools = [...new Set([...listOf(entry.excludeTools), ...excludeTools])];
 }
 
 /** Drops what says nothing, so that two hosts' entries for one server are equal. */
@@ -69,21 +191,20 @@ function tidied(entry: ServerEntry): ServerEntry {
 }
 
 /** Makes the entry mean the same from any folder, and with no editor to fill anything in. */
-function anchored(written: ServerEntry, workspace: string): ServerEntry {
+function anchored(written: ServerEntry, project: string): ServerEntry {
   const entry = mapTexts(written, (text) =>
     text
-      .replaceAll("${workspaceFolder}", () => workspace)
-      .replaceAll("${workspaceFolderBasename}", () => basename(workspace))
+      .replace(PROJECT_VARIABLE, () => project)
+      .replaceAll("${workspaceFolderBasename}", () => basename(project))
       .replaceAll("${env:", "${")
       .replace(
         /\$\{input:([\w.-]+)\}/g,
         (_, id: string) => `\${INPUT_${id.replace(/\W/g, "_").toUpperCase()}}`,
       ),
   );
-  if (entry.command !== undefined) entry.cwd ??= ".";
   for (const key of ["cwd", "envFile", "ca"]) {
     const path = entry[key];
-    if (typeof path === "string" && !/^[~$]/.test(path)) entry[key] = resolve(workspace, path);
+    if (typeof path === "string" && !/^[~$]/.test(path)) entry[key] = resolve(project, path);
   }
   return entry;
 }

@@ -2,9 +2,11 @@ import { isDeepStrictEqual } from "node:util";
 import { listenSchema } from "../../config/schema.js";
 import { namespaceOf } from "../../config/slug.js";
 import { isLoopback } from "../../config/web-url.js";
-import { errorsOf } from "../edit/config-file.js";
+import { errorsOf, remoteIn } from "../edit/config-file.js";
+import type { OwnFiles } from "../edit/own-files.js";
 import { envFileNameFor, type SecretMover } from "../edit/secret-mover.js";
-import { placedIn, type ServerEntry } from "../edit/server-entry.js";
+import type { ServerEntry } from "../edit/server-entry.js";
+import { withSignIn } from "../edit/sign-in.js";
 import type { FoundServer } from "./host-file.js";
 
 const OWN_COMMAND = /(^|[\s\\/])mcp-manifold(@[\w.^~-]+|\.cmd|[\\/]dist[\\/]cli[\\/]main\.js)?\s+serve\b/;
@@ -21,16 +23,17 @@ export interface Verdict {
 
 interface Target {
   readonly file: string;
-  readonly folder: string;
+  readonly ownFiles: OwnFiles;
+  readonly offline: boolean;
   readonly mover: SecretMover;
   readonly env: NodeJS.ProcessEnv;
 }
 
 /** A server that would keep the config from loading is switched off, so that the others work at once. */
-export function mergeServers(
+export async function mergeServers(
   found: readonly FoundServer[],
-  { file, folder, mover, env }: Target,
-): { servers: Map<string, ServerEntry>; verdicts: Verdict[] } {
+  { file, ownFiles, offline, mover, env }: Target,
+): Promise<{ servers: Map<string, ServerEntry>; verdicts: Verdict[] }> {
   const servers = new Map<string, ServerEntry>();
   const originals = new Map<string, ServerEntry>();
 
@@ -44,42 +47,60 @@ export function mergeServers(
     }
   };
 
-  const verdicts = found.map(({ name, file: from, entry: original, notes, isDoubtful }): Verdict => {
-    if (isManifold(original))
-      return { name, from, status: "skipped", notes: ["it points at Manifold itself"] };
+  const textWith = (as: string, entry: ServerEntry): string =>
+    JSON.stringify({ mcpServers: { [as]: entry } });
+
+  function merge({ name, file: from, entry: written, project, notes, isDoubtful }: FoundServer): Verdict {
+    const skipped = (reason: string): Verdict => ({ name, from, status: "skipped", notes: [reason] });
+    if (isManifold(written)) return skipped("it points at Manifold itself");
+    if (!hasUsualShape(written)) return skipped("its command, url, args, env or headers has the wrong type");
+    if ((written.command ?? written.url ?? written.urls) === undefined && !isDoubtful)
+      return skipped(
+        "it has no command or url: an extension of the host, or another of its files, supplies the server",
+      );
+    const { entry: original, objection } = ownFiles.place(written, project);
     const [twin] = [...originals].find(([, each]) => isDeepStrictEqual(each, original)) ?? [];
     if (twin !== undefined) return { name, from, status: "merged", as: twin, notes };
-    if (!hasUsualShape(original))
-      return {
-        name,
-        from,
-        status: "skipped",
-        notes: ["its command, url, args, env or headers has the wrong type"],
-      };
 
     const as = freeName(name);
     let entry: ServerEntry;
     try {
-      entry = mover.moveFrom(namespaceOf(as), placedIn(folder, original));
+      entry = mover.moveFrom(namespaceOf(as), original);
     } catch (error) {
-      return { name, from, status: "skipped", notes: [(error as Error).message] };
+      return skipped((error as Error).message);
     }
-    const errors = errorsOf(file, JSON.stringify({ mcpServers: { [as]: entry } }), {
-      ...env,
-      ...mover.values,
-    });
-    const reasons = errors.map(({ problem, fix }) =>
-      problem.endsWith("is not set")
-        ? `${problem} (set it in ${envFileNameFor(file)})`
-        : `${problem} (${fix})`,
+    const reasons = errorsOf(file, textWith(as, entry), { ...env, ...mover.values }).map(
+      ({ problem, fix }) =>
+        problem.endsWith("is not set")
+          ? `${problem} (set it in ${envFileNameFor(file)})`
+          : `${problem} (${fix})`,
     );
-    if (errors.length > 0 || isDoubtful) entry = { ...entry, disabled: true };
+    if (objection !== undefined) reasons.push(objection);
+    if (reasons.length > 0 || isDoubtful) entry = { ...entry, disabled: true };
     servers.set(as, entry);
     originals.set(as, original);
-    const isOff = entry.disabled === true || entry.enabled === false;
-    return { name, from, status: isOff ? "disabled" : "imported", as, notes: [...notes, ...reasons] };
-  });
-  return { servers, verdicts };
+    const isOff = String(entry.disabled) === "true" || String(entry.enabled) === "false";
+    const said = [...notes, ...reasons];
+    if (isOff && said.length === 0) said.push("it is switched off in this file");
+    return { name, from, status: isOff ? "disabled" : "imported", as, notes: said };
+  }
+
+  async function signIn(verdict: Verdict): Promise<Verdict> {
+    const { status, as } = verdict;
+    if (status !== "imported" || as === undefined) return verdict;
+    const { entry, notes } = await withSignIn(servers.get(as)!, {
+      offline,
+      load: (each) => remoteIn(file, textWith(as, each), { ...env, ...mover.values }, namespaceOf(as)),
+    });
+    servers.set(as, entry);
+    return { ...verdict, notes: [...verdict.notes, ...notes] };
+  }
+
+  // Those that the host runs go first, so that a name is not taken by a server that is off.
+  const isOn = ({ entry }: FoundServer): boolean => entry.disabled !== true && entry.enabled !== false;
+  const inTurn = [...found.filter(isOn), ...found.filter((server) => !isOn(server))];
+  const verdicts = new Map(inTurn.map((server) => [server, merge(server)]));
+  return { servers, verdicts: await Promise.all(found.map((server) => signIn(verdicts.get(server)!))) };
 }
 
 /** In anything else, secrets could not be found. */
