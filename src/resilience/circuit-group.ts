@@ -98,8 +98,14 @@ export class CircuitGroup {
 
   /** Forgets the callers who have gone away, and says whether there is nothing left to remember. */
   sweep(): boolean {
-    for (const [id, { quietMs }] of this.#own ?? []) if (quietMs >= FORGET_MS) this.#forget(id);
-    return !this.#shared && !this.#own && this.#successes.isEmptyAt(secondOf(this.clock.monotonic()));
+    const second = secondOf(this.clock.monotonic());
+    this.#shared?.trim(second);
+    if (this.#shared?.isHealthy) this.#forgetShared();
+    for (const [id, circuit] of this.#own ?? []) {
+      circuit.trim(second);
+      if (circuit.isHealthy || circuit.quietMs >= FORGET_MS) this.#forget(id);
+    }
+    return !this.#shared && !this.#own && this.#successes.isEmptyAt(second);
   }
 
   reset(): void {
@@ -149,8 +155,7 @@ export class CircuitGroup {
   }
 
   #newCircuit(ownerId: string | undefined): Circuit {
-    const successes = this.#successes.countsAt(secondOf(this.clock.monotonic()), ownerId);
-    return new Circuit(this.settings, this.clock, successes);
+    return new Circuit(this.settings, this.clock, (second) => this.#successes.countsAt(second, ownerId));
   }
 
   #forget(id: string): void {

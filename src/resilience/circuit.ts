@@ -1,23 +1,13 @@
-import { EventEmitter } from "node:events";
-import Opossum from "opossum";
 import type { CallSettings } from "../config/config.js";
-import { ignore } from "../protocol/call.js";
 import type { Clock } from "../protocol/clock.js";
+import { FailureWindow } from "./failure-window.js";
 import { secondOf, WINDOW_SECONDS } from "./recent-successes.js";
 
 /** How many callers must fail before the trouble is taken to be everyone's. */
 export const SEVERAL_CALLERS = 3;
-/** Calls that make a window busy enough to judge by its share of failures. */
-const BUSY_WINDOW = 20;
 /** Failures beyond those of the worst tool that show the trouble to be the whole upstream's. */
 const SPREAD = 2;
 const MAX_SPREAD_TOOLS = 100;
-const FAILED = new Error("the call failed");
-
-/** Throws at once, not by rejecting, so that opossum has judged by the time `fire` returns. */
-function failedCall(): Promise<void> {
-  throw FAILED;
-}
 
 /** The failures since the last success. */
 class Streak {
@@ -40,18 +30,14 @@ class Streak {
 }
 
 /**
- * One circuit, from its first failure until it is healthy again. opossum holds the window, judges it, and holds
- * whether the circuit is open. It is told of calls after they end, and the probes are given out here, because
- * it counts a running call as a success, cannot let a cancelled probe decide nothing, gives its one probe to
- * whoever comes first, and times the rest by `setTimeout`. It has no rule for failures in a row either.
+ * One circuit, from its first failure until it is healthy again. It adds to its window what opossum lacks: a rule
+ * for failures in a row, a rest on the gateway's clock, and probes that go to several callers and may decide nothing.
  *
  * A `callerId` is one of the many who share the circuit. Without one, a call speaks for them all.
  */
 export class Circuit {
-  readonly #rotation = new EventEmitter();
-  readonly #breaker: Opossum<[], void>;
-  #second: number;
-  #bucket: Opossum.Bucket;
+  /** It takes some 7 KB, so it exists only while it is open or holds a failure. */
+  #window: FailureWindow | undefined;
   #streak: Streak | undefined;
   /** The last few callers to fail, each with the second in which it did. Oldest first. */
   #failed: readonly { readonly callerId: string; readonly second: number }[] = [];
@@ -60,33 +46,17 @@ export class Circuit {
   /** The callers who have had a probe, and when each may have another. */
   #probes: Map<string, number> | undefined;
 
-  /** `successes` are those that came before it, by their age in seconds. */
+  /** `successesAt` gives those of the window that ends in that second, by their age. */
   constructor(
     private readonly settings: CallSettings["breaker"],
     private readonly clock: Clock,
-    successes: readonly number[],
+    private readonly successesAt: (second: number) => readonly number[],
   ) {
-    this.#breaker = new Opossum(failedCall, {
-      timeout: false,
-      resetTimeout: settings.resetMs,
-      volumeThreshold: BUSY_WINDOW,
-      // opossum opens above its threshold, and exactly half must count.
-      errorThresholdPercentage: 49.9999,
-      rollingCountBuckets: WINDOW_SECONDS,
-      rollingPercentilesEnabled: false,
-      enableSnapshots: false,
-      rotateBucketController: this.#rotation,
-    });
-    this.#breaker.on("open", () => this.#rest());
-    const { window } = this.#breaker.status;
-    for (const [age, bucket] of window.entries()) bucket.fires = bucket.successes = successes[age] ?? 0;
-    this.#bucket = window[0]!;
     this.#lastFailureAt = clock.monotonic();
-    this.#second = secondOf(this.#lastFailureAt);
   }
 
   get isOpen(): boolean {
-    return !this.#breaker.closed;
+    return this.#window?.isOpen ?? false;
   }
 
   /** How long it is since it last saw a failure, or rested. */
@@ -96,7 +66,7 @@ export class Circuit {
 
   /** Whether it remembers no failure. */
   get isHealthy(): boolean {
-    return !this.isOpen && !this.#streak && this.#second - secondOf(this.#lastFailureAt) >= WINDOW_SECONDS;
+    return !this.#window && !this.#streak;
   }
 
   /** How long until it lets a call through. */
@@ -128,9 +98,13 @@ export class Circuit {
 
   succeed(second: number): void {
     this.#streak = undefined;
-    this.#rotateTo(second);
-    this.#bucket.fires++;
-    this.#bucket.successes++;
+    this.trim(second);
+    this.#window?.count("successes", second);
+  }
+
+  /** Lets go of a window whose failures have all passed out of it. */
+  trim(second: number): void {
+    if (!this.isOpen && second - secondOf(this.#lastFailureAt) >= WINDOW_SECONDS) this.dispose();
   }
 
   /** Counts a failure while it is closed. On a server's circuit, `tool` is what failed if that may be all. */
@@ -139,24 +113,20 @@ export class Circuit {
     const second = secondOf(this.#lastFailureAt);
     const streak = (this.#streak ??= new Streak());
     if (!streak.add(callerId, tool)) return;
-    this.#rotateTo(second);
-    if (callerId === undefined || this.#haveSeveralFailed(callerId, second)) {
-      this.#breaker.fire().catch(ignore);
-    } else {
-      this.#bucket.fires++;
-      this.#bucket.failures++;
-    }
+    const window = this.#windowAt(second);
+    if (callerId === undefined || this.#haveSeveralFailed(callerId, second)) window.fail(second);
+    else window.count("failures", second);
     const isEveryones = callerId === undefined || streak.callers.size >= SEVERAL_CALLERS;
     if (isEveryones && streak.length >= this.settings.failures) this.open();
   }
 
   open(): void {
-    this.#breaker.open();
+    this.#windowAt(secondOf(this.clock.monotonic())).open();
   }
 
-  /** Stops opossum's timer. */
   dispose(): void {
-    this.#breaker.shutdown();
+    this.#window?.dispose();
+    this.#window = undefined;
   }
 
   #haveSeveralFailed(callerId: string, second: number): boolean {
@@ -171,11 +141,10 @@ export class Circuit {
     this.#restsUntil = this.clock.monotonic() + this.settings.resetMs;
   }
 
-  #rotateTo(second: number): void {
-    if (second === this.#second) return;
-    for (let turns = Math.min(second - this.#second, WINDOW_SECONDS); turns > 0; turns--)
-      this.#rotation.emit("rotate");
-    this.#second = second;
-    this.#bucket = this.#breaker.status.window[0]!;
+  #windowAt(second: number): FailureWindow {
+    const { resetMs } = this.settings;
+    return (this.#window ??= new FailureWindow(second, this.successesAt(second), resetMs, () =>
+      this.#rest(),
+    ));
   }
 }

@@ -5,8 +5,8 @@ export function secondOf(monotonicMs: number): number {
 }
 
 /**
- * Each caller's successes in the last ten seconds. A circuit is too large to keep for every caller and tool, so it
- * is made at the first failure, and its window is filled from here.
+ * Each caller's successes in the last ten seconds. A window is too large to keep for every caller and tool, so it
+ * is made at the first failure, and filled from here.
  */
 export class RecentSuccesses {
   /** Newest first, and only the seconds that had any. */
