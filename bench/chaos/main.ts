@@ -6,6 +6,7 @@ import { onStage, type Stage } from "./rig/stage.js";
 import { within } from "./rig/until.js";
 import { endurance } from "./scenarios/endurance.js";
 import { faults } from "./scenarios/faults.js";
+import { neighbours } from "./scenarios/neighbours.js";
 import { reloads } from "./scenarios/reloads.js";
 import { replicas } from "./scenarios/replicas.js";
 
@@ -13,6 +14,7 @@ const SCENARIOS: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   reloads,
   replicas,
   faults: (stage) => faults(stage, options.seed),
+  neighbours,
   endurance,
 };
 const SCENARIO_LIMIT_MS = 600_000;

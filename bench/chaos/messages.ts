@@ -1,7 +1,11 @@
+/** What a call does in place of its work: draws HTTP 500, is never answered, or hangs the whole process. */
+export type Mischief = "break" | "hold" | "freeze";
+
 interface Arguments {
   /** The caller's name, a colon and a number. No two calls share one. */
   readonly query: string;
   readonly workMs?: number | undefined;
+  readonly mischief?: Mischief | undefined;
 }
 
 export interface Answer {

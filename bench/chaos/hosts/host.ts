@@ -1,6 +1,7 @@
 import { Connection } from "../../load/connection.js";
 import { headerOf, type HttpResponse } from "../../load/response-reader.js";
 import { echo, type Era } from "../../protocol.js";
+import type { Mischief } from "../messages.js";
 import { REPLICA_HEADER } from "../rig/nginx.js";
 import { judge, messagesOf, type Attempt } from "./attempt.js";
 import { CALLERS, INITIALIZE, postOf, type Outgoing, type Post } from "./post.js";
@@ -53,13 +54,13 @@ export class Host {
     return { id, query: `${this.caller}:${id}` };
   }
 
-  async call(server: string, workMs?: number): Promise<Attempt> {
+  async call(server: string, workMs?: number, mischief?: Mischief): Promise<Attempt> {
     const { id, query } = this.next();
     const startedAt = performance.now();
     let outcome: Omit<Attempt, "server" | "query" | "startedAt" | "ms">;
     try {
       const response = await this.#exchange(
-        this.toolCall(id, `${server}__echo`, { arguments: { query, workMs } }),
+        this.toolCall(id, `${server}__echo`, { arguments: { query, workMs, mischief } }),
       );
       const { status, head, body } = response;
       const messages = messagesOf(response);

@@ -9,7 +9,7 @@ const MODERN_META = {
   "io.modelcontextprotocol/clientCapabilities": CAPABILITIES,
 };
 
-export const CALLERS = Array.from({ length: 40 }, (_, index) => `caller-${index}`);
+export const CALLERS = Array.from({ length: 50 }, (_, index) => `caller-${index}`);
 export const INITIALIZE = {
   id: 0,
   method: "initialize",

@@ -43,7 +43,7 @@ export async function endurance(stage: Stage): Promise<Figure[]> {
     },
   });
   const callers = await Host.crowd(gateway.port, 24);
-  const leavers = CALLERS.slice(24).map((caller) => new Host(gateway.port, "legacy", caller));
+  const leavers = CALLERS.slice(24, 40).map((caller) => new Host(gateway.port, "legacy", caller));
   const tally = new Tally();
   let sessions = 0;
 

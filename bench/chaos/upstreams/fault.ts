@@ -10,6 +10,10 @@ export interface Fault {
   readonly until: number;
 }
 
+export function freeze(ms: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}
+
 export function obeyFaults(file: string, flood: () => void): void {
   setInterval(() => {
     if (!existsSync(file)) return;
@@ -17,7 +21,7 @@ export function obeyFaults(file: string, flood: () => void): void {
     const leftMs = until - Date.now();
     if (leftMs <= 0) return;
     if (kind === "kill") process.kill(process.pid, "SIGKILL");
-    else if (kind === "hang") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, leftMs);
+    else if (kind === "hang") freeze(leftMs);
     else flood();
   }, POLL_MS).unref();
 }

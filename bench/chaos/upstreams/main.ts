@@ -49,6 +49,7 @@ function receive(request: http.IncomingMessage, response: http.ServerResponse, m
     response.end(rpc({ id: null, error: { code: -32000, message: "No such session" } }));
     return;
   }
+  if (message.params?.arguments?.mischief === "break") return void response.writeHead(500).end();
   if (isRequest(message)) return void server.serve(message, lineTo(request, response));
   server.hear(message);
   response.writeHead(202).end();

@@ -2,13 +2,14 @@ import { openSync, writeSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { echo, VERSIONS, type Era } from "../../protocol.js";
 import { rpc, type Answer, type Message } from "../messages.js";
-import { obeyFaults } from "./fault.js";
+import { freeze, obeyFaults } from "./fault.js";
 
 const TOOLS = ["echo", "ask"].map((name) => ({ name, inputSchema: { type: "object" } }));
 const CACHE_HINTS = { ttlMs: 3_600_000, cacheScope: "public" };
 const FORM = { type: "object", properties: { word: { type: "string" } } };
 /** Of each of three kinds, per call and poll. */
 const FLOOD_NOTICES = 10;
+const FREEZE_MS = 60_000;
 
 export interface Settings {
   readonly name: string;
@@ -46,7 +47,9 @@ export class Server {
   }
 
   async serve(request: Message, line: Line): Promise<void> {
-    const { id, method } = request;
+    const { id, method, params } = request;
+    if (params?.arguments?.mischief === "freeze") freeze(FREEZE_MS);
+    if (params?.arguments?.mischief) return;
     const result = method === "tools/call" ? await this.#call(request, line) : this.#describe(method);
     const resultType = this.settings.era === "modern" ? "complete" : undefined;
     line.finish(
