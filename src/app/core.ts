@@ -156,7 +156,8 @@ export class Core {
     server.watches.move();
     await within(this.services.clock, ROUTING_MS, routed);
     await server.retire();
-    const { name } = server.config;
+    const { name, fingerprint } = server.config;
+    if (this.edition.servers.get(name)?.config.fingerprint !== fingerprint) server.shelf.discard();
     if (!this.edition.servers.has(name)) await this.services.definitions.release(name);
     this.#retiring.delete(server);
   }

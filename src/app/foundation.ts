@@ -1,4 +1,5 @@
 import { createCache, type Cache } from "../catalog/cache.js";
+import type { FirstList } from "../catalog/starts.js";
 import { createLinks, type Links } from "../catalog/uri-resolver.js";
 import type { Config } from "../config/config.js";
 import { Activity } from "../downstream/activity.js";
@@ -41,6 +42,7 @@ export interface Foundation extends Surroundings, UpstreamServices {
   readonly store: Store;
   readonly bus: Bus;
   readonly cache: Cache;
+  readonly firstList: FirstList;
   readonly pacer: Pacer;
   readonly links: Links;
   readonly activity: Activity;
@@ -90,6 +92,7 @@ export async function layFoundation(config: Config, surroundings: Surroundings):
       connections: new Budget("maxConnections", limits.maxConnections, clock),
     },
     cache: createCache(limits.cacheBytes),
+    firstList: { isServed: false },
     links: createLinks(),
     pacer: new Pacer(),
     activity,

@@ -40,6 +40,7 @@ export class Archive<T> {
   /** Whether the store may hold something other than `#values`. */
   #isBehind = false;
   #isWriting = false;
+  #isDiscarded = false;
 
   constructor(
     name: string,
@@ -73,6 +74,7 @@ export class Archive<T> {
 
   /** An unchanged value is written again only to keep it from expiring. */
   keep(profile: Profile, value: T): void {
+    if (this.#isDiscarded) return;
     const values = this.#values;
     if (values.get(profile) !== value) {
       if (!values.has(profile) && values.size >= MAX_PROFILES) return;
@@ -89,6 +91,12 @@ export class Archive<T> {
     if (this.#isBehind) void this.#write();
   }
 
+  /** Removes the record for good. */
+  discard(): void {
+    this.#isDiscarded = this.#isBehind = true;
+    void this.#write();
+  }
+
   /** One write at a time, of whatever is newest by then. One that fails is made up for at the next fetch. */
   async #write(): Promise<void> {
     if (this.#isWriting) return;
@@ -98,7 +106,7 @@ export class Archive<T> {
       while (this.#isBehind) {
         this.#isBehind = false;
         this.#savedAt = clock.now();
-        const stored: Stored = { savedAt: this.#savedAt, values: this.#encoded() };
+        const stored: Stored = { savedAt: this.#savedAt, values: this.#isDiscarded ? [] : this.#encoded() };
         if (stored.values.length === 0) await store.delete(this.#key);
         else await store.set(this.#key, sealer.seal(PURPOSE, this.#key, stored), KEPT_MS);
       }

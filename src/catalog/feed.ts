@@ -66,7 +66,7 @@ export class Feed<T> {
     const snapshot = this.#origins.snapshot(origin, host);
     const isFresh =
       snapshot?.generation === origin.generation &&
-      snapshot.expiresAt > clock.now() &&
+      snapshot.expiresAt > clock.monotonic() &&
       (!snapshot.isPrivate || isSameAuthority(snapshot.authority, source.authorityOf(host)));
     const usable = isFresh ? snapshot : this.#standIn(origin, host, snapshot);
     this.counts[usable ? "hits" : "misses"]++;
@@ -87,23 +87,15 @@ export class Feed<T> {
     return problem?.code === "needs_account" ? problem.code : (value ?? this.known(host));
   }
 
-  /** The host's value, if the upstream has given it since the last change that it announced or may have made. */
-  confirmed(host: Host): T | undefined {
+  /**
+   * The value to grant a right by: one that the upstream has given since the last change that it announced or
+   * may have made. It is waited for as long as a call would be, and no older one ever stands in.
+   */
+  getCurrent(host: Host): T | Promise<T | Failure> {
     const origin = this.#origins.for(host);
     const last = this.#origins.snapshot(origin, host);
     const isSure = last?.generation === origin.generation && !last.isRestored && !this.setup.source.isDormant;
-    return isSure ? last.value : undefined;
-  }
-
-  /** Fetches a value that is no older than any change announced so far, waiting as long as a call would. */
-  async confirm(host: Host): Promise<View<T>> {
-    const origin = this.#origins.for(host);
-    const { generation } = origin;
-    for (;;) {
-      const isRecent = this.#fetcher.fetch(origin, host).generation >= generation;
-      const view = await this.#viewAfterFetch(origin, host, this.setup.source.config.timeoutMs);
-      if (isRecent || view.problem) return view;
-    }
+    return isSure ? last.value : this.#fetchCurrent(origin, host);
   }
 
   /**
@@ -114,13 +106,13 @@ export class Feed<T> {
     const { clock, source } = this.setup;
     const origin = this.#origins.for(host);
     const last = this.#origins.snapshot(origin, host);
-    if (clock.now() - ((last ?? origin).doubtedAt ?? -Infinity) < UNASKED_GAP_MS) {
+    if (clock.monotonic() - ((last ?? origin).doubtedAt ?? -Infinity) < UNASKED_GAP_MS) {
       if (last?.generation === origin.generation) return this.#viewOf(origin, last);
       if (origin.failure) return this.#makeshift(host, origin.failure);
     }
     const view = await this.#viewAfterFetch(origin, host, patient ? source.config.timeoutMs : undefined);
     // Not sooner: calls that come during the fetch must join it, since it may bring their name.
-    (this.#origins.snapshot(origin, host) ?? origin).doubtedAt = clock.now();
+    (this.#origins.snapshot(origin, host) ?? origin).doubtedAt = clock.monotonic();
     return view;
   }
 
@@ -128,7 +120,7 @@ export class Feed<T> {
   invalidate(owner: Owner | undefined): boolean {
     const origin = this.markStale(owner);
     if (!origin) return true;
-    const reaction = origin.echo.heard(this.setup.clock.now());
+    const reaction = origin.echo.heard(this.setup.clock.monotonic());
     if (reaction === "check") this.#fetcher.checkIn(origin, UNASKED_GAP_MS, origin.lastHost);
     if (reaction === "announce") origin.untoldBefore = 0;
     return reaction === "announce";
@@ -147,7 +139,7 @@ export class Feed<T> {
     if (!origin) return;
     origin.check?.cancel();
     origin.check = undefined;
-    const delayMs = origin.checkedAt + UNASKED_GAP_MS - this.setup.clock.now();
+    const delayMs = origin.checkedAt + UNASKED_GAP_MS - this.setup.clock.monotonic();
     this.#fetcher.checkIn(origin, delayMs, owner ? origin.lastHost : NOBODY);
   }
 
@@ -158,6 +150,20 @@ export class Feed<T> {
 
   close(): void {
     this.#fetcher.close();
+  }
+
+  /** Removes what is kept for the next start. */
+  discard(): void {
+    this.setup.archive?.discard();
+  }
+
+  async #fetchCurrent(origin: Origin<T>, host: Host): Promise<T | Failure> {
+    const { generation } = origin;
+    for (;;) {
+      const isRecent = this.#fetcher.fetch(origin, host).generation >= generation;
+      const { value, problem } = await this.#viewAfterFetch(origin, host, this.setup.source.config.timeoutMs);
+      if (problem || isRecent) return problem ?? value!;
+    }
   }
 
   /** A stale snapshot that is served without waiting: one from before a restart, or a dormant server's. */
@@ -172,7 +178,7 @@ export class Feed<T> {
     }
     if (!snapshot.isRestored && !(source.isDormant && snapshot.generation === origin.generation))
       return undefined;
-    if (snapshot.isRestored || clock.now() - snapshot.expiresAt > DORMANT_REFRESH_MS)
+    if (snapshot.isRestored || clock.monotonic() - snapshot.expiresAt > DORMANT_REFRESH_MS)
       this.#fetcher.fetch(origin, host, true);
     return snapshot;
   }
@@ -184,20 +190,22 @@ export class Feed<T> {
       isPrivate,
       // Worked out when asked, since a merged answer may wait for other upstreams while this part ages.
       get ttlMs(): number {
-        return generation === origin.generation ? Math.max(0, expiresAt - clock.now()) : 0;
+        return generation === origin.generation ? Math.max(0, expiresAt - clock.monotonic()) : 0;
       },
     };
   }
 
   async #viewAfterFetch(origin: Origin<T>, host: Host, patienceMs?: number): Promise<View<T>> {
-    const { source, clock } = this.setup;
+    const { source, clock, starts } = this.setup;
     const outage = origin.owner || patienceMs ? undefined : source.outage;
     if (outage) return this.#makeshift(host, outage);
     const fetch = this.#fetcher.fetch(origin, host);
-    const waitMs = patienceMs ?? (origin.isSlow ? 0 : fetch.dueAt - clock.now());
+    // At the server's own endpoint, a wait holds up no other server's list.
+    const startDueAt = fetch.awaitsStart && host.endpoint === undefined ? starts.dueAt : Infinity;
+    const waitMs = patienceMs ?? (origin.isSlow ? 0 : Math.min(fetch.dueAt, startDueAt) - clock.monotonic());
     const result = waitMs > 0 ? await within(clock, waitMs, fetch.done) : undefined;
     if (!result) {
-      origin.isSlow = true;
+      origin.isSlow ||= fetch.dueAt <= startDueAt;
       return this.#makeshift(host, failure("timeout", "it is slow to start or to list what it has"));
     }
     if (result.kind === "failed") return this.#makeshift(host, result);

@@ -10,8 +10,9 @@ import type { Log } from "../telemetry/log.js";
 import type { Loader } from "./loaders.js";
 import type { Fetch, Origin, Snapshot } from "./origin.js";
 import type { Origins, OriginsSetup } from "./origins.js";
+import type { Starts } from "./starts.js";
 
-/** Many hosts list only once, so an upstream that is starting is waited for longer. */
+/** Many hosts list only once, so an upstream that is starting is waited for longer, if `Starts` allows. */
 const FIRST_DISCOVERY_MS = 10_000;
 /** The least time between two fetches that no host asked for, or that unknown names did. */
 export const UNASKED_GAP_MS = 1000;
@@ -20,6 +21,7 @@ export interface FeedSetup<T> extends OriginsSetup<T> {
   readonly load: Loader<T>;
   readonly clock: Clock;
   readonly log: Log;
+  readonly starts: Starts;
   /** Tells hosts of a change that the upstream did not announce. */
   changed(owner: Owner | undefined): void;
   /** Whether two values differ in nothing that hosts need to hear of. */
@@ -37,7 +39,8 @@ export class Fetcher<T> {
     private readonly setup: FeedSetup<T>,
     private readonly origins: Origins<T>,
   ) {
-    this.#firstDueAt = setup.clock.now() + Math.max(FIRST_DISCOVERY_MS, setup.source.config.listTimeoutMs);
+    this.#firstDueAt =
+      setup.clock.monotonic() + Math.max(FIRST_DISCOVERY_MS, setup.source.config.listTimeoutMs);
   }
 
   close(): void {
@@ -51,19 +54,22 @@ export class Fetcher<T> {
     const sharer = origin.isPublic ? undefined : `${callerId} ${source.authorityOf(host).rights}`;
     const key = origin.keyOf(this.origins.profileOf(host), sharer);
     const running = origin.fetches.get(key);
-    const now = clock.now();
+    const now = clock.monotonic();
     // One that began before a change is not fresh, but joining it keeps a slow upstream from being piled on.
     if (running && (running.generation === origin.generation || running.dueAt <= now)) return running;
-    const startsProcess = (origin.owner ?? origin.base) && source.mustStartFor(host, origin.owner);
+    const isFirst = !origin.owner && !origin.base;
+    const startsProcess = !isFirst && source.mustStartFor(host, origin.owner);
     const dueAt = Math.max(
       now + source.config.listTimeoutMs,
       startsProcess ? now + FIRST_DISCOVERY_MS : 0,
-      origin.base || origin.owner ? 0 : this.#firstDueAt,
+      isFirst ? this.#firstDueAt : 0,
     );
     const done = this.#load(origin, host, dueAt, isCheck).finally(() => {
       if (origin.fetches.get(key) === fetch) origin.fetches.delete(key);
     });
-    const fetch: Fetch<T> = { callerId, generation: origin.generation, dueAt, done };
+    const awaitsStart = isFirst || startsProcess;
+    if (awaitsStart) this.setup.starts.track(done);
+    const fetch: Fetch<T> = { callerId, generation: origin.generation, dueAt, awaitsStart, done };
     origin.fetches.set(key, fetch);
     return fetch;
   }
@@ -72,7 +78,7 @@ export class Fetcher<T> {
     if (this.#closed || origin.check || !host) return;
     const check = (): void => {
       origin.check = undefined;
-      origin.checkedAt = this.setup.clock.now();
+      origin.checkedAt = this.setup.clock.monotonic();
       if (origin === this.origins.for(host)) this.fetch(origin, host, true);
     };
     if (delayMs > 0) origin.check = this.setup.clock.after(delayMs, check);
@@ -99,9 +105,10 @@ export class Fetcher<T> {
     const candidates = [previous, this.origins.latest, this.origins.shared.base?.value].filter(
       (value) => value !== undefined,
     );
+    // A date, since it is stored with the definitions.
     const startedAt = clock.now();
     const loaded = await load((method, params) => send(newCall(host, method, params)), candidates);
-    const now = clock.now();
+    const now = clock.monotonic();
     origin.isSlow = now > dueAt && (loaded.kind === "failed" || origin.base !== undefined);
     if (loaded.kind === "failed") {
       origin.echo.fetchEnded(now, true, 1);

@@ -53,14 +53,14 @@ export function listLoader(setup: ListSetup, limits: Limits, clock: Clock): Load
     for (let cursor: string | undefined; ;) {
       const outcome = await send(list.method, Json.of({ cursor }));
       if (outcome.kind === "error" && errorCode(outcome.error) === METHOD_NOT_FOUND && pages.length === 0) {
-        expiresAt = clock.now() + UNSUPPORTED_TTL_MS;
+        expiresAt = clock.monotonic() + UNSUPPORTED_TTL_MS;
         break;
       }
       if (mayRestart && cursor !== undefined && isRefusal(outcome)) return load(send, candidates, false);
       const page = outcome.kind === "complete" ? outcome.result.get(list.field) : undefined;
       if (outcome.kind !== "complete" || !page?.isArray) return asFailure(outcome, list.method);
       const hints = hintsOf(outcome.result, config);
-      expiresAt = Math.min(expiresAt, clock.now() + hints.ttlMs);
+      expiresAt = Math.min(expiresAt, clock.monotonic() + hints.ttlMs);
       isPrivate ||= hints.isPrivate;
 
       pages.push(page.toBuffer());
@@ -123,7 +123,7 @@ export function descriptionLoader(config: ServerConfig, clock: Clock): Loader<Js
     return {
       kind: "loaded",
       value,
-      expiresAt: clock.now() + ttlMs,
+      expiresAt: clock.monotonic() + ttlMs,
       isPrivate,
       bytes: text.length,
       requests: 1,

@@ -42,7 +42,10 @@ export async function mergeList(
   // All pages of a list have one scope, and a private page cannot take that of public ones.
   const hints = mergeHints(views, catalog.terms.alwaysPrivate || start?.[2] === true);
   if (start && start[2] !== hints.isPrivate) return invalidCursor();
-  if (list === TOOLS) checkRules(catalog, host, views);
+  if (list === TOOLS) {
+    catalog.services.firstList.isServed = true;
+    checkRules(catalog, host, views);
+  }
   const fit = list === TOOLS ? call.fitTool : undefined;
   const rows = await allReady<Row | undefined>(
     views.map(({ value }) => value?.row(host.endpoint === undefined, fit)),
@@ -110,7 +113,7 @@ export function shownTo(host: Host, catalog: Catalog, shelf: Shelf, list: ListKi
   // A shared connection declares MCP Apps on behalf of every host.
   const hidesAppOnly = list === TOOLS && shelf.source.config.isolation === "shared" && !hasApps(host);
   if (gate || hidesAppOnly || scope.reach(shelf.name) !== "all") {
-    const { cache } = catalog.services;
+    const { cache } = shelf;
     const key = whole.id + scope.key + (gate?.revision ?? "") + (hidesAppOnly ? " model" : "");
     const kept = cache.get(key) as Row | undefined;
     row =

@@ -22,34 +22,45 @@ export class NameResolver {
   resolve(host: Host, list: ListKind, name: string): FoundName | Promise<FoundName | Failure> {
     const lookup = this.#route(host, list, name);
     if (list !== TOOLS) return lookup;
-    if (!(lookup instanceof Promise)) return this.#pinned(host, name, lookup);
-    return lookup.then((found) => (found.kind === "found" ? this.#pinned(host, name, found) : found));
+    if (!(lookup instanceof Promise)) return this.#checked(host, name, lookup);
+    return lookup.then((found) => (found.kind === "found" ? this.#checked(host, name, found) : found));
   }
 
   /** As `resolve`, for a call that must not write. */
   async resolveReadOnly(host: Host, name: string): Promise<FoundName | Failure> {
     let found = await this.resolve(host, TOOLS, name);
-    if (found.kind === "found" && found.shelf.source.config.trustAnnotations)
-      found = await this.#confirmed(host, name, found);
+    if (found.kind === "found" && isJudgedByHint(found)) found = await this.#current(host, name, found);
     if (found.kind === "failed" || found.entry.isReadOnly) return found;
     return failure("invalid_params", `${quote(name)} is not known to be read-only`, {
       denied: targetOf(found),
     });
   }
 
-  #pinned(host: Host, name: string, found: FoundName): FoundName | Promise<FoundName | Failure> {
+  /** A route outlives an announced change, but a right that rests on the tool's definition must not. */
+  #checked(host: Host, name: string, found: FoundName): FoundName | Promise<FoundName | Failure> {
     const { shelf, entry } = found;
-    if (!shelf.gate || shelf.list(TOOLS).confirmed(host)?.byName.get(entry.name) === entry) return found;
-    return this.#confirmed(host, name, found);
+    const restsOnDefinition =
+      shelf.gate !== undefined ||
+      (isJudgedByHint(found) && !this.catalog.scopeOf(host).allowsTool(shelf.name, entry.name, false));
+    return restsOnDefinition ? this.#current(host, name, found) : found;
   }
 
   /** The tool as it is since the last announced change. If that cannot be learnt, the call does not run. */
-  async #confirmed(host: Host, name: string, found: FoundName): Promise<FoundName | Failure> {
-    const feed = found.shelf.list(TOOLS);
-    const known = feed.confirmed(host);
-    const { value, problem } = known ? { value: known, problem: undefined } : await feed.confirm(host);
-    if (problem) return { ...problem, sent: false };
-    const entry = value?.byName.get(found.entry.name);
+  #current(host: Host, name: string, found: FoundName): FoundName | Promise<FoundName | Failure> {
+    const tools = found.shelf.list(TOOLS).getCurrent(host);
+    if (!(tools instanceof Promise) && tools.byName.get(found.entry.name) === found.entry) return found;
+    return this.#foundAgain(host, name, found, tools);
+  }
+
+  async #foundAgain(
+    host: Host,
+    name: string,
+    found: FoundName,
+    listing: Part | Promise<Part | Failure>,
+  ): Promise<FoundName | Failure> {
+    const tools = await listing;
+    if ("kind" in tools) return { ...tools, sent: false };
+    const entry = tools.byName.get(found.entry.name);
     if (!entry) return unknownName(TOOLS, name, undefined);
     const current = { ...found, entry };
     return this.#permits(host, TOOLS, current) ? current : unknownName(TOOLS, name, targetOf(current));
@@ -60,26 +71,9 @@ export class NameResolver {
     const named = catalog.shelf(host.endpoint ?? catalog.terms.namespaces.serverOfName(name));
     const shelves = named ? [named] : host.endpoint === undefined ? catalog.unprefixed : [];
     const found = firstWith(host, list, name, shelves);
-    if (!found || !this.#permits(host, list, found)) return this.#unknown(host, list, name, shelves, named);
-    if (list !== TOOLS || !this.#restsOnHint(host, found)) return found;
-    return this.#stillReads(host, found).then((still) =>
-      still ? found : this.#unknown(host, list, name, shelves, named),
-    );
-  }
-
-  /** Whether only the upstream's word that the tool does not write lets the host use it. */
-  #restsOnHint(host: Host, { shelf, entry }: FoundName): boolean {
-    return (
-      entry.isReadOnly &&
-      shelf.source.config.trustAnnotations &&
-      !this.catalog.scopeOf(host).allowsTool(shelf.name, entry.name, false)
-    );
-  }
-
-  /** A route outlives an announced change, but a hint must not. */
-  async #stillReads(host: Host, { shelf, entry }: FoundName): Promise<boolean> {
-    const part = await shelf.list(TOOLS).vouched(host);
-    return typeof part === "object" && part.byName.get(entry.name)?.isReadOnly === true;
+    return found && this.#permits(host, list, found)
+      ? found
+      : this.#unknown(host, list, name, shelves, named);
   }
 
   #permits(host: Host, list: ListKind, { shelf, entry }: FoundName): boolean {
@@ -132,6 +126,12 @@ export class NameResolver {
       ? failure("unknown_name", unproven("tool", name))
       : found;
   }
+}
+
+/** Whether it is the upstream's word, and not the config's, that says if the tool only reads. */
+function isJudgedByHint({ shelf, entry }: FoundName): boolean {
+  const { trustAnnotations, readOnlyTools } = shelf.source.config;
+  return trustAnnotations && !readOnlyTools.includes(entry.name);
 }
 
 function targetOf({ shelf, entry }: FoundName): Failure["denied"] {

@@ -7,10 +7,10 @@ import type { Failure } from "../protocol/outcome.js";
 import { NO_CAPABILITIES, type Profile } from "../protocol/profile.js";
 import { Backoff } from "../resilience/backoff.js";
 import type { Authority } from "./authority.js";
-import type { Cache } from "./cache.js";
 import { EchoDetector } from "./echo.js";
 import type { Loaded } from "./loaders.js";
 import { Makeshifts } from "./makeshifts.js";
+import type { ServerCache } from "./server-cache.js";
 
 export interface Snapshot<T> extends Loaded<T> {
   /** The origin's generation when the fetch began. */
@@ -27,6 +27,8 @@ export interface Fetch<T> {
   readonly generation: number;
   /** After this, lists no longer wait for it. */
   readonly dueAt: number;
+  /** Whether the server, or a process of it, has to start first. */
+  readonly awaitsStart: boolean;
   readonly done: Promise<Snapshot<T> | Failure>;
 }
 
@@ -55,7 +57,7 @@ export class Origin<T> {
 
   constructor(
     readonly owner: Owner | undefined,
-    private readonly cache: Cache,
+    private readonly cache: ServerCache,
     readonly makeshifts = new Makeshifts<T>(),
   ) {}
 

@@ -5,15 +5,15 @@ import type { Owner } from "../protocol/notice.js";
 import type { Profile } from "../protocol/profile.js";
 import type { Archive } from "./archive.js";
 import { NO_AUTHORITY } from "./authority.js";
-import type { Cache } from "./cache.js";
 import { Origin, type Snapshot } from "./origin.js";
+import type { ServerCache } from "./server-cache.js";
 import type { Source } from "./source.js";
 
 export interface OriginsSetup<T> {
   readonly source: Source;
   /** Absent for a value whose changes are not announced. */
   readonly feature: Feature | undefined;
-  readonly cache: Cache;
+  readonly cache: ServerCache;
   /** Absent if no value is everyone's. */
   readonly archive: Archive<T> | undefined;
 }
@@ -82,7 +82,13 @@ export class Origins<T> {
   }
 
   async #restore(archive: Archive<T>): Promise<void> {
-    const stale = { kind: "loaded", expiresAt: 0, isPrivate: false, requests: 0, generation: 0 } as const;
+    const stale = {
+      kind: "loaded",
+      expiresAt: -Infinity,
+      isPrivate: false,
+      requests: 0,
+      generation: 0,
+    } as const;
     for (const [profile, value] of await archive.restore()) {
       // The archive holds these values in any case, within a bound of its own.
       this.shared.store(profile, GATEWAY.id, {

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { Handler, Host, RoutedCall } from "../protocol/call.js";
 import type { Clock } from "../protocol/clock.js";
 import { Json } from "../protocol/json.js";
@@ -42,6 +43,8 @@ interface Resource {
 export class ReadCache {
   readonly counts: CacheCounts = { hits: 0, misses: 0 };
   readonly #resources = new Map<string, Resource>();
+  /** Not the server's name, which it shares with the server that it replaced. */
+  readonly #id = randomUUID().slice(0, 18);
   /** Waiting for another's fetch only delays a read that then cannot be shared. */
   #isWorthJoining = true;
 
@@ -57,7 +60,7 @@ export class ReadCache {
     const uri = detached(call.target.name);
     const { host } = call;
     const owner = this.source.ownerFor(host);
-    const sharedKey = `read ${this.source.config.name} ${host.profile} ${uri.length} ${uri}`;
+    const sharedKey = `read ${this.#id} ${host.profile} ${uri.length} ${uri}`;
     const ownKey = `${sharedKey} ${owner?.key ?? host.caller.id}`;
 
     const running = this.#isWorthJoining ? this.#resources.get(uri)?.fetches.get(ownKey) : undefined;
@@ -66,7 +69,7 @@ export class ReadCache {
     const cached = this.#fresh(ownKey, host) ?? this.#fresh(sharedKey, host);
     this.counts[cached ? "hits" : "misses"]++;
     if (cached)
-      return hinted(complete(cached.result), cached.expiresAt - this.clock.now(), !!cached.authority);
+      return hinted(complete(cached.result), cached.expiresAt - this.clock.monotonic(), !!cached.authority);
 
     const resource = this.#resources.get(uri) ?? { keys: new Set<string>(), fetches: new Map(), running: 0 };
     this.#resources.set(uri, resource);
@@ -115,7 +118,7 @@ export class ReadCache {
   #fresh(key: string, host: Host): Read | undefined {
     const read = this.cache.get(key) as Read | undefined;
     if (read?.authority && !isSameAuthority(read.authority, this.source.authorityOf(host))) return undefined;
-    if (!read || read.expiresAt > this.clock.now()) return read;
+    if (!read || read.expiresAt > this.clock.monotonic()) return read;
     this.cache.delete(key);
     return undefined;
   }
@@ -133,7 +136,7 @@ export class ReadCache {
       resource.keys.delete(key);
       this.#tidy(uri, resource);
     };
-    const expiresAt = this.clock.now() + ttlMs;
+    const expiresAt = this.clock.monotonic() + ttlMs;
     const read: Read = {
       result: Json.parse(bytes, Infinity),
       bytes: 2 * bytes.length + RECORD_BYTES + uri.length,

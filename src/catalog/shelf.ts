@@ -17,7 +17,9 @@ import type { Namespaces } from "./namespaces.js";
 import type { Part } from "./part.js";
 import type { Gate, Pins } from "./pins/pins.js";
 import { ReadCache } from "./read-cache.js";
+import { ServerCache } from "./server-cache.js";
 import type { Source } from "./source.js";
+import { Starts, type FirstList } from "./starts.js";
 
 /** What outlasts a reload. */
 export interface CatalogServices {
@@ -27,6 +29,7 @@ export interface CatalogServices {
   readonly pacer: Pacer;
   readonly listeners: Listeners;
   readonly definitions: Pins;
+  readonly firstList: FirstList;
 }
 
 /** All that the catalog holds of one upstream, kept true to what that upstream announces. */
@@ -34,6 +37,7 @@ export class Shelf {
   readonly name: string;
   readonly description: Feed<Json>;
   readonly reads: ReadCache;
+  readonly cache: ServerCache;
   /** Present if the server is pinned. */
   readonly gate: Gate | undefined;
   readonly #lists = new Map<ListKind, Feed<Part>>();
@@ -43,10 +47,11 @@ export class Shelf {
     namespaces: Namespaces,
     private readonly services: CatalogServices & ArchiveServices,
   ) {
-    const { limits, clock, cache, pacer, listeners, definitions } = services;
+    const { limits, clock, cache, pacer, listeners, definitions, firstList } = services;
     const { config } = source;
     const log = throttled(source.log, clock);
-    const common = { source, cache, clock, log };
+    this.cache = new ServerCache(cache);
+    const common = { source, cache: this.cache, clock, log, starts: new Starts(firstList, clock) };
     const archiveOf = <T>(name: string, codec: Codec<T>): Archive<T> | undefined =>
       source.isPersonal ? undefined : new Archive(`${config.fingerprint}:${name}`, codec, services);
     this.name = config.name;
@@ -113,6 +118,13 @@ export class Shelf {
 
   close(): void {
     for (const feed of this.#feeds()) feed.close();
+    this.cache.detach();
+    this.reads.clear();
+  }
+
+  /** Removes its lists from the store, when the config has no server with its settings. */
+  discard(): void {
+    for (const feed of this.#feeds()) feed.discard();
   }
 
   #feeds(): (Feed<Json> | Feed<Part>)[] {

@@ -20,6 +20,7 @@ export async function listSearchView(
   const reached = catalog.shelvesFor(host);
   const shelves = reached.filter(({ name }) => always.reach(name) !== "none");
   const views = await allReady(shelves.map((shelf) => shelf.list(TOOLS).view(host)));
+  catalog.services.firstList.isServed = true;
   const tools: (Json | Buffer)[] = fixedTools(reached.map(({ name }) => name));
   for (const [index, shelf] of shelves.entries()) {
     const whole = await views[index]!.value?.row(true, fitTool);

@@ -16,8 +16,8 @@ export class PendingCount {
   }
 
   async update(): Promise<void> {
-    if (Date.now() < this.#dueAt) return;
-    this.#dueAt = Date.now() + INTERVAL_MS;
+    if (performance.now() < this.#dueAt) return;
+    this.#dueAt = performance.now() + INTERVAL_MS;
     const { pending } = await get<Changes>("changes", { limit: 1 }).catch(() => ({ pending: 0 }));
     this.#region.show(
       pending > 0 && h("span", { class: "count" }, pending, h("span", { class: "unseen" }, " waiting")),

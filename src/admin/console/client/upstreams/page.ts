@@ -56,9 +56,9 @@ export class UpstreamsPage implements Page {
 
   /** The largest answer by far, so it is fetched less often than the rest. */
   async #loadTraffic(): Promise<void> {
-    if (Date.now() < this.#trafficDueAt) return;
+    if (performance.now() < this.#trafficDueAt) return;
     this.#traffic = await get<Traffic>("traffic");
-    this.#trafficDueAt = Date.now() + this.#traffic.stepMs / 2;
+    this.#trafficDueAt = performance.now() + this.#traffic.stepMs / 2;
   }
 
   async #loadLog(server: string): Promise<void> {
