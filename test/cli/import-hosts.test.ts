@@ -55,6 +55,11 @@ test("Codex's variables, headers, timeouts and tool lists carry over", async () 
   expect(remote).toMatchObject({ transport: { headers: { "x-team": "blue", "x-again": "t0ken" } } });
 });
 
+test("Codex's seconds may be in quotes", async () => {
+  const box = sandbox({ ".codex/config.toml": '[mcp_servers.a]\ncommand = "a"\ntool_timeout_sec = "90"' });
+  expect((await init(box)).servers).toMatchObject([{ timeoutMs: 90_000 }]);
+});
+
 test("Zed's older form, with the program in an object, is imported", async () => {
   const a = { command: { path: "a", args: ["b"], env: { C: "d" } }, settings: {} };
   const [server] = (await init(sandbox({ ".zed/settings.json": { context_servers: { a } } }))).servers;
@@ -166,13 +171,13 @@ test.each([[[]], [["--from", "app/.mcp.json"]]])(
 const CLAUDE = { ".mcp.json": { mcpServers: THREE } };
 const GEMINI = { "home/.gemini/settings.json": { mcpServers: THREE } };
 const CODEX = {
-  "home/.codex/config.toml": [..."abc"]
+  "home/.codex/config.toml": Object.keys(THREE)
     .map((name) => `[mcp_servers.${name}]\ncommand = "${name}"\n`)
     .join(""),
 };
 const OPENCODE = {
   "home/.config/opencode/opencode.json": {
-    mcp: Object.fromEntries([..."abc"].map((name) => [name, { type: "local", command: [name] }])),
+    mcp: Object.fromEntries(Object.keys(THREE).map((name) => [name, { type: "local", command: [name] }])),
   },
 };
 const ZED = { "home/.config/zed/settings.json": { context_servers: THREE } };

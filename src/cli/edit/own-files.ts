@@ -112,7 +112,8 @@ export class OwnFiles {
   }
 
   /** Everything in the arguments and variables that a program might take as a path. */
-  #wordsOf({ args = [], env = {} }: ServerEntry): string[] {
+  #wordsOf({ args: written = [], env = {} }: ServerEntry): string[] {
+    const args = written.filter((arg) => arg !== null);
     // A program inherits these anyway, so setting HOME gives it nothing new.
     const inherited = baselineEnv(env as NodeJS.ProcessEnv);
     const values = Object.entries(env).flatMap(([name, value]) =>
@@ -126,10 +127,7 @@ export class OwnFiles {
         .replace(SHELL_HOME, "~")
         .replace(/\bfile:\/\/(?:\/(?=[A-Za-z]:))?/g, "")
         .replace(/\b[a-z][\w+.-]+:\/\/\S*/gi, "");
-    return [
-      ...[...args, ...values].filter((text) => text !== null).map(plain),
-      ...scripts.flatMap((script) => plain(script).split(/\s+/)),
-    ]
+    return [...[...args, ...values].map(plain), ...scripts.flatMap((script) => plain(script).split(/\s+/))]
       .flatMap((text) => [text, ...text.split(LIST_SEPARATOR)])
       .map((word) => word.trim().replace(/(?<=[\\/])\*+$/, ""))
       .filter((word) => word !== "");

@@ -35,7 +35,7 @@ export const fromCodex: Translation = (server) => {
   const variable = (name: unknown, fallback = ""): string => `\${${String(name)}${fallback}}`;
   const bearer = typeof tokenVariable === "string" ? variable(tokenVariable) : token;
   const milliseconds = (seconds: unknown): unknown =>
-    typeof seconds === "number" ? Math.ceil(seconds * 1000) : seconds;
+    Number(seconds) > 0 ? Math.ceil(Number(seconds) * 1000) : seconds;
   // Codex starts a server whether or not these are set.
   const inherited = listOf(passed)
     .map((each) => (isData(each) ? each.name : each))

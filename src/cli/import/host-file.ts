@@ -118,7 +118,7 @@ function hostOf(file: string, root: Node): LayeredHost | undefined {
   const has = (...path: string[]): boolean => findNodeAtLocation(root, path) !== undefined;
   if (has("mcp_servers")) return "Codex";
   if (has("context_servers")) return "Zed";
-  if (/^opencode\./.test(basename(file)) || opencodeServers(root).length > 0) return "opencode";
+  if (basename(file).startsWith("opencode.") || opencodeServers(root).length > 0) return "opencode";
   if (basename(file) === "mcp-config.json") return "Copilot CLI";
   if (basename(dirname(file)) === ".gemini") return "Gemini CLI";
   if ([".mcp.json", ".claude.json"].includes(basename(file)) || has("projects")) return "Claude Code";
