@@ -15,8 +15,7 @@ export function outageBanner(error: unknown, last: Status | undefined): View {
 
 export function gatewayBanners({ reloads, store, isDraining }: Status): Child {
   return [
-    reloads.error &&
-      banner("warn", "The config did not reload. The last good one is still served.", reloads.error),
+    reloads.error && banner("warn", "The config did not reload as it is written.", reloads.error),
     !store.isAvailable &&
       banner("warn", "The store is unavailable.", "Calls that need it fail until it is back."),
     isDraining && banner("warn", "The gateway is stopping.", "Running calls are being finished."),
