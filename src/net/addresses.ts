@@ -1,5 +1,4 @@
-import type { LookupAddress, LookupOptions } from "node:dns";
-import { lookup } from "node:dns/promises";
+import dns, { type LookupAddress, type LookupOptions } from "node:dns";
 import { BlockList, isIP, type LookupFunction } from "node:net";
 
 const PRIVATE_NETWORKS = [
@@ -41,7 +40,12 @@ export function systemAddresses(): Addresses {
   const networks = new BlockList();
   for (const [network, bits] of PRIVATE_NETWORKS) networks.addSubnet(network, bits, familyOf(network));
   return {
-    resolve: (hostname, options) => lookup(hostname, { ...options, all: true }),
+    resolve: (hostname, options) =>
+      new Promise((resolve, reject) =>
+        dns.lookup(hostname, { ...options, all: true }, (error, found) =>
+          error ? reject(error) : resolve(found),
+        ),
+      ),
     isPrivate: (address) => networks.check(address, familyOf(address)),
   };
 }

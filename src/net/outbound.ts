@@ -1,11 +1,17 @@
 import { setMaxListeners } from "node:events";
-import type http from "node:http";
+import type { Socket } from "node:net";
 import type { SecureContext } from "node:tls";
+import { LRUCache } from "lru-cache";
 import { lookupBy, systemAddresses, type Addresses } from "./addresses.js";
-import { createAgent } from "./agents.js";
+import { DirectRoute } from "./direct-route.js";
+import { createProxyAgent } from "./proxy-agents.js";
 import { chooseProxy } from "./proxy-choice.js";
-import { SocketPool } from "./socket-pool.js";
+import { ProxyRoute } from "./proxy-route.js";
+import type { Route } from "./route.js";
 import { trustAlso } from "./trust.js";
+
+/** A route that is dropped goes on working for whoever holds it, and its idle sockets close by themselves. */
+const MAX_ROUTES = 1024;
 
 export interface RouteSettings {
   /** A proxy's URL, `false` for none, or absent to follow the environment. */
@@ -14,20 +20,15 @@ export interface RouteSettings {
   readonly ca: string | undefined;
 }
 
-export interface Route {
-  readonly agent: http.Agent;
-  readonly isDirect: boolean;
-}
-
-/** Owns every outgoing connection. Upstreams that are reached in the same way share a pool. */
+/** Owns every outgoing connection. Upstreams that are reached in the same way share a route. */
 export class Outbound {
   readonly #env: NodeJS.ProcessEnv;
-  readonly #agents = new Map<string, http.Agent>();
-  readonly #pools = new Map<string, SocketPool>();
+  readonly #routes = new LRUCache<string, Route>({ max: MAX_ROUTES });
+  readonly #sockets = new Set<Socket>();
   readonly #secureContexts = new Map<string, SecureContext>();
   readonly #closing = new AbortController();
 
-  /** `env` supplies NODE_EXTRA_CA_CERTS. proxy-from-env reads the proxy variables from `process.env` only. */
+  /** `env` supplies NODE_EXTRA_CA_CERTS. The proxy variables are the process's own. */
   constructor(
     env: NodeJS.ProcessEnv,
     readonly addresses: Addresses = systemAddresses(),
@@ -42,32 +43,37 @@ export class Outbound {
    * With `publicOnly`, a direct route resolves no name to a private address, and shares no socket with one that may.
    */
   routeTo(url: URL, settings: RouteSettings, publicOnly = false): Route {
-    const secure = url.protocol === "https:";
     const proxy = chooseProxy(url, settings.proxy);
-    const key = JSON.stringify([secure, proxy?.href, settings.ca, publicOnly]);
-    let agent = this.#agents.get(key);
-    if (!agent) {
-      const secureContext = settings.ca === undefined ? undefined : this.#secureContextFor(settings.ca);
-      const lookup = lookupBy(this.addresses, publicOnly);
-      agent = createAgent({ secure, proxy, secureContext, lookup, signal: this.#closing.signal });
-      this.#agents.set(key, agent);
-    }
-    return { agent, isDirect: !proxy };
-  }
-
-  /** For an origin that is called all the time. `undefined` if the way to it leads through a proxy. */
-  poolFor(url: URL, settings: RouteSettings): SocketPool | undefined {
-    if (chooseProxy(url, settings.proxy)) return undefined;
-    const key = JSON.stringify([url.origin, settings.ca]);
+    const key = JSON.stringify([url.origin, proxy?.href, settings.ca, publicOnly]);
+    let route = this.#routes.get(key);
+    if (route) return route;
     const secureContext = settings.ca === undefined ? undefined : this.#secureContextFor(settings.ca);
-    if (!this.#pools.has(key)) this.#pools.set(key, new SocketPool(new URL(url.origin), secureContext));
-    return this.#pools.get(key);
+    const onSocket = (socket: Socket): void => this.#track(socket);
+    if (proxy) {
+      const agent = createProxyAgent(url, proxy, secureContext, this.#closing.signal);
+      route = new ProxyRoute(new URL(url.origin), agent, onSocket);
+    } else {
+      const lookup = lookupBy(this.addresses, publicOnly);
+      route = new DirectRoute(url.origin, { secureContext, lookup, onSocket });
+    }
+    this.#routes.set(key, route);
+    return route;
   }
 
   /** Ends every connection, those in use included. */
   close(): void {
-    for (const agent of [...this.#agents.values(), ...this.#pools.values()]) agent.destroy();
     this.#closing.abort();
+    for (const socket of this.#sockets) this.#end(socket);
+  }
+
+  #track(socket: Socket): void {
+    this.#sockets.add(socket.on("close", () => this.#sockets.delete(socket)));
+    if (this.#closing.signal.aborted) this.#end(socket);
+  }
+
+  /** With an error, as a request that waits for its connection hears of nothing else. */
+  #end(socket: Socket): void {
+    socket.destroy(new Error("the connection was aborted"));
   }
 
   /** Parsing the roots takes tens of milliseconds, so it is done once per authority. */

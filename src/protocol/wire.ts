@@ -42,6 +42,16 @@ export class Wire {
     stream.end(this.#tail, "latin1");
   }
 
+  /** Its bytes, with no copy of the long runs. */
+  toPieces(): Buffer[] {
+    const tail = Buffer.from(this.#tail, "latin1");
+    if (!this.#pieces) return [tail];
+    return [
+      ...this.#pieces.map((each) => (typeof each === "string" ? Buffer.from(each, "latin1") : each)),
+      tail,
+    ];
+  }
+
   /** A copy that shares no memory, so that keeping it keeps nothing else alive. */
   toBuffer(): Buffer {
     const buffer = Buffer.allocUnsafeSlow(this.length);

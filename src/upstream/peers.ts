@@ -1,6 +1,6 @@
 import type { Limits, ServerConfig } from "../config/config.js";
 import type { Outbound } from "../net/outbound.js";
-import { requesterFor, type Requester } from "../net/requester.js";
+import type { Route } from "../net/route.js";
 import type { Clock } from "../protocol/clock.js";
 import type { JsonReader } from "../protocol/json-reader.js";
 import { Inlet, type Intake } from "../resilience/intake.js";
@@ -64,11 +64,11 @@ export function peerOpener(
     };
   }
   // Found at the first handshake, where a proxy setting that cannot be used is reported like any failure.
-  let requester: Requester | undefined;
+  let route: Route | undefined;
   return (_callerId, pass, sse) => {
-    requester ??= requesterFor(outbound, new URL(config.url), config);
+    route ??= outbound.routeTo(new URL(config.url), config);
     const setup = {
-      client: new HttpClient(config, requester, pass),
+      client: new HttpClient(config, route, pass, clock),
       limits,
       inlet,
       reader,

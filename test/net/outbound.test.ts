@@ -2,12 +2,14 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
-import net, { type AddressInfo, type Socket } from "node:net";
+import net, { type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Outbound } from "../../src/net/outbound.js";
+import type { Route } from "../../src/net/route.js";
+import { closing, send, start } from "./support.js";
 import { createCertificates, type Certificates } from "../kit/certificates.js";
 import { startProxy, type ProxyOptions, type TestProxy } from "../kit/proxy.js";
 
@@ -55,61 +57,47 @@ async function newUpstream(scheme: string, host = "127.0.0.1", tls: Certificates
   return { url: new URL(`${scheme}://${host}:${(server.address() as AddressInfo).port}/mcp`), streams };
 }
 
-function send(url: URL, agent: http.Agent, body = "hello"): http.ClientRequest {
-  return http.request(url, { method: "POST", agent }).end(Buffer.from(body));
-}
-
-async function responseTo(request: http.ClientRequest): Promise<http.IncomingMessage> {
-  return (await once(request, "response"))[0];
-}
-
-const echo = async (url: URL, agent: http.Agent): Promise<string> => text(await responseTo(send(url, agent)));
+const echo = async (url: URL, route: Route, body = "hello"): Promise<string> =>
+  text(await send(route, url.pathname, body));
 
 async function newPath({ scheme, proxied }: (typeof PATHS)[number], outbound = newOutbound()) {
   const upstream = await newUpstream(scheme, proxied ? "upstream.test" : "127.0.0.1");
   const proxy = proxied && (await newProxy()).url;
   const ca = scheme === "https" ? certificates.ca : undefined;
-  return { ...upstream, proxy, ...outbound.routeTo(upstream.url, { proxy, ca }) };
+  return { ...upstream, proxy, route: outbound.routeTo(upstream.url, { proxy, ca }) };
 }
 
 describe.each(PATHS)("$scheme, proxied: $proxied", (path) => {
   test("reuses one connection", async () => {
-    const { url, agent } = await newPath(path);
-    expect(await echo(url, agent)).toBe("hello");
-    const second = send(url, agent, "again");
-    expect(await text(await responseTo(second))).toBe("again");
-    expect(second.reusedSocket).toBe(true);
-  });
-
-  test("takes headers as a raw array, on new and reused connections", async () => {
-    const { url, agent } = await newPath(path);
+    const { url, route } = await newPath(path);
+    const sockets = new Set();
     for (const body of ["é first", "é second"]) {
-      const headers = ["host", url.host, "content-length", String(Buffer.byteLength(body))];
-      const request = http.request(url, { method: "POST", agent, headers }).end(body);
-      expect(await text(await responseTo(request))).toBe(body);
+      const { request, answer } = start(route, url.pathname, body);
+      expect(await text(await answer)).toBe(body);
+      sockets.add(request.connection!.socket);
+      await new Promise(setImmediate);
     }
+    expect(sockets.size).toBe(1);
   });
 
   test("close() ends a connection in use", async () => {
     const outbound = newOutbound();
-    const { url, agent } = await newPath(path, outbound);
-    const stream = await responseTo(send(new URL("/stream", url), agent));
+    const { route } = await newPath(path, outbound);
+    const stream = await send(route, "/stream");
     outbound.close();
-    await expect(text(stream)).rejects.toThrow("aborted");
+    await expect(text(stream)).rejects.toThrow("Premature close");
   });
 });
 
 // Socket timeouts run on Node's internal timers, which no fake clock reaches.
 test("on every path an idle socket is retired, and a stream that is quiet for longer is not", async () => {
   const check = async (path: (typeof PATHS)[number]): Promise<void> => {
-    const { url, agent, streams } = await newPath(path);
-    await echo(url, agent);
-    const stream = await responseTo(send(new URL("/stream", url), agent));
-    const request = send(url, agent);
-    await text(await responseTo(request));
-    const idle = request.socket as Socket;
-    await once(idle, "close");
-    expect(idle.timeout).toBeLessThan(5_000);
+    const { url, route, streams } = await newPath(path);
+    await echo(url, route);
+    const stream = await send(route, "/stream");
+    const { request, answer } = start(route, url.pathname);
+    await text(await answer);
+    await closing(request.connection!.socket!.socket);
     streams[0]?.end("still here");
     expect(await text(stream)).toBe("still here");
   };
@@ -118,7 +106,7 @@ test("on every path an idle socket is retired, and a stream that is quiet for lo
 
 describe("choosing a proxy", () => {
   const isProxied = (url: string, proxy?: string | false): boolean =>
-    newOutbound().poolFor(new URL(url), { proxy, ca: undefined }) === undefined;
+    !newOutbound().routeTo(new URL(url), { proxy, ca: undefined }).isDirect;
 
   test.each([
     ["HTTP_PROXY", "http", "POST"],
@@ -128,7 +116,7 @@ describe("choosing a proxy", () => {
   ])("follows %s", async (variable, scheme, method) => {
     const [proxy, { url }] = await Promise.all([newProxy(), newUpstream(scheme, "upstream.test")]);
     vi.stubEnv(variable, proxy.url);
-    expect(await echo(url, newOutbound().routeTo(url, { proxy: undefined, ca: certificates.ca }).agent)).toBe(
+    expect(await echo(url, newOutbound().routeTo(url, { proxy: undefined, ca: certificates.ca }))).toBe(
       "hello",
     );
     expect(proxy.seen).toEqual([`${method} ${scheme === "http" ? url.href : url.host}`]);
@@ -141,6 +129,28 @@ describe("choosing a proxy", () => {
     expect(isProxied("https://outside.test", false)).toBe(false);
     expect(isProxied("https://a.inside.test")).toBe(false);
     expect(isProxied("https://a.inside.test", "http://127.0.0.1:2")).toBe(true);
+  });
+
+  test.each([
+    [
+      "example.com",
+      ["example.com", "a.b.EXAMPLE.com.", "example.com:8"],
+      ["badexample.com", "example.com.test"],
+    ],
+    [".example.com *.Example.org", ["a.example.com", "a.example.org"], ["example.com", "example.org"]],
+    ["a.test:443, b.test:8", ["a.test", "x.b.test:8"], ["a.test:8", "b.test"]],
+    ["example.com,10.0.0.0/8,192.0.2.1", ["10.9.8.7", "192.0.2.1"], ["11.0.0.1", "192.0.2.10", "10.test"]],
+    [
+      "fd00::/8,2001:db8:0::1,[2001:db8::2]:8",
+      ["[fd12::1]", "[2001:db8::1]", "[2001:db8::2]:8"],
+      ["[2001:db8::2]"],
+    ],
+    ["10.0.0.0/33,10.0.0.0/,2.1,,.", [], ["10.0.0.1", "192.0.2.1", "a.test"]],
+    ["bücher.test,*", ["a.test", "192.0.2.1"], []],
+    ["bücher.test", ["www.bücher.test"], ["a.test"]],
+  ])("NO_PROXY=%s exempts %j and not %j", (list, exempt, others) => {
+    vi.stubEnv("HTTPS_PROXY", "http://127.0.0.1:1").stubEnv("NO_PROXY", list);
+    expect([...exempt, ...others].filter((host) => isProxied(`https://${host}`))).toEqual(others);
   });
 
   test.each(["localhost", "app.localhost", "127.0.0.1", "127.9", "[::1]", "[::ffff:127.0.0.1]"])(
@@ -163,7 +173,7 @@ describe("talking to a proxy", () => {
     const tls = { cert: certificates.cert, key: certificates.key };
     const proxy = (await newProxy({ credentials: "me:p@ss", tls })).url.replace("//", "//me:p%40ss@");
     const { url } = await newUpstream(scheme, "upstream.test");
-    expect(await echo(url, newOutbound().routeTo(url, { proxy, ca: certificates.ca }).agent)).toBe("hello");
+    expect(await echo(url, newOutbound().routeTo(url, { proxy, ca: certificates.ca }))).toBe("hello");
   });
 
   test.each([302, 403, 407, 502])(
@@ -171,11 +181,12 @@ describe("talking to a proxy", () => {
     async (status) => {
       const proxy = await newProxy({ refuseWith: status });
       const url = new URL("https://upstream.test/mcp");
-      const request = send(url, newOutbound().routeTo(url, { proxy: proxy.url, ca: certificates.ca }).agent);
-      const onSocket = vi.fn();
-      request.on("socket", onSocket);
-      await expect(responseTo(request)).rejects.toThrow(new RegExp(`proxy.*${status}`));
-      expect(onSocket).not.toHaveBeenCalled();
+      const { exchange, answer } = start(
+        newOutbound().routeTo(url, { proxy: proxy.url, ca: undefined }),
+        "/mcp",
+      );
+      await expect(answer).rejects.toThrow(new RegExp(`proxy.*${status}`));
+      expect(exchange.sent).toBe(false);
     },
   );
 
@@ -186,7 +197,7 @@ describe("talking to a proxy", () => {
     const outbound = newOutbound();
     const url = new URL("https://upstream.test/mcp");
     const proxy = `http://127.0.0.1:${(silent.address() as AddressInfo).port}`;
-    const answer = echo(url, outbound.routeTo(url, { proxy, ca: certificates.ca }).agent);
+    const answer = echo(url, outbound.routeTo(url, { proxy, ca: certificates.ca }));
     await once(silent, "connection");
     outbound.close();
     await expect(answer).rejects.toThrow("aborted");
@@ -198,21 +209,21 @@ describe.each([false, true])("private authorities, proxied: %s", (proxied) => {
 
   test("one server's authority is not trusted for another", async () => {
     const outbound = newOutbound();
-    const { url, agent, proxy } = await newPath({ scheme: "https", proxied }, outbound);
-    expect(await echo(url, agent)).toBe("hello");
+    const { url, route, proxy } = await newPath({ scheme: "https", proxied }, outbound);
+    expect(await echo(url, route)).toBe("hello");
     for (const ca of [undefined, other.ca]) {
-      await expect(echo(url, outbound.routeTo(url, { proxy, ca }).agent)).rejects.toThrow(/verify/);
+      await expect(echo(url, outbound.routeTo(url, { proxy, ca }))).rejects.toThrow(/verify/);
     }
   });
 
   test("the certificate must still name the host", async () => {
     const misnamed = createCertificates(["elsewhere.test"]);
     const { url } = await newUpstream("https", "127.0.0.1", misnamed);
-    const { agent } = newOutbound().routeTo(url, {
+    const route = newOutbound().routeTo(url, {
       proxy: proxied && (await newProxy()).url,
       ca: misnamed.ca,
     });
-    await expect(echo(url, agent)).rejects.toMatchObject({ code: "ERR_TLS_CERT_ALTNAME_INVALID" });
+    await expect(echo(url, route)).rejects.toMatchObject({ code: "ERR_TLS_CERT_ALTNAME_INVALID" });
   });
 
   test("NODE_EXTRA_CA_CERTS stays trusted beside a private authority", async () => {
@@ -221,10 +232,10 @@ describe.each([false, true])("private authorities, proxied: %s", (proxied) => {
     writeFileSync(join(folder, "extra.pem"), other.ca);
     const outbound = newOutbound({ NODE_EXTRA_CA_CERTS: join(folder, "extra.pem") });
     const { url } = await newUpstream("https", "127.0.0.1", other);
-    const { agent } = outbound.routeTo(url, {
+    const route = outbound.routeTo(url, {
       proxy: proxied && (await newProxy()).url,
       ca: certificates.ca,
     });
-    expect(await echo(url, agent)).toBe("hello");
+    expect(await echo(url, route)).toBe("hello");
   });
 });

@@ -1,8 +1,6 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
-import { text as readText } from "node:stream/consumers";
 import type { ConfigSummary } from "../../admin/api/contract.js";
 import { Outbound } from "../../net/outbound.js";
+import { requestWhole } from "../../net/whole-reply.js";
 import { EXIT_BAD_CONFIG } from "../output.js";
 import { EXIT_REFUSED, EXIT_UNREACHABLE, Unserved } from "./unserved.js";
 
@@ -52,27 +50,25 @@ export class GatewayClient {
     body: string | undefined,
     timeoutMs = TIMEOUT_MS,
   ): Promise<Reply> {
-    const { agent } = new Outbound(process.env).routeTo(this.url, { proxy: undefined, ca: undefined });
-    const request = (this.url.protocol === "https:" ? https : http).request(url, {
-      agent,
+    const route = new Outbound(process.env).routeTo(this.url, { proxy: undefined, ca: undefined });
+    const request = {
+      url: new URL(url),
       method: body === undefined ? "GET" : "POST",
       headers: {
         "content-type": "application/json",
         ...headers,
         ...(this.key && { authorization: `Bearer ${this.key}` }),
       },
-      signal: timeoutMs > 0 ? AbortSignal.timeout(timeoutMs) : undefined,
-    });
-    request.setTimeout(0);
+      body: body === undefined ? undefined : Buffer.from(body),
+    };
     let reply: Reply;
     try {
-      const response = await new Promise<IncomingMessage>((resolve, reject) =>
-        request.on("response", resolve).on("error", reject).end(body),
-      );
+      const signal = timeoutMs > 0 ? AbortSignal.timeout(timeoutMs) : undefined;
+      const { response, body: bytes } = await requestWhole(route, request, signal);
       reply = {
-        status: response.statusCode!,
-        type: response.headers["content-type"] ?? "",
-        text: await readText(response),
+        status: response.status,
+        type: response.header("content-type") ?? "",
+        text: bytes.toString(),
       };
     } catch (error) {
       throw this.#unreachable(error as NodeJS.ErrnoException);
@@ -122,7 +118,7 @@ export class GatewayClient {
       const fix = "start it with `mcp-manifold serve`, or say where it is with --url or MANIFOLD_URL";
       return new Unserved(EXIT_UNREACHABLE, `nothing listens at ${this.base}`, fix);
     }
-    const why = name === "AbortError" ? `it took over ${TIMEOUT_MS / 1000} s` : message;
+    const why = name === "TimeoutError" ? `it took over ${TIMEOUT_MS / 1000} s` : message;
     const fix = /CERT|SIGNATURE/.test(code ?? "")
       ? "use the name on its certificate in --url, and name a private authority in NODE_EXTRA_CA_CERTS"
       : "check the address and the gateway's log; what was asked may have been done";

@@ -1,24 +1,18 @@
-import type { ClientRequest, IncomingMessage } from "node:http";
-import type { Socket } from "node:net";
-import { pipeline, type Readable, type Transform } from "node:stream";
-import { TLSSocket } from "node:tls";
-
-import zlib from "node:zlib";
 import type { HttpConfig } from "../../config/config.js";
-import type { Requester } from "../../net/requester.js";
-import { ignore } from "../../protocol/call.js";
+import { Exchange, type ExchangeListener } from "../../net/exchange.js";
+import { isRedirect, redirectOf, type Redirect } from "../../net/redirect.js";
+import type { HttpResponse } from "../../net/response.js";
+import type { Route } from "../../net/route.js";
+import type { Clock } from "../../protocol/clock.js";
 import type { Json } from "../../protocol/json.js";
 import { VERSION } from "../../protocol/mcp.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import { Wire } from "../../protocol/wire.js";
+import { CookieJar } from "./cookie-jar.js";
+import { Redirects } from "./http-redirects.js";
 
-const MAX_REDIRECTS = 3;
-const REDIRECTS: ReadonlySet<number | undefined> = new Set([301, 302, 307, 308]);
-const DECODERS: ReadonlyMap<string, () => Transform> = new Map<string, () => Transform>([
-  ["gzip", zlib.createGunzip],
-  ["deflate", zlib.createInflate],
-  ["br", zlib.createBrotliDecompress],
-]);
+/** A redirect's body is read so that its socket can be used again, which is not worth more than this. */
+const MAX_REDIRECT_BODY_BYTES = 16 * 1024;
 
 export interface HttpRequest {
   readonly method: "GET" | "POST" | "DELETE";
@@ -30,134 +24,120 @@ export interface HttpRequest {
 }
 
 export interface ResponseReader {
-  /** `body` is decompressed. The reader must consume it. */
-  open(response: IncomingMessage, body: Readable): void;
+  open(response: HttpResponse): void;
   /** No response came. */
   fail(failure: Failure): void;
 }
 
-/** Sends requests to one upstream's origin and nowhere else, so its credentials cannot stray. */
+/** Sends one conversation's requests to its upstream's origin and nowhere else, so its credentials cannot stray. */
 export class HttpClient {
   readonly url: URL;
-  /** Follows redirects, so that each costs one round trip in all. */
-  #path: string;
-  #common: { readonly of: object; readonly list: readonly string[] } | undefined;
+  readonly redirects: Redirects;
+  /** Only a session has them. A connection without one is shared by every caller. */
+  cookies: CookieJar | undefined;
+  #common: { readonly of: object; readonly list: readonly string[]; readonly cookie?: string } | undefined;
   readonly #headers: Readonly<Record<string, string>>;
 
   constructor(
     config: HttpConfig,
-    private readonly requester: Requester,
+    private readonly route: Route,
     private readonly pass: { readonly headers: Readonly<Record<string, string>> },
+    private readonly clock: Clock,
   ) {
     this.url = new URL(config.url);
-    this.#path = this.url.pathname + this.url.search;
-
-    this.#headers = { host: this.url.host, "user-agent": `mcp-manifold/${VERSION}`, ...config.headers };
+    this.redirects = new Redirects(this.url.pathname + this.url.search);
+    this.#headers = { "user-agent": `mcp-manifold/${VERSION}`, ...config.headers };
   }
 
-  send(request: HttpRequest, reader: ResponseReader): Exchange {
-    const exchange = new Exchange(reader);
-    this.#attempt(request, request.path ?? this.#path, exchange, 0);
-    return exchange;
+  send(request: HttpRequest, reader: ResponseReader): PendingRequest {
+    return new PendingRequest(this, request, reader);
   }
 
-  #attempt(request: HttpRequest, path: string, exchange: Exchange, redirects: number): void {
-    const wire = request.body?.writeTo(new Wire());
-    const headers = this.#commonHeaders().slice();
+  /** Keeps cookies from here on, beginning with those of the response that opens a session. */
+  beginSession(response: HttpResponse): void {
+    this.cookies ??= new CookieJar(this.clock);
+    this.cookies.take(response.headers["set-cookie"]);
+  }
+
+  exchange(request: HttpRequest, path: string, listener: ExchangeListener): Exchange {
+    const headers = this.#commonHeaders();
     for (const name in request.headers) headers.push(name, request.headers[name]!);
+    const wire = request.body?.writeTo(new Wire());
     if (wire) headers.push("content-type", "application/json", "content-length", `${wire.length}`);
-    let outgoing: ClientRequest;
-    try {
-      outgoing = this.requester(request.method, path, headers);
-    } catch (error) {
-      // An upstream's own text, such as an event id, can be illegal in a header.
-      return queueMicrotask(() => exchange.fail(error as Error));
+    const pieces = wire?.toPieces();
+    const body = pieces?.length === 1 ? pieces[0] : pieces;
+    return new Exchange(
+      this.route,
+      { method: request.method, path, headers, body, connection: undefined },
+      listener,
+    );
+  }
+
+  #commonHeaders(): string[] {
+    if (this.#common?.of !== this.pass.headers) {
+      const { cookie, ...others } = { ...this.#headers, ...this.pass.headers };
+      this.#common = { of: this.pass.headers, list: Object.entries(others).flat(), cookie };
     }
-    exchange.follow(outgoing);
-    outgoing.on("response", (response) => {
-      if (!REDIRECTS.has(response.statusCode)) return exchange.open(response);
-      const next = this.#redirectTarget(response, path, redirects);
-      response.on("error", ignore).destroy();
-      if (typeof next !== "string") return exchange.refuse(next);
-      if (request.path === undefined) this.#path = next;
-      this.#attempt(request, next, exchange, redirects + 1);
-    });
-    if (wire) wire.endTo(outgoing);
-    else outgoing.end();
+    const { list, cookie: configured } = this.#common;
+    const { cookies } = this;
+    const cookie = configured && cookies ? cookies.headerBeside(configured) : configured || cookies?.header;
+    return cookie ? [...list, "cookie", cookie] : list.slice();
   }
-
-  #commonHeaders(): readonly string[] {
-    const { headers } = this.pass;
-    if (this.#common?.of !== headers)
-      this.#common = { of: headers, list: Object.entries({ ...this.#headers, ...headers }).flat() };
-    return this.#common.list;
-  }
-
-  #redirectTarget(response: IncomingMessage, from: string, redirects: number): string | Failure {
-    const target = URL.parse(response.headers.location ?? "", this.url.origin + from);
-    if (target?.origin === this.url.origin && redirects < MAX_REDIRECTS)
-      return target.pathname + target.search;
-    this.#path = this.url.pathname + this.url.search;
-    if (!target || target.origin === this.url.origin)
-      return failure("unreachable", "it redirects without end");
-    return failure("unreachable", `it redirects to another origin, ${target.origin}, which "url" must name`);
-  }
-}
-
-function refuseUpgrade(this: ClientRequest, _response: IncomingMessage, socket: Socket): void {
-  socket.destroy();
-  this.emit("error", new Error("it switched to another protocol"));
 }
 
 /** One request, across its redirects. */
-export class Exchange {
-  /** Whether there was a connection to write the request to. */
-  sent = false;
-  #request: ClientRequest | undefined;
-  #over = false;
+export class PendingRequest implements ExchangeListener {
+  /** As it was at the start: the late refusal of a probe is no part of the session that began meanwhile. */
+  readonly #cookies: CookieJar | undefined;
+  #exchange: Exchange;
+  #path: string;
+  #redirects: readonly Redirect[] | undefined;
+  #isAborted = false;
 
-  constructor(private readonly reader: ResponseReader) {}
+  constructor(
+    private readonly client: HttpClient,
+    private readonly request: HttpRequest,
+    private readonly reader: ResponseReader,
+  ) {
+    this.#cookies = client.cookies;
+    this.#path = request.path ?? client.redirects.path;
+    this.#exchange = client.exchange(request, this.#path, this);
+  }
+
+  get sent(): boolean {
+    return this.#exchange.sent;
+  }
 
   abort(): void {
-    this.#over = true;
-    this.#request?.destroy();
+    this.#isAborted = true;
+    this.#exchange.abort();
   }
 
-  follow(request: ClientRequest): void {
-    this.#request = request;
-    this.sent = request.reusedSocket;
-    if (!this.sent) request.once("socket", (socket) => this.#awaitConnection(request, socket));
-    request.on("error", (error) => {
-      if (request === this.#request) this.fail(error);
+  onResponse(response: HttpResponse): void {
+    const { client, request } = this;
+    this.#cookies?.take(response.headers["set-cookie"]);
+    const redirect = isRedirect(response) && redirectOf(response, new URL(client.url.origin + this.#path));
+    if (!redirect) return this.reader.open(response);
+    const chain = (this.#redirects = [...(this.#redirects ?? []), redirect]);
+    const next = client.redirects.follow(request, chain);
+    let length = 0;
+    response.read({
+      data: (chunk) => (length += chunk.length) > MAX_REDIRECT_BODY_BYTES && response.abort(),
+      end: () => {
+        if (this.#isAborted) return;
+        if (typeof next === "string") this.#exchange = client.exchange(request, (this.#path = next), this);
+        else this.reader.fail(next);
+        // Even if this request could not follow, the next can start there.
+        client.redirects.remember(request, chain);
+      },
     });
-    // With no listener, Node closes the connection and reports neither a response nor an error.
-    request.on("upgrade", refuseUpgrade);
   }
 
-  open(response: IncomingMessage): void {
-    this.#over = true;
-    const decoder = DECODERS.get(response.headers["content-encoding"]?.toLowerCase() ?? "");
-    const body = decoder ? pipeline(response, decoder(), ignore) : response;
-    this.reader.open(response, body.on("error", ignore));
-  }
-
-  fail(error: NodeJS.ErrnoException): void {
-    const cause = error.message || error.code;
-    if (this.sent) this.refuse(failure("broken_reply", `the connection broke (${cause})`, { sent: true }));
-    else this.refuse(failure("unreachable", `it cannot be reached (${cause})`));
-  }
-
-  refuse(reason: Failure): void {
-    if (this.#over) return;
-    this.#over = true;
-    this.reader.fail(reason);
-  }
-
-  #awaitConnection(request: ClientRequest, socket: Socket): void {
-    const connected = (): void => void (this.sent = true);
-    if (request.reusedSocket) connected();
-    else if (socket instanceof TLSSocket && !socket.authorized) socket.once("secureConnect", connected);
-    else if (socket.connecting) socket.once("connect", connected);
-    else connected();
+  onError(error: NodeJS.ErrnoException, isStale: boolean): void {
+    const cause =
+      error.code === "UND_ERR_CONNECT_TIMEOUT" ? "connect ETIMEDOUT" : error.message || error.code;
+    if (!this.sent) return this.reader.fail(failure("unreachable", `it cannot be reached (${cause})`));
+    const details = isStale ? { sent: true, staleSocket: true } : { sent: true };
+    this.reader.fail(failure("broken_reply", `the connection broke (${cause})`, details));
   }
 }

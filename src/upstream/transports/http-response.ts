@@ -1,5 +1,5 @@
-import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
+import type { HttpResponse } from "../../net/response.js";
 import { EventStreamReader } from "../../protocol/event-stream.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import { gather, type Pieces } from "../../protocol/pieces.js";
@@ -8,8 +8,8 @@ import { readClaimed } from "./claimed.js";
 import type { HttpSetup } from "./http-setup.js";
 import { tooLarge } from "./transport.js";
 
-export function isEventStream({ statusCode, headers }: IncomingMessage): boolean {
-  return statusCode === 200 && /^\s*text\/event-stream/i.test(headers["content-type"] ?? "");
+export function isEventStream(response: HttpResponse): boolean {
+  return response.status === 200 && /^text\/event-stream/i.test(response.header("content-type") ?? "");
 }
 
 export function brokenOff(): Failure {
@@ -19,6 +19,28 @@ export function brokenOff(): Failure {
 type Bounds = Pick<HttpSetup, "limits" | "inlet">;
 
 export function readBody(
+  response: HttpResponse,
+  bounds: Bounds,
+  done: (bytes: Pieces | Failure) => void,
+): void {
+  if (response.isCompressed) return readLargeBody(response.stream(), bounds, done);
+  const chunks: Buffer[] = [];
+  let length = 0;
+  let count = 0;
+  response.read({
+    data(chunk) {
+      length += chunk.length;
+      gather(chunks, chunk, ++count);
+      if (length <= Math.min(UNCLAIMED_BYTES, bounds.limits.maxResponseBytes)) return;
+      const body = response.stream();
+      for (const each of chunks.splice(0)) body.push(each);
+      readLargeBody(body, bounds, done);
+    },
+    end: (isComplete) => done(isComplete ? chunks : brokenOff()),
+  });
+}
+
+function readLargeBody(
   body: Readable,
   { limits, inlet }: Bounds,
   done: (bytes: Pieces | Failure) => void,
@@ -58,9 +80,14 @@ export interface StreamHandlers {
   end(reader: EventStreamReader, problem: Failure | undefined): void;
 }
 
-export function readEvents(body: Readable, { limits, inlet }: Bounds, handlers: StreamHandlers): void {
+export function readEvents(
+  response: HttpResponse,
+  { limits, inlet }: Bounds,
+  handlers: StreamHandlers,
+): void {
   let problem: Failure | undefined;
   let crowding: Failure | undefined;
+  let body: Readable | undefined;
   const reader = new EventStreamReader(limits.maxResponseBytes, {
     event(type, data) {
       // An empty event only carries an id, or keeps the connection alive.
@@ -73,18 +100,36 @@ export function readEvents(body: Readable, { limits, inlet }: Bounds, handlers: 
     overlong() {
       if (handlers.skipped) return;
       problem = crowding ?? tooLarge(limits);
-      body.destroy();
+      body?.destroy();
+      response.abort();
     },
   });
-  readClaimed(body, reader, inlet, (reason) => {
-    crowding = reason;
-    reader.skip();
-  });
-  body.on("close", () => {
-    // A connection can break while events that came before still wait for their turn.
-    const unread = body.readableAborted && !problem ? (body.read() as Buffer | null) : null;
-    if (unread) reader.push(unread);
-    handlers.end(reader, problem);
+  const readAsStream = (rest?: Buffer): void => {
+    const stream = (body = response.stream());
+    const drop = (reason: Failure): void => {
+      crowding = reason;
+      reader.skip();
+    };
+    readClaimed(stream, reader, inlet, drop);
+    if (rest) {
+      stream.pause().push(rest);
+      setImmediate(() => stream.resume());
+    }
+    stream.on("close", () => {
+      // A connection can break while events that came before still wait for their turn.
+      const unread = stream.readableAborted && !problem ? (stream.pause().read() as Buffer | null) : null;
+      if (unread) reader.push(unread);
+      handlers.end(reader, problem);
+    });
+  };
+  if (response.isCompressed) return readAsStream();
+  // Only a flood or a large event has to be slowed, and so needs a stream.
+  response.read({
+    data(chunk) {
+      const rest = reader.held + chunk.length > UNCLAIMED_BYTES ? chunk : reader.take(chunk);
+      if (rest && !problem) readAsStream(rest);
+    },
+    end: () => handlers.end(reader, problem),
   });
 }
 
@@ -94,19 +139,17 @@ export function isAboutAccess(status: number | undefined): boolean {
 }
 
 /** What a response that holds no answer amounts to. */
-export function statusFailure(
-  { statusCode: status = 0, headers }: IncomingMessage,
-  detail?: string,
-): Failure {
+export function statusFailure(response: HttpResponse, detail?: string): Failure {
+  const { status } = response;
   const said = `HTTP ${status}${detail ? `: ${detail.slice(0, 500)}` : ""}`;
   if (status === 401 || status === 403) {
     return failure("needs_credentials", `it needs credentials that it accepts (${said})`, {
       status,
-      challenge: headers["www-authenticate"],
+      challenge: response.header("www-authenticate"),
     });
   }
   if (status === 429) {
-    const seconds = Number(headers["retry-after"]);
+    const seconds = Number(response.header("retry-after"));
     const retryAfterMs = seconds >= 0 ? seconds * 1000 : undefined;
     return failure("throttled", `it is limiting the rate of calls (${said})`, { status, retryAfterMs });
   }

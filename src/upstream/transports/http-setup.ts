@@ -25,8 +25,8 @@ export function sendOneWay({ client, clock }: HttpSetup, request: HttpRequest): 
       resolve();
     });
     const exchange = client.send(request, {
-      open(_response, body) {
-        body.on("close", () => timer.cancel()).on("data", ignore);
+      open(response) {
+        response.read({ data: ignore, end: () => timer.cancel() });
         resolve();
       },
       fail() {

@@ -1,18 +1,17 @@
-import type { IncomingMessage } from "node:http";
-import type { Readable } from "node:stream";
+import type { HttpResponse } from "../../net/response.js";
 import { ignore } from "../../protocol/call.js";
 import type { Json } from "../../protocol/json.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import { joined } from "../../protocol/pieces.js";
-import type { Exchange, HttpRequest } from "./http-client.js";
+import type { HttpRequest, PendingRequest } from "./http-client.js";
 import { isEventStream, readEvents, statusFailure } from "./http-response.js";
 import { sendOneWay, type HttpSetup } from "./http-setup.js";
-import { answeredId, receiveShared, type Delivery, type Receiver, type Transport } from "./transport.js";
+import { receiveShared, receiveSkipped, type Delivery, type Receiver, type Transport } from "./transport.js";
 
 /** The transport of 2024-11-05: one event stream brings everything, and names the address to POST to. */
 export class HttpSseTransport implements Transport {
   readonly streamPerRequest = false;
-  readonly #stream: Exchange;
+  readonly #stream: PendingRequest;
   readonly #endpoint: Promise<string>;
   #endpointFound: (path: string) => void = ignore;
   #version: Record<string, string> | undefined;
@@ -25,21 +24,20 @@ export class HttpSseTransport implements Transport {
     this.#endpoint = new Promise((resolve) => (this.#endpointFound = resolve));
     this.#stream = setup.client.send(
       { method: "GET", headers: { accept: "text/event-stream" } },
-      { open: (response, body) => this.#read(response, body), fail: (reason) => this.#ended(reason) },
+      { open: (response) => this.#read(response), fail: (reason) => this.#ended(reason) },
     );
   }
 
   request(id: number, message: Json, headers?: Record<string, string>): Delivery {
-    let exchange: Exchange | undefined;
+    let exchange: PendingRequest | undefined;
     let abandoned = false;
     let accepted = false;
     void this.#endpoint.then((path) => {
       if (abandoned) return;
       exchange = this.setup.client.send(this.#post(path, message, headers), {
-        open: (response, body) => {
+        open: (response) => {
           accepted = true;
-          body.resume();
-          if ((response.statusCode ?? 0) >= 300) this.receiver.fail(id, statusFailure(response));
+          if (response.status >= 300) this.receiver.fail(id, statusFailure(response));
         },
         fail: (reason) => this.receiver.fail(id, reason),
       });
@@ -74,19 +72,16 @@ export class HttpSseTransport implements Transport {
     return { method: "POST", path, headers: { ...headers, ...this.#version }, body };
   }
 
-  #read(response: IncomingMessage, body: Readable): void {
+  #read(response: HttpResponse): void {
     if (!isEventStream(response)) return this.#ended(statusFailure(response));
-    const { reader } = this.setup;
-    readEvents(body, this.setup, {
+    const { reader, client } = this.setup;
+    client.beginSession(response);
+    readEvents(response, this.setup, {
       event: (type, data) => {
         if (type === "message") receiveShared(data, reader, this.receiver);
         else if (type === "endpoint") this.#useEndpoint(joined(data).toString().trim());
       },
-      skipped: (ends, reason) => {
-        const id = answeredId(ends);
-        if (id === undefined) this.receiver.dropped(reason);
-        else this.receiver.fail(id, reason);
-      },
+      skipped: (ends, reason) => receiveSkipped(ends, reason, this.receiver),
       end: () => this.#ended(failure("broken_reply", "its event stream ended")),
     });
   }

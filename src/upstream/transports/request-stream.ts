@@ -1,11 +1,11 @@
-import type { IncomingMessage } from "node:http";
-import type { Readable } from "node:stream";
+import type { HttpResponse } from "../../net/response.js";
 import { LONGEST_TIMER_MS, type Timer } from "../../protocol/clock.js";
 import type { EventStreamReader } from "../../protocol/event-stream.js";
 import type { Message } from "../../protocol/jsonrpc.js";
-import type { Failure } from "../../protocol/outcome.js";
+import { failure, type Failure } from "../../protocol/outcome.js";
 import type { Pieces } from "../../protocol/pieces.js";
-import type { Exchange, HttpRequest, ResponseReader } from "./http-client.js";
+import type { HttpRequest, PendingRequest, ResponseReader } from "./http-client.js";
+import { isHandshake } from "./http-redirects.js";
 import {
   brokenOff,
   isAboutAccess,
@@ -25,8 +25,10 @@ const LINGER_MS = 5000;
 export interface StreamSession {
   readonly setup: HttpSetup;
   readonly receiver: Receiver;
+  /** Whether there is a stream on which an answer could come, other than its request's own. */
+  readonly hasStandingStream: boolean;
   /** Told of the response's head before any message in it is received. */
-  opened(response: IncomingMessage): void;
+  opened(response: HttpResponse, request: HttpRequest): void;
   /** The request that continues a stream after an event, if streams can be continued. */
   resumption(lastEventId: string): HttpRequest | undefined;
 }
@@ -35,9 +37,14 @@ export function retryDelay(askedMs: number | undefined): number {
   return Math.min(Math.max(askedMs ?? DEFAULT_RETRY_MS, SHORTEST_RETRY_MS), LONGEST_TIMER_MS);
 }
 
+/** Some HTTP+SSE servers open their stream for any method. It gets the status that the others give a POST. */
+function wrongTransport(): Failure {
+  return failure("rejected", "it answered a POST as an HTTP+SSE server does", { status: 405 });
+}
+
 /** One request over Streamable HTTP, from its POST to its answer, however often its stream is resumed. */
 export class RequestStream implements Delivery, ResponseReader {
-  #exchange: Exchange;
+  #exchange: PendingRequest;
   #timer: Timer | undefined;
   #over = false;
   #resumed = false;
@@ -47,7 +54,7 @@ export class RequestStream implements Delivery, ResponseReader {
   constructor(
     private readonly session: StreamSession,
     private readonly id: number,
-    request: HttpRequest,
+    private readonly request: HttpRequest,
   ) {
     this.#exchange = session.setup.client.send(request, this);
   }
@@ -61,34 +68,40 @@ export class RequestStream implements Delivery, ResponseReader {
     this.#over = true;
     this.#timer?.cancel();
     this.#exchange.abort();
+    this.session.setup.client.redirects.forget();
   }
 
-  open(response: IncomingMessage, body: Readable): void {
+  open(response: HttpResponse): void {
     const { setup } = this.session;
-    this.session.opened(response);
-    if (!isEventStream(response)) return readBody(body, setup, (bytes) => this.#readWhole(response, bytes));
-    readEvents(body, setup, {
+    this.session.opened(response, this.request);
+    if (response.status >= 400) setup.client.redirects.forget();
+    if (!isEventStream(response))
+      return readBody(response, setup, (bytes) => this.#readWhole(response, bytes));
+    readEvents(response, setup, {
       event: (type, data) => {
         if (type === "message") this.#readEvent(data);
+        else if (type === "endpoint" && isHandshake(this.request)) this.fail(wrongTransport());
       },
       end: (reader, problem) => this.#streamEnded(reader, problem),
     });
   }
 
-  fail(failure: Failure): void {
+  fail(reason: Failure): void {
     if (this.#over) return;
     this.abandon();
     // Whatever stops a resumption, the request itself was accepted, and must not look safe to send again.
-    const reported = this.#resumed && !failure.sent ? brokenOff() : failure;
+    const reported = this.#resumed && !reason.sent ? brokenOff() : reason;
     this.session.receiver.fail(this.id, reported);
   }
 
-  #readWhole(response: IncomingMessage, bytes: Pieces | Failure): void {
-    const status = response.statusCode ?? 0;
+  #readWhole(response: HttpResponse, bytes: Pieces | Failure): void {
+    const { status } = response;
     const messages = "kind" in bytes ? bytes : parseMessages(bytes, this.session.setup.reader);
-    if (!Array.isArray(messages)) return this.fail(status === 200 ? messages : statusFailure(response));
+    const isAnsweredElsewhere = status === 202 && this.session.hasStandingStream;
+    if (!Array.isArray(messages))
+      return isAnsweredElsewhere ? undefined : this.fail(status === 200 ? messages : statusFailure(response));
     if (!isAboutAccess(status)) for (const message of messages) this.#receive(message, status);
-    if (this.#over) return;
+    if (this.#over || isAnsweredElsewhere) return;
     const [first] = messages;
     const detail = first?.kind === "response" ? first.error?.get("message")?.string : undefined;
     this.fail(statusFailure(response, detail && this.session.setup.redact(detail)));

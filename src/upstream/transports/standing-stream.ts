@@ -1,13 +1,12 @@
-import type { IncomingMessage } from "node:http";
-import type { Readable } from "node:stream";
+import type { HttpResponse } from "../../net/response.js";
 import type { Timer } from "../../protocol/clock.js";
 import type { Failure } from "../../protocol/outcome.js";
 import { Backoff } from "../../resilience/backoff.js";
-import type { Exchange, HttpRequest, ResponseReader } from "./http-client.js";
+import type { HttpRequest, PendingRequest, ResponseReader } from "./http-client.js";
 import { isEventStream, readEvents, statusFailure } from "./http-response.js";
 import type { HttpSetup } from "./http-setup.js";
 import { retryDelay } from "./request-stream.js";
-import { receiveShared, type Receiver } from "./transport.js";
+import { receiveShared, receiveSkipped, type Receiver } from "./transport.js";
 
 /** A stream that lasted this long was not failing. */
 export const STEADY_MS = 10_000;
@@ -16,8 +15,10 @@ const SHORTEST_GAP_MS = 250;
 
 /** A legacy session's GET stream, reopened whenever it ends, unless the upstream has none. */
 export class StandingStream implements ResponseReader {
+  /** False once the upstream has said that it has no such stream. */
+  isOffered = true;
   readonly #backoff = new Backoff();
-  #exchange: Exchange | undefined;
+  #exchange: PendingRequest | undefined;
   #timer: Timer | undefined;
   #lastEventId: string | undefined;
   /** What the server last asked for, on whichever stream. */
@@ -42,23 +43,23 @@ export class StandingStream implements ResponseReader {
     this.settled();
   }
 
-  open(response: IncomingMessage, body: Readable): void {
+  open(response: HttpResponse): void {
     if (!isEventStream(response)) {
-      body.destroy();
+      response.abort();
       return this.fail(statusFailure(response));
     }
     const { reader, clock } = this.setup;
-    const openedAt = clock.now();
+    const openedAt = clock.monotonic();
     this.#hasOpened = true;
     this.receiver.listening(true);
     this.settled();
-    readEvents(body, this.setup, {
+    readEvents(response, this.setup, {
       event: (type, data) => type === "message" && receiveShared(data, reader, this.receiver),
-      end: ({ lastEventId, retryMs }, problem) => {
+      skipped: (ends, reason) => receiveSkipped(ends, reason, this.receiver),
+      end: ({ lastEventId, retryMs }) => {
         if (this.#closed) return;
-        // Resuming before an event that is too large would only bring it again.
-        this.#lastEventId = problem ? undefined : (lastEventId ?? this.#lastEventId);
-        if (clock.now() - openedAt >= STEADY_MS) this.#backoff.reset();
+        this.#lastEventId = lastEventId ?? this.#lastEventId;
+        if (clock.monotonic() - openedAt >= STEADY_MS) this.#backoff.reset();
         this.receiver.listening(false);
         if (retryMs !== undefined) this.#retryMs = Math.max(retryDelay(retryMs), SHORTEST_GAP_MS);
         this.#reconnectIn(this.#retryMs ?? this.#backoff.next());
@@ -69,8 +70,9 @@ export class StandingStream implements ResponseReader {
   fail(failure: Failure): void {
     this.settled();
     const { status = 500 } = failure;
-    const isNotOffered = status === 405 || (!this.#hasOpened && status < 500 && status !== 429);
-    if (isNotOffered) return;
+    if (status === 405 || (!this.#hasOpened && status < 500 && status !== 429)) this.isOffered = false;
+    if (!this.isOffered) return;
+    this.setup.client.redirects.forget();
     if (status === 400) this.#lastEventId = undefined;
     this.receiver.listening(false, failure);
     this.#reconnectIn(Math.max(this.#retryMs ?? 0, this.#backoff.next()));

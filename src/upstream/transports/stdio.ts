@@ -13,8 +13,10 @@ import type { Inlet } from "../../resilience/intake.js";
 import type { Log } from "../../telemetry/log.js";
 import { readClaimed } from "./claimed.js";
 import { USES_PROCESS_GROUPS, type Processes } from "./process-tree.js";
+import { startOfTrailingObject } from "./trailing-object.js";
 import {
   answeredId,
+  parseMessages,
   receiveShared,
   tooLarge,
   type Delivery,
@@ -24,6 +26,7 @@ import {
 
 const MAX_OUTPUT_LINE_BYTES = 16_384;
 const OVERLONG = `(a line of more than ${MAX_OUTPUT_LINE_BYTES} bytes)`;
+const KEPT_RESPONSE_IDS = 16;
 const KEPT_STDERR_LINES = 10;
 /** How long output may trail the exit. A descendant can hold the pipes open for ever. */
 const TRAILING_OUTPUT_MS = 100;
@@ -53,6 +56,8 @@ export class StdioTransport implements Transport {
   readonly streamPerRequest = false;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #lastStderr: string[] = [];
+  /** Of the latest responses that the process was sent, which it may print in its log. */
+  readonly #responseIds: number[] = [];
   #closing: Promise<void> | undefined;
   #corked = false;
 
@@ -94,6 +99,9 @@ export class StdioTransport implements Transport {
 
   send(message: Json): Promise<void> {
     const { stdin } = this.#child;
+    const id = message.get("id");
+    if (id && this.#responseIds.push(Number(id.number ?? id.string)) > KEPT_RESPONSE_IDS)
+      this.#responseIds.shift();
     if (stdin?.writable && stdin.writableLength <= 2 * this.setup.limits.maxRequestBytes)
       this.#write(message);
     return Promise.resolve();
@@ -127,7 +135,7 @@ export class StdioTransport implements Transport {
     const lines = new LineSplitter(limits.maxResponseBytes, {
       line: (line) => {
         if (receiveShared(line, reader, this.receiver)) return;
-        const text = redact(printable(line));
+        const text = redact(printable(this.#takeReplyAfterJunk(line)));
         if (text) output.info(text, { stream: "stdout" });
       },
       overlong: (ends) => {
@@ -143,6 +151,21 @@ export class StdioTransport implements Transport {
       lines.skip();
     });
     stdout.on("end", () => lines.end());
+  }
+
+  /**
+   * A server that prints something with no line break puts it before its next message. Gives back the junk.
+   * Only a reply is taken, since a log line can end with a request that the server was sent.
+   */
+  #takeReplyAfterJunk(line: Pieces): Pieces {
+    const bytes = joined(line);
+    const start = startOfTrailingObject(bytes);
+    const messages = start ? parseMessages([bytes.subarray(start)], this.setup.reader) : undefined;
+    const message = Array.isArray(messages) ? messages[0] : undefined;
+    const id = message?.kind === "response" ? message.id?.number : undefined;
+    if (id === undefined || this.#responseIds.includes(id)) return line;
+    this.receiver.receive(message!);
+    return [bytes.subarray(0, start)];
   }
 
   #readStderr(): void {

@@ -1,4 +1,4 @@
-import type { IncomingMessage } from "node:http";
+import type { HttpResponse } from "../../net/response.js";
 import { within } from "../../protocol/clock.js";
 import type { Json } from "../../protocol/json.js";
 import type { HttpRequest } from "./http-client.js";
@@ -24,6 +24,10 @@ export class StreamableHttpTransport implements Transport, StreamSession {
 
   get isStateless(): boolean {
     return this.#offeredSessionId === undefined;
+  }
+
+  get hasStandingStream(): boolean {
+    return this.#standing?.isOffered ?? false;
   }
 
   request(id: number, message: Json, headers: Record<string, string> = {}): Delivery {
@@ -52,10 +56,14 @@ export class StreamableHttpTransport implements Transport, StreamSession {
     if (headers["mcp-session-id"]) await sendOneWay(this.setup, { method: "DELETE", headers });
   }
 
-  opened({ headers, statusCode = 0 }: IncomingMessage): void {
+  opened(response: HttpResponse, request: HttpRequest): void {
     // The refusal of a probe can arrive between the head of `initialize`'s response and its result.
-    if (this.#session || statusCode >= 300) return;
-    this.#offeredSessionId = (headers["mcp-session-id"] as string | undefined) ?? this.#offeredSessionId;
+    if (this.#session || response.status >= 300) return;
+    const sessionId = response.header("mcp-session-id");
+    if (sessionId === undefined) return;
+    this.#offeredSessionId = sessionId;
+    // A modern server, whose connection everyone shares, may send the header too.
+    if (request.body?.get("method")?.string === "initialize") this.setup.client.beginSession(response);
   }
 
   resumption(lastEventId: string): HttpRequest | undefined {

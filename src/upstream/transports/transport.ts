@@ -70,6 +70,13 @@ export function answeredId(message: Pieces): number | undefined {
   return isRequest ? undefined : id?.number;
 }
 
+/** Reports a message that was too large to keep, on a channel that all requests share. */
+export function receiveSkipped(ends: Pieces, reason: Failure, receiver: Receiver): void {
+  const id = answeredId(ends);
+  if (id === undefined) receiver.dropped(reason);
+  else receiver.fail(id, reason);
+}
+
 /** Hands over what arrived on a channel that all requests share. Says whether it was meant as a message. */
 export function receiveShared(bytes: Pieces, reader: JsonReader, receiver: Receiver): boolean {
   const messages = parseMessages(bytes, reader);

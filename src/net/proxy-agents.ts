@@ -1,36 +1,24 @@
 import http from "node:http";
-import https from "node:https";
-import type { LookupFunction, Socket } from "node:net";
+import type { Socket } from "node:net";
 import type { SecureContext } from "node:tls";
 import { HttpProxyAgent } from "http-proxy-agent";
 import { HttpsProxyAgent } from "https-proxy-agent";
+import { IDLE_MS } from "./keep-alive.js";
+import { CONNECT_TIMEOUT_MS } from "./route.js";
 
-/**
- * Many servers close a connection after 5 idle seconds, and a request sent at that moment is lost.
- * An agent's `timeout` closes pooled sockets only: one in use merely emits "timeout", which is to be ignored.
- */
-export const IDLE_MS = 4_000;
-export const MAX_IDLE_SOCKETS = 1024;
-/** Destroying a request does not end a CONNECT that the proxy never answers, so that has its own bound. */
-const TUNNEL_TIMEOUT_MS = 30_000;
-const POOL = { keepAlive: true, maxFreeSockets: MAX_IDLE_SOCKETS, noDelay: true, timeout: IDLE_MS } as const;
+/** An agent's `timeout` closes pooled sockets only: one in use merely emits "timeout", which is to be ignored. */
+const POOL = { keepAlive: true, maxFreeSockets: 1024, noDelay: true, timeout: IDLE_MS } as const;
 
-export interface AgentSettings {
-  /** Whether the target is `https:`. */
-  readonly secure: boolean;
-  readonly proxy: URL | undefined;
-  /** Absent: Node's default roots. */
-  readonly secureContext: SecureContext | undefined;
-  /** For the target's name. Unused with a proxy, which resolves that itself. */
-  readonly lookup: LookupFunction;
-  /** Ends connections to the proxy that are not yet in the agent's pool. */
-  readonly signal: AbortSignal;
-}
-
-export function createAgent({ secure, proxy, secureContext, lookup, signal }: AgentSettings): http.Agent {
-  if (!proxy)
-    return secure ? new https.Agent({ ...POOL, lookup, secureContext }) : new http.Agent({ ...POOL, lookup });
-  return secure ? new TunnelAgent(proxy, secureContext, signal) : new ForwardAgent(proxy, secureContext);
+/** `signal` ends connections to the proxy that are not yet in the agent's pool. */
+export function createProxyAgent(
+  target: URL,
+  proxy: URL,
+  secureContext: SecureContext | undefined,
+  signal: AbortSignal,
+): http.Agent {
+  return target.protocol === "https:"
+    ? new TunnelAgent(proxy, secureContext, signal)
+    : new ForwardAgent(proxy, secureContext);
 }
 
 /** The proxy would not open a tunnel, so the upstream saw nothing. */
@@ -63,7 +51,8 @@ class ForwardAgent extends HttpProxyAgent<string> {
 /** Sends `https:` requests through a CONNECT tunnel. */
 class TunnelAgent extends HttpsProxyAgent<string> {
   constructor(proxy: URL, secureContext: SecureContext | undefined, signal: AbortSignal) {
-    super(proxy, { ...POOL, timeout: TUNNEL_TIMEOUT_MS });
+    // Destroying a request does not end a CONNECT that the proxy never answers, so that has its own bound.
+    super(proxy, { ...POOL, timeout: CONNECT_TIMEOUT_MS });
     // `connectOpts` govern the connection to the proxy, and `options` the one inside the tunnel.
     Object.assign(this.connectOpts, { secureContext, signal });
     Object.assign(this.options, { secureContext, timeout: IDLE_MS });
