@@ -7,8 +7,8 @@ type Controller = Dispatcher.DispatchController;
 
 export interface ExchangeListener {
   onResponse(response: HttpResponse): void;
-  /** No response came. `isStale` if a kept-alive socket closed before any byte of one. */
-  onError(error: NodeJS.ErrnoException, isStale: boolean): void;
+  /** No response came. There is a `staleBatch` if a kept-alive socket closed before any byte of one. */
+  onError(error: NodeJS.ErrnoException, staleBatch: number | undefined): void;
 }
 
 /** One HTTP request and its response. The listener is called once at most, and never by the constructor. */
@@ -72,15 +72,15 @@ export class Exchange implements RouteHandler {
 
   onResponseError(_controller: Controller | undefined, error: Error): void {
     if (this.#isOver) return;
-    const isStale = this.request.connection?.socket?.noteFailure() ?? false;
+    const staleBatch = this.request.connection?.socket?.noteFailure();
     this.request.connection = undefined;
     queueMicrotask(() => {
       if (this.#isOver) return;
       // The socket was found dead before anything was written to it.
-      if (isStale && !this.sent) return this.#dispatch();
+      if (staleBatch !== undefined && !this.sent) return this.#dispatch();
       this.#isOver = true;
       if (this.#response) this.#response.sink.end(false);
-      else this.listener.onError(error, isStale);
+      else this.listener.onError(error, staleBatch);
     });
   }
 

@@ -69,15 +69,18 @@ export class KeptSocket {
     this.#bytesRead = this.socket.bytesRead;
   }
 
-  /** Its request has failed. Says whether it was stale: used before, and closed with no byte of a reply. */
-  noteFailure(): boolean {
+  /**
+   * Its request has failed. If it was used before, and closed with no byte of a reply, it was stale:
+   * then this gives a number that it shares with the sockets that were open with it.
+   */
+  noteFailure(): number | undefined {
     const { keepAlive, socket } = this;
     const isClosed = socket.destroyed || socket.readableEnded;
-    if (this.#freedAt === undefined || !isClosed || socket.bytesRead > this.#bytesRead) return false;
+    if (this.#freedAt === undefined || !isClosed || socket.bytesRead > this.#bytesRead) return undefined;
     this.#freedAt = undefined;
     this.#isIdle = false;
     if (this.#generation === keepAlive.generation) keepAlive.generation++;
     keepAlive.closedAfter(this.#idleMs);
-    return true;
+    return keepAlive.generation;
   }
 }

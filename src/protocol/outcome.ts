@@ -84,6 +84,8 @@ export interface Failure {
   readonly handshakeFailed?: boolean;
   /** Set when a kept-alive socket closed before any reply, as it does when the server had already let it go. */
   readonly staleSocket?: boolean;
+  /** With `staleSocket`: equal for the sockets of one origin that were open together. */
+  readonly socketBatch?: number;
   /** What has been mended since, so that another try may fare better. */
   readonly remedy?: "new_session" | "new_credential" | "other_address";
   /** Which of the server's `urls` it came from. */

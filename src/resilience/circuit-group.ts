@@ -28,6 +28,7 @@ export class CircuitGroup {
   #shared: Circuit | undefined;
   #own: Map<string, Circuit> | undefined;
   #staleAt = -Infinity;
+  #staleBatch: number | undefined;
 
   constructor(
     private readonly settings: CallSettings["breaker"],
@@ -78,7 +79,8 @@ export class CircuitGroup {
 
   /** In a server's group, `tool` is what failed if that may be all that is broken. */
   fail(caller: Caller, failure: Failure, isProbe: boolean, tool?: string): void {
-    if (failure.staleSocket && this.#isStaleAgain()) return isProbe ? this.releaseProbe(caller) : undefined;
+    if (failure.staleSocket && this.#isStaleAgain(failure))
+      return isProbe ? this.releaseProbe(caller) : undefined;
     if (!caller.authenticated || isConnectFailure(failure)) {
       if (isProbe) this.releaseProbe(caller);
       return this.#count(this.#sharedCircuit(), undefined, undefined, failure, isProbe, tool);
@@ -135,10 +137,11 @@ export class CircuitGroup {
     if (circuit.isOpen) this.listener?.(ownerId, failure);
   }
 
-  #isStaleAgain(): boolean {
+  #isStaleAgain({ socketBatch }: Failure): boolean {
     const now = this.clock.monotonic();
-    if (now - this.#staleAt < STALE_TOGETHER_MS) return true;
+    if (socketBatch === this.#staleBatch && now - this.#staleAt < STALE_TOGETHER_MS) return true;
     this.#staleAt = now;
+    this.#staleBatch = socketBatch;
     return false;
   }
 

@@ -12,7 +12,7 @@ export function start(route: Route, path: string, text = "hello") {
   const answer = new Promise<Readable>((resolve, reject) => {
     exchange = new Exchange(route, request, {
       onResponse: (response) => resolve(response.stream()),
-      onError: (error, isStale) => reject(Object.assign(error, { isStale })),
+      onError: (error, staleBatch) => reject(Object.assign(error, { isStale: staleBatch !== undefined })),
     });
   });
   return { request, exchange, answer };

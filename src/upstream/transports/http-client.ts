@@ -133,11 +133,12 @@ export class PendingRequest implements ExchangeListener {
     });
   }
 
-  onError(error: NodeJS.ErrnoException, isStale: boolean): void {
+  onError(error: NodeJS.ErrnoException, socketBatch: number | undefined): void {
     const cause =
       error.code === "UND_ERR_CONNECT_TIMEOUT" ? "connect ETIMEDOUT" : error.message || error.code;
     if (!this.sent) return this.reader.fail(failure("unreachable", `it cannot be reached (${cause})`));
-    const details = isStale ? { sent: true, staleSocket: true } : { sent: true };
+    const details =
+      socketBatch === undefined ? { sent: true } : { sent: true, staleSocket: true, socketBatch };
     this.reader.fail(failure("broken_reply", `the connection broke (${cause})`, details));
   }
 }
