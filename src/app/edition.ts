@@ -61,7 +61,8 @@ export class Edition {
     const keepsNames = previous && isDeepStrictEqual(namesIn(previous.config), namesIn(config));
     const serverFor = (each: ServerConfig): Server => {
       const kept = previous?.servers.get(each.name);
-      if (kept?.config.fingerprint !== each.fingerprint) return new Server(each, namespaces, services);
+      if (kept?.config.fingerprint !== each.fingerprint || kept.config.hasAuth !== each.hasAuth)
+        return new Server(each, namespaces, services);
       // An unprefixed name gains a prefix if it could pass for another server's.
       if (!each.prefix && !keepsNames) kept.reshelve(namespaces);
       return kept;

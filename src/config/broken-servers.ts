@@ -69,7 +69,7 @@ export function lastGoodServer(
   // Callers' credentials were checked against the way in which callers were told apart then.
   const isPerCaller = server.credentials !== undefined && server.credentials.type !== "clientCredentials";
   if (isPerCaller && !isDeepStrictEqual(signInOf(running.auth), signInOf(auth))) return undefined;
-  const { fingerprint: _, ...settings } = server;
+  const { fingerprint: _, hasAuth: __, ...settings } = server;
   return withFingerprint({ ...settings, ...filters }, auth);
 }
 

@@ -86,7 +86,9 @@ export interface ServerConfig extends CallSettings {
   readonly identityHeaders: IdentityHeaders | undefined;
   /** Headers of a host's request that are passed on, in lower case. */
   readonly forwardHeaders: readonly string[];
-  /** Equal in two loads only if all that was loaded for this server is. */
+  /** Whether callers are told apart, and so must not see the server's secrets. */
+  readonly hasAuth: boolean;
+  /** Equal in two loads only if all that was loaded for this server, but for `hasAuth`, is. */
   readonly fingerprint: string;
 }
 

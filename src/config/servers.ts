@@ -93,7 +93,7 @@ function readServer(
 }
 
 export function withFingerprint(
-  server: Omit<ServerConfig, "fingerprint">,
+  server: Omit<ServerConfig, "fingerprint" | "hasAuth">,
   auth: Config["auth"],
 ): ServerConfig {
   const { transport, credentials, tools } = server;
@@ -102,6 +102,7 @@ export function withFingerprint(
   const exchanger = credentials?.type === "tokenExchange" && typeof auth === "object" && auth.oidc;
   return {
     ...server,
+    hasAuth: typeof auth === "object",
     fingerprint: fingerprint(JSON.stringify([server, [...tools], launches, exchanger]), 32),
   };
 }

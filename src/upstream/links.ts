@@ -6,7 +6,7 @@ import type { Era } from "../protocol/mcp.js";
 import type { Owner } from "../protocol/notice.js";
 import { ALL_CAPABILITIES, NO_CAPABILITIES, ROOTS, TASKS, type Profile } from "../protocol/profile.js";
 import { SHARED_PLACE } from "./backend.js";
-import { fixedSecretsOf } from "./fixed-secrets.js";
+import { fixedSecretsOf, type FixedSecrets } from "./fixed-secrets.js";
 import { LegacySide } from "./legacy-side.js";
 import { Link, type LinkContext } from "./link.js";
 import { Pass } from "./pass.js";
@@ -19,7 +19,7 @@ export class Links {
   isClosed = false;
   readonly #legacySide: LegacySide;
   readonly #others = new Map<string, Link>();
-  readonly #fixedSecrets: readonly string[];
+  readonly #fixedSecrets: FixedSecrets;
 
   constructor(
     private readonly context: LinkContext,

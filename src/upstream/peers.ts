@@ -38,11 +38,7 @@ export function peerOpener(
   const inlet = new Inlet(services.intake, name, timeoutMs);
   const peerLog = throttled(serverLog, clock);
   const peerOver = (pass: Pass, open: (receiver: Receiver) => Transport): Peer =>
-    new Peer(
-      (receiver) => open(pass.mayHoldSecrets ? redacting(receiver, pass.redact) : receiver),
-      clock,
-      peerLog,
-    );
+    new Peer((receiver) => open(pass.mayHoldSecrets ? redacting(receiver, pass) : receiver), clock, peerLog);
   if (config.type === "stdio") {
     const [log, output] = [throttled(serverLog, clock), throttled(serverLog, clock)];
     return (callerId, pass, _sse, seat) => {

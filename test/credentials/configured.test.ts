@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
-import { connect, ERAS } from "../kit/raw-host.js";
+import { connect, ERAS, type RawHost } from "../kit/raw-host.js";
 import { RpcError, tool } from "../kit/scripted-server.js";
 import { startUpstream } from "../kit/upstream.js";
 import { seenBy, showing, textOf } from "./support.js";
@@ -39,12 +39,16 @@ describe.each(ERAS)("a %s upstream", (era) => {
       await connect(url, era, { key: "alice-key" }),
       await connect(url, era, { key: "bob-key" }),
     ];
-    expect((await seenBy(alice)).authorization).toBe((await seenBy(bob)).authorization);
+    const tokenSentFor = async (host: RawHost) => {
+      expect((await seenBy(host)).authorization).toBe("Bearer [redacted]");
+      return upstream.requests("tools/call").at(-1)!.headers.authorization;
+    };
+    expect(await tokenSentFor(alice)).toBe(await tokenSentFor(bob));
     expect(issuer.tokenRequests).toMatchObject([
       { grant_type: "client_credentials", resource: upstream.url },
     ]);
     issuer.accessTokens.clear();
-    expect((await seenBy(bob)).authorization).toBe(`Bearer ${[...issuer.accessTokens.keys()].join()}`);
+    expect(await tokenSentFor(bob)).toBe(`Bearer ${[...issuer.accessTokens.keys()].join()}`);
     expect((await alice.request("tools/call", { name: "up__leak" })).error.message).toBe(
       "bad Bearer [redacted]",
     );

@@ -1,14 +1,19 @@
-import { Json } from "../../protocol/json.js";
+import type { Json } from "../../protocol/json.js";
 import type { Message } from "../../protocol/jsonrpc.js";
 import type { Receiver } from "./transport.js";
 
-type Redact = (text: string) => string;
+export interface Redaction {
+  /** For a JSON-RPC error, a tool's error or a log message. */
+  diagnostic(json: Json): Json;
+  /** For all else, where a secret that is also an ordinary word must be left alone. */
+  content(json: Json): Json;
+}
 
-/** Hides a credential that the upstream repeats in a JSON-RPC error, a tool's error or a log line. */
-export function redacting(receiver: Receiver, redact: Redact): Receiver {
+/** Hides the credentials that an upstream repeats. */
+export function redacting(receiver: Receiver, redaction: Redaction): Receiver {
   return {
     receive: (message, requestId, status) =>
-      receiver.receive(redactMessage(message, redact), requestId, status),
+      receiver.receive(redactMessage(message, redaction), requestId, status),
     fail: (requestId, failure) => receiver.fail(requestId, failure),
     dropped: (failure) => receiver.dropped(failure),
     listening: (open, failure) => receiver.listening(open, failure),
@@ -16,20 +21,15 @@ export function redacting(receiver: Receiver, redact: Redact): Receiver {
   };
 }
 
-function redactMessage(message: Message, redact: Redact): Message {
-  if (message.kind === "notification" && message.method === "notifications/message")
-    return { ...message, params: redactStrings(message.params, redact) };
-  if (message.kind !== "response") return message;
-  if (message.error) return { ...message, error: redactStrings(message.error, redact) };
+function redactMessage(message: Message, redaction: Redaction): Message {
+  if (message.kind === "invalid") return message;
+  if (message.kind !== "response") {
+    const isLog = message.method === "notifications/message";
+    const params = isLog ? redaction.diagnostic(message.params) : redaction.content(message.params);
+    return params === message.params ? message : { ...message, params };
+  }
+  if (message.error) return { ...message, error: redaction.diagnostic(message.error) };
   const isError = message.result.get("isError")?.boolean;
-  return isError ? { ...message, result: redactStrings(message.result, redact) } : message;
-}
-
-/** Strings are decoded first, since JSON can spell one in many ways. */
-function redactStrings(json: Json, redact: Redact): Json {
-  if (json.isObject) return json.mapValues((value) => redactStrings(value, redact));
-  if (json.isArray) return json.map((item) => redactStrings(item, redact));
-  const text = json.string;
-  const redacted = text && redact(text);
-  return redacted === text ? json : Json.of(redacted);
+  const result = isError ? redaction.diagnostic(message.result) : redaction.content(message.result);
+  return result === message.result ? message : { ...message, result };
 }
