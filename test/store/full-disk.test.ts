@@ -27,7 +27,10 @@ test("with no room for the log or the store, it serves on, says so, and recovers
   const child = spawn(process.execPath, serve, { stdio: ["ignore", full, full] });
   closeSync(full);
   const exited = once(child, "exit");
-  onTestFinished(async () => void (child.kill("SIGKILL"), await exited));
+  onTestFinished(async () => {
+    child.kill("SIGKILL");
+    await exited;
+  });
   const limitFiles = (bytes: string) =>
     expect(spawnSync(prlimit, [`--pid=${child.pid}`, `--fsize=${bytes}:`]).status).toBe(0);
   const read = async (path: string) =>
