@@ -30,7 +30,6 @@ const COMMON: Shape = {
 const TOOL: Shape = {
   ...COMMON,
   "inputSchema!": { "type!": oneOf("object"), properties: schemas, required: [string] },
-  outputSchema: { properties: schemas, required: [string] },
   annotations: {
     title: string,
     readOnlyHint: boolean,
@@ -92,8 +91,21 @@ function objectCheck(shape: Shape, path: string): Check {
   };
 }
 
+const checkToolShape = compile(TOOL, "");
+const checkOutputShape = compile({ properties: schemas, required: [string] }, "outputSchema");
+
+/** A tool can do without its `outputSchema`, so a malformed one is no reason to withhold it. */
+function checkTool(item: Json): Json | string {
+  const tool = checkToolShape(item);
+  if (typeof tool === "string") return tool;
+  return tool.update("outputSchema", (schema) => {
+    const conformed = schema.isNull ? undefined : checkOutputShape(schema);
+    return typeof conformed === "string" ? schema : conformed;
+  });
+}
+
 const CHECKS: ReadonlyMap<ListKind, Check> = new Map([
-  [TOOLS, compile(TOOL, "")],
+  [TOOLS, checkTool],
   [PROMPTS, compile(PROMPT, "")],
   [RESOURCES, compile(RESOURCE, "")],
   [TEMPLATES, compile(TEMPLATE, "")],

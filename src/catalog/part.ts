@@ -10,6 +10,7 @@ import { checkDefinition } from "./definitions.js";
 import { headerParamsOf } from "./header-params.js";
 import type { Namespaces } from "./namespaces.js";
 import { Row } from "./row.js";
+import { fitSchemas, NO_PROBLEMS } from "./schemas/fit-schemas.js";
 import { appUriOf, mapAppUris } from "./uris.js";
 import { isHiddenFromModels } from "./visibility.js";
 
@@ -26,7 +27,12 @@ export interface Entry {
   readonly isAppOnly: boolean;
   /** As JSON, ready to go into a request. */
   readonly nameJson: Json;
+  /** What hosts are given. */
   readonly definition: Json;
+  /** The same before its schemas were mended. This is what is approved, so that no way of mending undoes that. */
+  readonly unmended: Json;
+  /** What is wrong with a tool's schemas. */
+  readonly problems: readonly string[];
   readonly tool: ToolFacts | undefined;
 }
 
@@ -84,8 +90,8 @@ export class Part implements Names {
   isAlike(other: Part): boolean {
     return (
       this.entries.length === other.entries.length &&
-      this.entries.every(({ name, definition }) =>
-        other.byName.get(name)?.definition.toBuffer().equals(definition.toBuffer()),
+      this.entries.every(({ name, unmended }) =>
+        other.byName.get(name)?.unmended.toBuffer().equals(unmended.toBuffer()),
       )
     );
   }
@@ -135,6 +141,7 @@ export class Part implements Names {
       this.byName.set(name, entry);
       this.byShown.set(entry.shown, entry);
       this.byExposed.set(entry.exposed, entry);
+      for (const problem of entry.problems) log.warn(`a tool's schema is unfit: ${problem}`, { name });
       return;
     }
     this.hidden.add(name);
@@ -163,10 +170,22 @@ export class Part implements Names {
         description: override.description ?? definition.get("description"),
       });
     this.hasApps ||= appUriOf(definition) !== undefined;
-    const kept = definition === item ? item.forget() : Json.parse(definition.toBuffer(), Infinity);
+    const fitted = list === TOOLS ? fitSchemas(definition) : { definition, problems: NO_PROBLEMS };
+    const unmended = definition === item ? item.forget() : compact(definition);
     const isReadOnly = list !== TOOLS || onlyReads(config, name, item);
     const isAppOnly = list === TOOLS && isHiddenFromModels(item);
-    return { name, shown, exposed, isReadOnly, isAppOnly, nameJson: Json.of(name), definition: kept, tool };
+    return {
+      name,
+      shown,
+      exposed,
+      isReadOnly,
+      isAppOnly,
+      nameJson: Json.of(name),
+      definition: fitted.definition === definition ? unmended : compact(fitted.definition),
+      unmended,
+      problems: fitted.problems,
+      tool,
+    };
   }
 
   #factsOf(tool: Json): ToolFacts | string {
@@ -176,6 +195,10 @@ export class Part implements Names {
     const needsTask = tool.get("execution")?.get("taskSupport")?.string === "required";
     return found.length > 0 || needsTask ? { headerParams: found, needsTask } : PLAIN_TOOL;
   }
+}
+
+function compact(value: Json): Json {
+  return Json.parse(value.toBuffer(), Infinity);
 }
 
 function* itemsIn(pages: readonly Buffer[]): Generator<Json> {

@@ -22,7 +22,8 @@ async function memoryInUse(): Promise<number> {
 
 async function storedLists(folder: string): Promise<string[]> {
   const store = open({ path: join(folder, "data", "store.mdb"), readOnly: true });
-  const keys = [...store.openDB({ name: "rows", keyEncoding: "binary" }).getKeys()].map(String);
+  const rows = store.openDB<{ key: string }>({ name: "rows", encoding: "json", keyEncoding: "binary" });
+  const keys = [...rows.getRange()].map(({ value }) => value.key);
   await store.close();
   return keys.filter((key) => /^lists:.*:tools$/.test(key));
 }

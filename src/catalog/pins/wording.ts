@@ -44,8 +44,8 @@ function digestOf(entry: Entry): string {
  * What a model reads of a tool, as indented JSON that is the same however the upstream laid it out. It comes
  * in pieces, since indentation and escapes can make it hundreds of times the size of the definition.
  */
-function writeWording({ definition }: Entry, sink: Sink): void {
-  const members = definition.forget().allEntries();
+function writeWording({ unmended }: Entry, sink: Sink): void {
+  const members = unmended.forget().allEntries();
   writeObject(
     members.filter(([key]) => READ_BY_MODELS.test(key)),
     "\n",
