@@ -61,15 +61,16 @@ test("after an edit, one caller's long call does not hold up another's process",
 
 test("a call that was queued at an edit runs in the new process, and does not end it", async () => {
   const { up, held, join, edit } = await serveKeeper({ ...PER_CALLER, maxConcurrent: 1 });
-  const [alice, bob] = [await join("alice"), await join("bob")];
+  const alice = await join("alice");
   const slow = alice.call("up__slow");
   await arrival(up, 1);
-  const queued = bob.call("up__echo");
-  await bob.toolNames();
+  const queued = alice.call("up__echo");
+  await alice.toolNames();
   edit(1);
-  await bob.call("up__echo");
+  const later = alice.call("up__echo");
+  await alice.toolNames();
   held.open();
-  expect([await slow, await queued].map(textOf)).toEqual(["done", "1"]);
+  expect([await slow, await queued, await later].map(textOf)).toEqual(["done", "1", "1"]);
   expect(callsTo(up)[2]!.client).toBe(callsTo(up)[1]!.client);
 });
 

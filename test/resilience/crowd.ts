@@ -6,7 +6,7 @@ import { startUpstream, type Upstream } from "../kit/upstream.js";
 import { failureOf, type Kind } from "../upstream/support.js";
 
 const NAMES = ["alice", "bob", "carol", "dave", "erin"] as const;
-export const KEYS = { keys: NAMES.map((name) => ({ name, key: `${name}-key` })), admins: ["key:erin"] };
+const KEYS = { keys: NAMES.map((name) => ({ name, key: `${name}-key` })), admins: ["key:erin"] };
 
 /** Tools a to d do as their argument says, and any request that holds "bad" draws a 500. */
 export async function obedientUpstream({ era, transport }: Kind): Promise<Upstream> {
@@ -19,7 +19,7 @@ export async function obedientUpstream({ era, transport }: Kind): Promise<Upstre
   return upstream;
 }
 
-export async function hostsAt(url: string) {
+async function hostsAt(url: string) {
   const hosts = NAMES.map(async (name) => [name, await connect(url, "modern", { key: `${name}-key` })]);
   return Object.fromEntries(await Promise.all(hosts)) as Record<(typeof NAMES)[number], RawHost>;
 }
