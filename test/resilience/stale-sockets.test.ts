@@ -7,6 +7,9 @@ import { NO_CAPABILITIES } from "../../src/protocol/profile.js";
 import { breaker } from "../../src/resilience/breaker.js";
 import type { Log } from "../../src/telemetry/log.js";
 import { FakeClock } from "../kit/fake-clock.js";
+import { NEVER, text } from "../kit/scripted-server.js";
+import { arrival, callsTo, gate, MODERN } from "../upstream/support.js";
+import { codeOf, crowd, obedientUpstream } from "./crowd.js";
 
 const STALE = failure("broken_reply", "the connection broke", { sent: true, staleSocket: true });
 const SILENT: Log = { error() {}, warn() {}, info() {}, debug() {}, child: () => SILENT };
@@ -34,4 +37,24 @@ test.each([
     await clock.advance(1000);
   }
   expect(isAnyOpen()).toBe(true);
+});
+
+test("a server that drops twelve kept-alive sockets at once opens no circuit", async () => {
+  const upstream = await obedientUpstream(MODERN);
+  const { status, alice, bob, carol } = await crowd(upstream.config);
+  const burst = () =>
+    Promise.all(Array.from({ length: 12 }, (_, index) => codeOf([alice, bob, carol][index % 3]!, "a")));
+  const warm = gate();
+  upstream.handlers.a = () => warm.opened.then(() => text("ok"));
+  const first = burst();
+  await arrival(upstream, 12);
+  warm.open();
+  await first;
+
+  upstream.handlers.a = () => NEVER;
+  const second = burst();
+  await arrival(upstream, 24);
+  for (const { response } of callsTo(upstream).slice(12)) response!.destroy();
+  expect(await second).toEqual(Array(12).fill("broken_reply"));
+  expect(await status()).toMatchObject({ circuit: "closed", openCircuits: [] });
 });
