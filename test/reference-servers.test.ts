@@ -64,7 +64,7 @@ async function startEverything(transport: string): Promise<string> {
     join(ROOT, "node_modules/@modelcontextprotocol/server-everything/dist/index.js"),
     [transport],
     {
-      execArgv: ["--import", new URL("support/loopback-only.mjs", import.meta.url).href],
+      execArgv: ["--import", new URL("kit/loopback-only.mjs", import.meta.url).href],
       stdio: ["ignore", "ignore", "ignore", "ipc"],
     },
   );
