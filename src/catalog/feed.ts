@@ -39,6 +39,13 @@ export class Feed<T> {
     return this.#origins.shared.base?.value;
   }
 
+  /** `base`, and what hosts with other capabilities were last given on everyone's connections. */
+  get lastValues(): T[] {
+    const { base, lastSnapshots } = this.#origins.shared;
+    const snapshots = [base, ...Array.from(lastSnapshots.values(), (each) => each.deref())];
+    return [...new Set(snapshots.flatMap((each) => (each ? [each.value] : [])))];
+  }
+
   /** Why the last fetch on everyone's connection failed, if it did. */
   get failure(): Failure | undefined {
     return this.#origins.shared.failure;

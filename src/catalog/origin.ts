@@ -51,6 +51,8 @@ export class Origin<T> {
   check: Timer | undefined;
   checkedAt = -Infinity;
   readonly fetches = new Map<string, Fetch<T>>();
+  /** The last snapshot of each profile, for as long as the cache holds it. */
+  readonly lastSnapshots = new Map<Profile, WeakRef<Snapshot<T>>>();
   readonly echo = new EchoDetector();
   readonly backoff = new Backoff();
   readonly #id = randomUUID().slice(0, 18);
@@ -81,6 +83,7 @@ export class Origin<T> {
     if (generation < (this.snapshot(profile, callerId)?.generation ?? 0)) return false;
     this.isPublic = !isPrivate;
     this.hasValues = true;
+    this.lastSnapshots.set(profile, new WeakRef(snapshot));
     this.cache.delete(this.keyOf(profile, isPrivate ? undefined : callerId));
     this.cache.set(this.keyOf(profile, isPrivate ? callerId : undefined), snapshot);
     if (profile === NO_CAPABILITIES && (!isPrivate || callerId === GATEWAY.id)) this.base = snapshot;

@@ -49,21 +49,22 @@ async function doctor(names: readonly string[], { config: file, timeout }: Docto
   // This also holds the process, which the clock's timers do not.
   const notices = setInterval(() => progress(`  waiting for ${[...waiting].join(", ")}`), WAITING_NOTICE_MS);
   const { examine } = await import("./doctor/examine.js");
-  const servers = await examine(config, chosen, timeout * 1000, ({ name, status }) => {
+  const { servers, gateway } = await examine(config, chosen, timeout * 1000, ({ name, status }) => {
     waiting.delete(name);
     progress(`  [${chosen.length - waiting.size}/${chosen.length}] ${name}: ${status}`);
   }).finally(() => clearInterval(notices));
 
   const failed = servers.filter(({ status }) => status === "failed").length;
   return {
-    data: { servers, warnings },
+    data: { servers, gateway, warnings },
     lines: [
       ...warnings.map(explain),
       ...servers.flatMap(describe),
+      ...(gateway.status === "ok" ? [] : describe(gateway)),
       "",
       `${failed} of ${counted(servers.length, "server")} failed.`,
     ],
-    exitCode: failed > 0 ? EXIT_UNHEALTHY : 0,
+    exitCode: failed > 0 || gateway.status === "failed" ? EXIT_UNHEALTHY : 0,
   };
 }
 

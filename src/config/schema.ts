@@ -274,7 +274,7 @@ export const limitsSchema = z.object({
   inputTimeoutMs: duration(600_000, "How long a call waits for a host's answer."),
   maxUnreadBytes: amount(4 * MIB, "The backlog of a host that stopped reading its stream."),
   cacheBytes: amount(256 * MIB, "Cached lists and reads."),
-  maxNameLength: amount(64, "Characters in an exposed tool or prompt name.", 24),
+  maxNameLength: amount(46, "Characters in an exposed tool or prompt name.", 24),
   maxInstructionsLength: amount(2_048, "Characters in the merged instructions.", 0),
   shutdownMs: duration(30_000, "How long running calls get to finish at shutdown.", 0),
 });

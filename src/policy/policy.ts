@@ -74,6 +74,21 @@ export class Policy {
     return scope;
   }
 
+  /** The rules' denials and the views' exclusions, less those of whole servers and of URIs. */
+  get nameDenials(): { at: string; pattern: string; matcher: Matcher }[] {
+    return [
+      ...this.#rules.map(({ deny }) => deny),
+      ...[...this.#views.values()].map(({ exclude }) => exclude),
+    ]
+      .flat()
+      .filter(({ matcher }) => !matcher.isEverything && !/[:/]/.test(matcher.name.text))
+      .map(({ matcher, decision }) => ({
+        at: decision.rule!,
+        pattern: `${matcher.server.text}/${matcher.name.text}`,
+        matcher,
+      }));
+  }
+
   /** The patterns for exactly this server that match none of its tools and prompts. Those for URIs are left out. */
   unmatched(server: string, names: Iterable<string>): { at: string; pattern: string }[] {
     const known = [...names];

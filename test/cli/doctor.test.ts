@@ -2,9 +2,11 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
-import { expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { createCertificates } from "../kit/certificates.js";
+import { runGateway } from "../kit/gateway.js";
 import { startProxy } from "../kit/proxy.js";
+import { connect } from "../kit/raw-host.js";
 import { tool } from "../kit/scripted-server.js";
 import { startUpstream } from "../kit/upstream.js";
 import { isRunning } from "../upstream/support.js";
@@ -33,7 +35,7 @@ test("doctor names each fault, prints no secret, and leaves nothing behind", asy
   const cases: Record<string, [object, string, ...string[]]> = {
     good: [good.config, "ok"],
     odd: [
-      { ...odd.config, excludeTools: ["ecko"] },
+      { ...odd.config, readOnlyTools: ["ecko"] },
       "warning",
       "withheld",
       "renamed",
@@ -57,7 +59,7 @@ test("doctor names each fault, prints no secret, and leaves nothing behind", asy
   };
   await gone.stop();
   const mcpServers = Object.fromEntries(Object.entries(cases).map(([name, [entry]]) => [name, entry]));
-  const access = [{ who: ["*"], allow: ["*"], deny: ["odd/drop_*"] }];
+  const access = [{ who: ["*"], allow: ["*", "odd/drop_*"] }];
   const box = sandbox({ [CONFIG]: { mcpServers, access, dataDir: "data", audit: true } });
 
   const { code, stdout, stderr } = await box.run("doctor", "--json");
@@ -108,4 +110,84 @@ test("doctor does not blame the secret for a fault that names another key", asyn
     problem: expect.stringContaining('"issuer"'),
     fix: 'set that key in "credentials"',
   });
+});
+
+describe("a denial that matches nothing", () => {
+  async function doctorWith(settings: object, server: object = {}) {
+    const db = await startUpstream("legacy");
+    db.resources = [{ uri: "db://secrets", name: "secrets" }];
+    db.handlers["tools/list"] = ({ client }) => ({
+      tools: [tool("execute_sql"), ...(client.capabilities.sampling ? [tool("summarise")] : [])],
+    });
+    const box = sandbox({ [CONFIG]: { mcpServers: { db: { ...db.config, ...server } }, ...settings } });
+    return box.run("doctor");
+  }
+  const denying = (...deny: string[]) => ({ access: [{ who: ["*"], allow: ["*"], deny }] });
+
+  test.each([
+    ["a rule", denying("db/execute_sq"), {}],
+    ["a rule for every server", denying("*/execute_sq"), {}],
+    ["a view", { views: { safe: { include: ["*"], exclude: ["db/execute_sq"] } } }, {}],
+    ["excludeTools", {}, { excludeTools: ["execute_sq"] }],
+  ])("fails doctor when it is in %s", async (_title, settings, server) => {
+    expect(await doctorWith(settings, server)).toMatchObject({
+      code: 3,
+      stdout: expect.stringMatching(/: failed.*\n.*execute_sq".* nothing\n +fix: did you mean "execute_sql"/),
+    });
+  });
+
+  test("is not one for a resource, an excluded tool, or a tool that only some hosts are shown", async () => {
+    const settings = denying("db/summarise", "db/*secrets", "*/execute_*", "db/db://other");
+    expect(await doctorWith(settings, { excludeTools: ["execute_sql"] })).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("db: ok"),
+    });
+  });
+
+  test("shows in status until the server lists that tool", async () => {
+    const db = await startUpstream("modern");
+    const { origin, url } = await runGateway({ mcpServers: { db: db.config }, ...denying("db/execute_sq") });
+    const status = () => sandbox().run("status", "--url", origin);
+    expect(await status()).toMatchObject({
+      code: 3,
+      stdout: expect.stringContaining('"db/execute_sq" matches no tool'),
+    });
+    db.tools.push(tool("execute_sq"));
+    await (await connect(url, "modern")).request("tools/call", { name: "db__execute_sq" });
+    expect((await status()).code).toBe(0);
+  });
+});
+
+test("doctor names the schemas that break hosts, and passes over those that are mended", async () => {
+  const odd = await startUpstream("modern");
+  odd.tools = [
+    { name: "since", inputSchema: { type: "object", properties: { "Since<": {} } } },
+    { name: "mended", inputSchema: { type: "object", properties: { all: { type: "array" } } } },
+    tool("gone", { outputSchema: { $ref: "#/$defs/Gone" } }),
+  ];
+  const { code, stdout } = await sandbox({ [CONFIG]: { mcpServers: { odd: odd.config } } }).run(
+    "doctor",
+    "--json",
+  );
+  expect(code).toBe(0);
+  expect(JSON.parse(stdout).servers[0].findings).toMatchObject([
+    { code: "schema", problem: expect.stringMatching(/^"since".*"Since<".*Claude Code/) },
+    { code: "schema", problem: expect.stringMatching(/^"gone".*without its outputSchema/) },
+  ]);
+});
+
+test("doctor points to views where an endpoint has over 128 tools, and warns of long names", async () => {
+  const [many, one] = [await startUpstream("modern"), await startUpstream("modern")];
+  many.tools = Array.from({ length: 128 }, (_, index) => tool(`t${index}`));
+  one.tools = [tool("n".repeat(50))];
+  const views = { all: { include: ["*"] }, fits: { include: ["many/*"] }, lean: { search: true } };
+  const mcpServers = { many: many.config, one: one.config };
+  const box = sandbox({ [CONFIG]: { mcpServers, views, limits: { maxNameLength: 64 } } });
+  const { code, stdout } = await box.run("doctor", "--json");
+  expect(code).toBe(0);
+  expect(JSON.parse(stdout).gateway.findings).toMatchObject([
+    { problem: expect.stringMatching(/^\/mcp lists 129 tools/), fix: expect.stringContaining("view") },
+    { problem: expect.stringMatching(/^\/mcp\/all lists 129 tools/) },
+    { code: "long_names" },
+  ]);
 });

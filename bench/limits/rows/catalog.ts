@@ -144,7 +144,7 @@ export const CATALOG: readonly Limit[] = [
   })),
   {
     name: "limits.maxNameLength",
-    stated: 64,
+    stated: 46,
     least: 24,
     async run(trial, size) {
       const fitting = "n".repeat(size - "a__".length);

@@ -2,13 +2,16 @@ import type { DefinitionChange } from "../../catalog/definition-change.js";
 import type { RecentCall } from "../../telemetry/recent-calls.js";
 import type { Sample } from "../../telemetry/samples.js";
 import type { ServerLine } from "../../telemetry/server-logs.js";
-import type { Status } from "../../telemetry/status.js";
+import type { Status as GatewayStatus } from "../../telemetry/status.js";
 
 // What `/admin/api` says, to the console and to the command line. A refusal is `{ error: string }`.
 // A POST is `application/json`. `limit` is 100 by default, and at most 1000.
 
 /** `GET status` */
-export type { Status };
+export interface Status extends GatewayStatus {
+  /** The denials that match nothing which their servers list, each with its place in the config. */
+  readonly unmatchedDenials: readonly string[];
+}
 
 /** `GET traffic`: one sample every `stepMs`, oldest first, by server. */
 export interface Traffic {
@@ -56,6 +59,8 @@ export interface CatalogItem {
   readonly isReadOnly: boolean;
   /** Withheld until its definition is approved. */
   readonly isPending: boolean;
+  /** What is wrong with a tool's schemas, and the hosts that it breaks. */
+  readonly problems: readonly string[];
   /** With `as` or `view`. `rule` is the `file:line:column` of what decided, if anything did. */
   readonly decision?: { readonly allowed: boolean; readonly rule: string | undefined };
 }

@@ -35,7 +35,7 @@ export function administrationOf(core: Core, controls: Controls): Administration
       traceId: randomBytes(16).toString("hex"),
     });
   return {
-    status: () => statusOf(core),
+    status: () => ({ ...statusOf(core), unmatchedDenials: inventory.unmatchedDenials() }),
     traffic() {
       const samples = [...core.edition.servers].map(
         ([name, { vitals }]) => [name, vitals.samples.upTo(clock.monotonic())] as const,

@@ -1,6 +1,7 @@
 import type { CatalogItem, CatalogPage, Definition } from "../../admin/api/contract.js";
 import { Refusal } from "../../admin/api/refusal.js";
 import type { CatalogQuery, DefinitionQuery } from "../../admin/api/requests.js";
+import { unmatchedDenials } from "../../catalog/denials.js";
 import type { Entry, Part } from "../../catalog/part.js";
 import type { Shelf } from "../../catalog/shelf.js";
 import type { Kind } from "../../policy/scope.js";
@@ -69,6 +70,11 @@ export class Inventory {
     return { json: this.core.edition.redactSecrets(row.slice(index, index + 1).toString()) };
   }
 
+  unmatchedDenials(): string[] {
+    const { catalog, redactSecrets } = this.core.edition;
+    return unmatchedDenials(catalog).map(({ problem }) => redactSecrets(problem));
+  }
+
   /** The names by which the admin could call a tool. */
   toolNames(admin: Caller): string[] {
     return this.core.edition.catalog
@@ -83,7 +89,7 @@ export class Inventory {
     return feed.known(newHost(localArrival(admin), undefined, NO_CAPABILITIES));
   }
 
-  #describe(entry: Entry): Pick<CatalogItem, "name" | "exposed" | "description" | "isReadOnly"> {
+  #describe(entry: Entry): Pick<CatalogItem, "name" | "exposed" | "description" | "isReadOnly" | "problems"> {
     const redact = this.core.edition.redactSecrets;
     const description = descriptionOf(entry);
     return {
@@ -91,6 +97,7 @@ export class Inventory {
       exposed: redact(entry.exposed),
       description: description && redact(description).slice(0, SHOWN_LENGTH),
       isReadOnly: entry.isReadOnly,
+      problems: entry.problems.map(redact),
     };
   }
 
@@ -100,7 +107,7 @@ export class Inventory {
       const description = descriptionOf(entry)?.slice(0, SEARCHED_LENGTH) ?? "";
       card = {
         tokens: Math.ceil(entry.definition.byteLength / BYTES_PER_TOKEN),
-        searched: `${entry.exposed} ${entry.name} ${description}`.toLowerCase(),
+        searched: `${entry.exposed} ${entry.name} ${description} ${entry.problems.join(" ")}`.toLowerCase(),
       };
       this.#cards.set(entry, card);
     }

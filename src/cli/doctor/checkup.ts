@@ -16,6 +16,9 @@ export interface Finding {
     | "failed"
     | "renamed"
     | "withheld"
+    | "schema"
+    | "too_many_tools"
+    | "long_names"
     | "unmatched";
   readonly problem: string;
   readonly fix: string;
@@ -23,7 +26,7 @@ export interface Finding {
   readonly stderr?: readonly string[];
 }
 
-/** What `doctor` learnt of one server. */
+/** What `doctor` learnt of one server, or of all together. */
 export interface Checkup {
   readonly name: string;
   readonly status: "ok" | "warning" | "failed";

@@ -13,8 +13,10 @@ import { scrubText } from "../../telemetry/scrub.js";
 import { KnownSecrets } from "../../telemetry/secrets.js";
 import { mapTexts } from "../edit/server-entry.js";
 import type { Checkup, Finding } from "./checkup.js";
+import { reviewDenials } from "./denials.js";
 import { diagnose } from "./diagnose.js";
-import { reviewNames } from "./review.js";
+import { reviewHostLimits } from "./host-limits.js";
+import { reviewNames, reviewSchemas } from "./review.js";
 import { type Heard, Transcript } from "./transcript.js";
 
 /** Lists the named servers side by side, in a gateway that has no port, no trail and a store of its own. */
@@ -23,7 +25,7 @@ export async function examine(
   names: readonly string[],
   timeoutMs: number,
   done: (checkup: Checkup) => void,
-): Promise<Checkup[]> {
+): Promise<{ servers: Checkup[]; gateway: Checkup }> {
   const dataDir = mkdtempSync(join(tmpdir(), "manifold-doctor-"));
   process.on("exit", () => rmSync(dataDir, { recursive: true, force: true }));
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
@@ -44,16 +46,20 @@ export async function examine(
   const core = new Core(trial, foundation);
   try {
     await core.start();
-    return await Promise.all(
+    const redacted = (checkup: Checkup): Checkup => ({
+      ...checkup,
+      findings: mapTexts(checkup.findings, (text, key) =>
+        key === "code" ? text : scrubText(text, secrets.redact),
+      ),
+    });
+    const checkups = await Promise.all(
       chosen.map(async (server) => {
         const checkup = await examineOne(core, server, transcript.of(server.name), timeoutMs);
         done(checkup);
-        const findings = mapTexts(checkup.findings, (text, key) =>
-          key === "code" ? text : scrubText(text, secrets.redact),
-        );
-        return { ...checkup, findings };
+        return redacted(checkup);
       }),
     );
+    return { servers: checkups, gateway: redacted(await examineWhole(core, timeoutMs)) };
   } finally {
     await core.close();
   }
@@ -79,6 +85,7 @@ async function examineOne(
     const fix = "it takes each caller's own credential, which doctor lacks: try it from a host";
     return { name, status: "warning", findings: [{ ...finding, code: "needs_sign_in", fix }] };
   }
+  const denials = await reviewDenials(edition.catalog, name, timeoutMs);
   const findings: Finding[] = [
     ...("kind" in prompts
       ? [diagnose(server, { ...prompts, reason: `its prompts cannot be listed: ${prompts.reason}` }, [])]
@@ -89,14 +96,27 @@ async function examineOne(
       fix: 'have the server corrected, or list the tool in "excludeTools"',
     })),
     ...reviewNames(server, tools, "kind" in prompts ? undefined : prompts, edition.catalog.terms.policy),
+    ...reviewSchemas(tools),
+    ...denials,
   ];
   return {
     name,
-    status: findings.length > 0 ? "warning" : "ok",
+    // With a caller's own credential it may list more.
+    status: statusOf(findings, denials.length > 0 && !needsCaller(server)),
     era: backend.era,
     tools: tools.entries.length,
     findings,
   };
+}
+
+async function examineWhole({ edition }: Core, timeoutMs: number): Promise<Checkup> {
+  const denials = await reviewDenials(edition.catalog, undefined, timeoutMs);
+  const findings = [...denials, ...reviewHostLimits(edition.catalog, edition.config)];
+  return { name: "All servers together", status: statusOf(findings, denials.length > 0), findings };
+}
+
+function statusOf(findings: readonly Finding[], hasFailed: boolean): Checkup["status"] {
+  return hasFailed ? "failed" : findings.length > 0 ? "warning" : "ok";
 }
 
 /** Such a server is tried with no credential, which still shows whether it can be reached. */

@@ -4,6 +4,26 @@ import { suggestKey } from "../../config/suggest.js";
 import type { Policy } from "../../policy/policy.js";
 import type { Finding } from "./checkup.js";
 
+export function namesOf(part: Part | undefined): string[] {
+  return part ? [...part.byName.keys(), ...part.hidden] : [];
+}
+
+export function unmatched(problem: string, name: string, known: readonly string[]): Finding {
+  const likely = suggestKey(name, known);
+  return {
+    code: "unmatched",
+    problem,
+    fix: likely ? `did you mean "${likely}"?` : "correct it, or remove it",
+  };
+}
+
+export function reviewSchemas({ entries }: Part): Finding[] {
+  const fix = 'have the server corrected, or list the tool in "excludeTools"';
+  return entries.flatMap(({ name, problems }) =>
+    problems.map((problem): Finding => ({ code: "schema", problem: `"${name}": ${problem}`, fix })),
+  );
+}
+
 /** Where what a server lists differs from what hosts will see, or from what the config expects. */
 export function reviewNames(
   server: ServerConfig,
@@ -11,17 +31,9 @@ export function reviewNames(
   prompts: Part | undefined,
   policy: Policy,
 ): Finding[] {
-  const namesOf = (part: Part | undefined): string[] => (part ? [...part.byName.keys(), ...part.hidden] : []);
   const toolNames = namesOf(tools);
   const allNames = [...toolNames, ...namesOf(prompts)];
-  const unmatched = (problem: string, name: string, known: readonly string[]): Finding => {
-    const likely = suggestKey(name, known);
-    return {
-      code: "unmatched",
-      problem,
-      fix: likely ? `did you mean "${likely}"?` : "correct it, or remove it",
-    };
-  };
+  const denials = new Set(policy.nameDenials.map(({ at, pattern }) => at + pattern));
 
   const renamed = tools.entries
     .filter(({ shown, exposed }) => exposed !== (server.prefix ? `${server.name}__${shown}` : shown))
@@ -30,10 +42,9 @@ export function reviewNames(
       problem: `"${name}" is shown as "${exposed}", since hosts could not take its own name`,
       fix: 'to choose the name yourself, set it in the server\'s "tools"',
     }));
-  const { includeTools = [], excludeTools, readOnlyTools } = server;
+  const { includeTools = [], readOnlyTools } = server;
   const settings = Object.entries({
     includeTools,
-    excludeTools,
     readOnlyTools,
     tools: [...server.tools.keys()],
   });
@@ -46,6 +57,7 @@ export function reviewNames(
     ),
     ...policy
       .unmatched(server.name, allNames)
+      .filter(({ at, pattern }) => !denials.has(at + pattern))
       .map(({ at, pattern }) =>
         unmatched(
           `${at}: "${pattern}" matches no tool or prompt`,

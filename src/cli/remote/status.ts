@@ -1,6 +1,7 @@
 import type { Command } from "commander";
+import type { Status } from "../../admin/api/contract.js";
 import { failuresIn } from "../../telemetry/samples.js";
-import type { ServerState, ServerStatus, Status } from "../../telemetry/status.js";
+import type { ServerState, ServerStatus } from "../../telemetry/status.js";
 import { counted, EXIT_UNHEALTHY, type Result } from "../output.js";
 import type { GatewayClient } from "./client.js";
 import { remoteCommand, withGateway, type RemoteOptions } from "./command.js";
@@ -43,11 +44,12 @@ async function showStatus(gateway: GatewayClient): Promise<Result> {
   };
 }
 
-function problemsIn({ servers, store, reloads, isDraining }: Status): string[] {
+function problemsIn({ servers, store, reloads, isDraining, unmatchedDenials }: Status): string[] {
   const unwell = servers.filter((server) => !isWell(server)).length;
   return [
     unwell > 0 &&
       `Not up: ${unwell} of ${counted(servers.length, "server")}. \`mcp-manifold doctor\` says what to do.`,
+    ...unmatchedDenials,
     !store.isAvailable && "The store is unavailable.",
     isDraining && "The gateway is shutting down.",
     reloads.error !== undefined && `The config file is not what is being served:\n${reloads.error}`,

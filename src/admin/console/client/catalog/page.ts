@@ -2,7 +2,7 @@ import type { CatalogItem, CatalogPage as Listing, ConfigSummary, Status } from 
 import { get } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child } from "../core/view.js";
-import { empty } from "../parts/controls.js";
+import { badge, empty } from "../parts/controls.js";
 import { choiceFilter, filterBar, serverFilter, textFilter, type Choice } from "../parts/filters.js";
 import { count, plural } from "../parts/format.js";
 import { paneLink, split } from "../parts/pane.js";
@@ -136,13 +136,14 @@ export class CatalogPage implements Page {
 
   #columns(areTools: boolean, areJudged: boolean): Column<CatalogItem>[] {
     const { address } = this.frame;
-    const nameCell = ({ server, name, description }: CatalogItem): Child => [
+    const nameCell = ({ server, name, description, problems }: CatalogItem): Child => [
       paneLink(
         address,
         { from: server, name },
         server === address.get("from") && name === address.get("name"),
         visible(name),
       ),
+      problems.length > 0 && [" ", badge("warn", "Schema problem")],
       description && h("span", { class: "muted line clipped" }, visible(description)),
     ];
     return [

@@ -2,7 +2,7 @@ import type { CatalogItem, CatalogPage, Definition } from "../../../api/contract
 import { explain, get } from "../core/api.js";
 import type { Frame } from "../core/page.js";
 import { h, type Child } from "../core/view.js";
-import { empty, facts, textBlock } from "../parts/controls.js";
+import { badge, empty, facts, textBlock } from "../parts/controls.js";
 import { count, indented } from "../parts/format.js";
 import { pane } from "../parts/pane.js";
 import { visible } from "../parts/visible.js";
@@ -66,6 +66,7 @@ export class Selection {
     return [
       h("p", {}, h("code", { class: "quiet" }, visible(item.exposed))),
       description && h("p", { class: "prose" }, visible(description)),
+      item.problems.map((problem) => h("p", {}, badge("warn", "Schema problem"), " ", visible(problem))),
       facts({
         Server: h("a", { href: `/admin?server=${item.server}` }, item.server),
         Tokens: `≈ ${count(item.tokens)}`,

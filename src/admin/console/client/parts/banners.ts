@@ -13,9 +13,15 @@ export function outageBanner(error: unknown, last: Status | undefined): View {
   return banner("bad", "The gateway cannot be reached.", `${age}Trying again…`);
 }
 
-export function gatewayBanners({ reloads, store, isDraining }: Status): Child {
+export function gatewayBanners({ reloads, store, isDraining, unmatchedDenials }: Status): Child {
   return [
     reloads.error && banner("warn", "The config did not reload as it is written.", reloads.error),
+    unmatchedDenials.length > 0 &&
+      banner(
+        "warn",
+        "A denial matches nothing. What it was meant for may be open.",
+        unmatchedDenials.join("\n"),
+      ),
     !store.isAvailable &&
       banner("warn", "The store is unavailable.", "Calls that need it fail until it is back."),
     isDraining && banner("warn", "The gateway is stopping.", "Running calls are being finished."),

@@ -1,0 +1,38 @@
+import type { Catalog } from "../../catalog/catalog.js";
+import { unmatchedDenials, type UnmatchedDenial } from "../../catalog/denials.js";
+import type { Shelf } from "../../catalog/shelf.js";
+import { localArrival, newHost } from "../../protocol/call.js";
+import { ANONYMOUS } from "../../protocol/caller.js";
+import { systemClock as clock, within } from "../../protocol/clock.js";
+import { PROMPTS, RESOURCES, TEMPLATES, TOOLS } from "../../protocol/mcp.js";
+import { ALL_CAPABILITIES } from "../../protocol/profile.js";
+import type { Finding } from "./checkup.js";
+import { namesOf, unmatched } from "./review.js";
+
+/** The denials that match nothing: those for one server, or without `server`, those that span several. */
+export async function reviewDenials(
+  catalog: Catalog,
+  server: string | undefined,
+  timeoutMs: number,
+): Promise<Finding[]> {
+  const find = (): UnmatchedDenial[] => unmatchedDenials(catalog).filter((each) => each.server === server);
+  if (find().length === 0) return [];
+  const shelves = catalog.shelves.filter(
+    (shelf) => (server ?? shelf.name) === shelf.name && shelf.list(TOOLS).base,
+  );
+  await within(clock, timeoutMs, Promise.all(shelves.map(listTheRest)));
+  const known = shelves.flatMap((shelf) =>
+    [TOOLS, PROMPTS].flatMap((list) => shelf.list(list).lastValues.flatMap(namesOf)),
+  );
+  return find().map(({ problem, name }) => unmatched(problem, name, known));
+}
+
+/** A denial may be for a resource, or for a tool that only hosts with certain capabilities are shown. */
+function listTheRest(shelf: Shelf): Promise<unknown> {
+  const capable = newHost(localArrival(ANONYMOUS), undefined, ALL_CAPABILITIES);
+  return Promise.all([
+    Promise.resolve(shelf.list(TOOLS).getCurrent(capable)),
+    shelf.list(RESOURCES).warm(),
+    shelf.list(TEMPLATES).warm(),
+  ]);
+}
