@@ -38,7 +38,8 @@ test("a server that is edited again and again leaves no lists in memory or in th
     access: [{ who: ["*"], allow: ["*"], deny: ["up/t0"] }],
     views: { lean: { search: true } },
   });
-  const { url, origin, folder, reconfigure, stop } = await runGateway(configFor(0), { clock });
+  const gateway = await runGateway(configFor(0), { clock });
+  const { url, origin, folder, reconfigure } = gateway;
   const post = async (path: string, method: string, params?: object) => {
     const host = await connect(url + path, "modern");
     const message = host.message(method, params);
@@ -61,7 +62,7 @@ test("a server that is edited again and again leaves no lists in memory or in th
   await edit(6, 6 + EDITS);
   // Each version's lists, rows and index take over 1 MB.
   await until(async () => expect(((await memoryInUse()) - before) / EDITS).toBeLessThan(200_000));
-  await stop({ drain: false });
+  await gateway.stop({ drain: false });
   expect(await storedLists(folder)).toHaveLength(1);
 }, 60_000);
 

@@ -161,3 +161,29 @@ test("a mended inputSchema accepts exactly what it did", () => {
   fc.assert(property, { numRuns: RUNS });
   expect(mended).toBeGreaterThan(RUNS / 10);
 }, 600_000);
+
+const LONG = "n".repeat(300_000);
+const many = (item: object) => Array.from({ length: 15_000 }, () => item);
+
+test.each<[string, Schema]>([
+  ["a reference of many steps", { $ref: `#${"/a".repeat(300_000)}` }],
+  ["many references to a long name", { $defs: { [LONG]: { $id: "a" } }, anyOf: many({ $ref: "a" }) }],
+  ["many references under a long $id", { $id: `https://example.com/${LONG}`, anyOf: many({ $ref: "a" }) }],
+  [
+    "many schemas under a long name",
+    { not: { dependentSchemas: { [LONG]: { anyOf: many({ $anchor: "a" }) } } } },
+  ],
+  [
+    "many branches that are one wide schema",
+    {
+      $defs: { a: { properties: Object.fromEntries(many({}).entries()) } },
+      allOf: many({ $ref: "#/$defs/a" }),
+    },
+  ],
+])("the work on %s does not grow with the square of its size", (_title, schema) => {
+  const given = parsed({ type: "object", ...schema });
+  const before = process.cpuUsage();
+  fitInputSchema(given);
+  fitOutputSchema(given);
+  expect(process.cpuUsage(before).user).toBeLessThan(1_500_000);
+});

@@ -1,4 +1,4 @@
-import { isNode, NAMED, pointerTo, type Node } from "./tree.js";
+import { isNode, MAX_PATH_LENGTH, NAMED, pointerTo, type Node } from "./tree.js";
 
 /** Stands in for the address of a schema that names none. Nothing is ever fetched. */
 const NO_ADDRESS = "https://schema.invalid/";
@@ -38,7 +38,9 @@ export function placesIn(root: Node): Place[] {
 export function removeIds(root: Node): string | undefined {
   const places = placesIn(root);
   const named = new Map<string, string[]>();
-  const name = (uri: string, at: string): void => void (named.get(uri)?.push(at) ?? named.set(uri, [at]));
+  const name = (uri: string, at: string): void => {
+    if (!named.get(uri)?.push(at)) named.set(uri, [at]);
+  };
   for (const { node, at, base } of places) {
     const fragment = typeof node.$id === "string" ? resolve(node.$id, base)?.[1] : undefined;
     if (node === root || fragment === "") name(base, at);
@@ -64,6 +66,7 @@ export function removeIds(root: Node): string | undefined {
 function resolve(reference: string, base: string): [address: string, fragment: string] | undefined {
   const [path = "", fragment = ""] = reference.split("#");
   if (path === "") return [base, fragment];
+  if (path.length + base.length > MAX_PATH_LENGTH) return undefined;
   // Against a base such as `urn:a`, a relative name cannot be resolved, and stands for itself.
   const against = [base, NO_ADDRESS].find((each) => URL.canParse(path, each));
   return against === undefined ? undefined : [new URL(path, against).href, fragment];

@@ -1,7 +1,7 @@
 import type { Json } from "../../protocol/json.js";
 import { placesIn, removeIds } from "./identifiers.js";
 import { invalidKeyword } from "./keywords.js";
-import { eachUnder, edited, isNode, isSchema, resolvePointer, type Node } from "./tree.js";
+import { eachUnder, edited, isNode, isSchema, MAX_PATH_LENGTH, resolvePointer, type Node } from "./tree.js";
 
 const DIALECT = /^https?:\/\/json-schema\.org\/(draft\/2020-12|draft\/2019-09|draft-0[67])\/schema#?$/;
 const ANCHOR = /^[a-z_][-\w.]*$/i;
@@ -27,14 +27,17 @@ export function fitOutputSchema(schema: Json): Json | string {
     return "its $schema is a dialect that hosts lack";
   const text = schema.toString();
   const mayHaveNames = /\$id|[aA]nchor"|\\u00/.test(text);
-  const hasIds = mayHaveNames && placesIn(root).some(({ node }) => "$id" in node);
+  const places = mayHaveNames ? placesIn(root) : [];
+  if (places.some(({ at }) => at.length > MAX_PATH_LENGTH)) return "its names are too long to check";
+  const hasIds = places.some(({ node }) => "$id" in node);
   const problem = (hasIds ? removeIds(root) : undefined) ?? new Reading(root).problem(mayHaveNames);
   return problem ?? (hasIds ? edited(schema, removeIds) : schema);
 }
 
 /** Goes through a schema as a compiler does: from its root, and to a definition only by way of a reference. */
 class Reading {
-  readonly #anchors = new Map<string, Node | undefined>();
+  /** What each anchor, and each reference that has been followed, leads to. */
+  readonly #targets = new Map<string, unknown>();
   readonly #seen = new Set<Node>();
   readonly #allowsTuples: boolean;
   #problem: string | undefined;
@@ -53,11 +56,11 @@ class Reading {
     for (const { node, at } of placesIn(this.root)) {
       for (const anchor of [node.$anchor, node.$dynamicAnchor]) {
         if (typeof anchor !== "string") continue;
-        if (!ANCHOR.test(anchor) || this.#anchors.has(`#${anchor}`))
+        if (!ANCHOR.test(anchor) || this.#targets.has(`#${anchor}`))
           this.#problem ??= `the anchor at #${at} is not valid, or not the only one of its name`;
         // Ajv looks for none at the root, or in an array that draft-07 lacks.
         const isFound = at !== "" && !/(?<!\/(allOf|anyOf|oneOf|items))\/\d+(\/|$)/.test(at);
-        this.#anchors.set(`#${anchor}`, isFound ? node : undefined);
+        this.#targets.set(`#${anchor}`, isFound ? node : undefined);
       }
     }
   }
@@ -87,13 +90,10 @@ class Reading {
   }
 
   #targetOf({ $ref }: Node): unknown {
-    const ref = ($ref as string).replace(/^(#\/?)?$/, "#");
-    // On its way, Ajv takes a definition that is named `$id` for an identifier.
-    for (let end = ref.indexOf("/", 2); end > 0; end = ref.indexOf("/", end + 1)) {
-      const passed = resolvePointer(this.root, ref.slice(0, end));
-      if (isNode(passed) && passed.$id && !ref.endsWith("/properties", end)) return undefined;
-    }
-    return this.#anchors.get(ref) ?? resolvePointer(this.root, ref);
+    const ref = $ref as string;
+    if (!this.#targets.has(ref))
+      this.#targets.set(ref, resolvePointer(this.root, ref === "" || ref === "#/" ? "#" : ref));
+    return this.#targets.get(ref);
   }
 
   /** What the kind of a keyword's value does not show. */

@@ -1,9 +1,10 @@
 import { Json } from "../../protocol/json.js";
-import { isNode, resolvePointer, walk, type Node } from "./tree.js";
+import { isNode, MAX_PATH_LENGTH, resolvePointer, walk, type Node } from "./tree.js";
 
 /** What model APIs refuse at the root of an input schema. */
 export const COMBINATORS = ["allOf", "anyOf", "oneOf", "not"] as const;
 const CONDITIONAL = ["if", "then", "else"] as const;
+const MAX_MERGED = 32;
 const MERGEABLE: ReadonlySet<string> = new Set(["type", "properties", "required", "title", "description"]);
 
 /** Says the same without a combinator at the root, where that can be done. Says whether anything changed. */
@@ -28,7 +29,8 @@ function dependsOnLayout(root: Node): boolean {
 /** Branches that all apply, and only add properties, become part of the root. */
 function merge(root: Node, keyword: string): boolean {
   const branches = root[keyword];
-  if (!Array.isArray(branches) || (keyword !== "allOf" && branches.length !== 1)) return false;
+  if (!Array.isArray(branches) || branches.length > MAX_MERGED) return false;
+  if (keyword !== "allOf" && branches.length !== 1) return false;
   // It would stop applying to the properties that move beside it.
   if ((root.additionalProperties ?? true) !== true) return false;
   const properties = new Map(Object.entries(root.properties ?? {}));
@@ -66,7 +68,7 @@ function makeConditional(root: Node): boolean {
   const declared = isNode(root.properties) ? root.properties : {};
   let bringsProperties = false;
   walk(rules, ({ $ref, properties }, at) => {
-    if (at.includes("/properties/")) return;
+    if (at.length <= MAX_PATH_LENGTH && at.includes("/properties/")) return;
     const names = isNode(properties) ? Object.keys(properties) : [];
     bringsProperties ||= $ref !== undefined || names.some((name) => !Object.hasOwn(declared, name));
   });
@@ -78,5 +80,5 @@ function makeConditional(root: Node): boolean {
 }
 
 function isSame(one: unknown, other: unknown): boolean {
-  return Json.of(one).toString() === Json.of(other).toString();
+  return one === other || Json.of(one).toString() === Json.of(other).toString();
 }

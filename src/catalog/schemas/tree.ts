@@ -35,6 +35,9 @@ export function isSchema(value: unknown): boolean {
   return typeof value === "boolean" || isNode(value);
 }
 
+/** Of a pointer or an address. Each is copied for every reference, so a longer one is not worked with. */
+export const MAX_PATH_LENGTH = 2048;
+
 /** The JSON pointer of a member. */
 export function pointerTo(parent: string, key: string | number): string {
   const text = String(key);
@@ -45,10 +48,13 @@ export function pointerTo(parent: string, key: string | number): string {
 export function resolvePointer(root: Node, ref: string): unknown {
   if (ref !== "#" && !ref.startsWith("#/")) return undefined;
   let found: unknown = root;
+  let last: string | undefined;
   for (const step of ref.split("/").slice(1)) {
     const key = decoded(step)?.replaceAll("~1", "/").replaceAll("~0", "~");
     const holds = key !== undefined && (isNode(found) || Array.isArray(found)) && Object.hasOwn(found, key);
-    if (!holds) return undefined;
+    // On its way, Ajv takes a definition that is named `$id` for an identifier.
+    if (!holds || (last !== undefined && last !== "properties" && (found as Node).$id)) return undefined;
+    last = key;
     found = (found as Node)[key];
   }
   return found;
@@ -84,11 +90,12 @@ export function walk(node: Node, visit: (node: Node, at: string) => void, at = "
   }
 }
 
-/** The schema as `change` leaves it. Its numbers stay as they were written, which decoding would round. */
+/** The schema as `change` leaves it. Numbers that decoding could round stay as they were written. */
 export function edited(schema: Json, change: (root: Node) => unknown): Json {
-  const root = withExactNumbers(schema) as Node;
+  const mayRound = /[\d.]{16}|\d[eE][+-]?\d{3}/.test(schema.toString());
+  const root = (mayRound ? withExactNumbers(schema) : schema.decode()) as Node;
   change(root);
-  return Json.of(root);
+  return mayRound ? Json.of(root) : Json.parse(Buffer.from(JSON.stringify(root)), Infinity);
 }
 
 function withExactNumbers(value: Json): unknown {
