@@ -70,7 +70,7 @@ export class HttpResponse {
         // Paused at the last byte, undici would take the close of the idle socket for a broken reply.
         if (!raw.push(chunk) && this.#received !== length) this.flow.pause();
       },
-      end: (isComplete) => void (isComplete ? raw.push(null) : raw.destroy()),
+      end: (isComplete) => (isComplete ? raw.push(null) : raw.destroy()),
     };
     const decoder = this.#decoder;
     return (decoder ? pipeline(raw, decoder(), ignore) : raw).on("error", ignore);

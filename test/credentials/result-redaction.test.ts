@@ -99,7 +99,7 @@ test("results are left alone without auth, until a reload sets it", async () => 
   const mcpServers = { up: withToken(upstream) };
   const { url, reconfigure } = await runGateway({ mcpServers });
   expect(textOf(await (await connect(url, "modern")).call("up__leak"))).toBe(TOKEN);
-  await reconfigure({ mcpServers, auth: AUTH });
+  reconfigure({ mcpServers, auth: AUTH });
   expect(textOf(await (await connect(url, "modern", { key: "bob-key" })).call("up__leak"))).toBe(
     "[redacted]",
   );
