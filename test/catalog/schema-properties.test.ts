@@ -125,6 +125,17 @@ test("the longest chain of references that is let through compiles in both SDKs"
   for (const validator of [new Validator1(), new Validator2()]) validator.getValidator(chain(length));
 });
 
+test.each<[string, (branches: object[]) => object]>([
+  ["anyOf", (anyOf) => ({ anyOf })],
+  ["oneOf", (oneOf) => ({ oneOf })],
+  ["not", (branches) => ({ not: { properties: Object.fromEntries(branches.entries()) } })],
+])("an outputSchema is let through with a wide %s only while the SDKs' stack holds it", (_title, wrap) => {
+  const wide = (length: number) => wrap(Array.from({ length }, (_, index) => ({ const: index })));
+  expect(fitOutputSchema(parsed(wide(950)))).toBeInstanceOf(Json);
+  for (const validator of [new Validator1(), new Validator2()]) validator.getValidator(wide(1000));
+  expect(fitOutputSchema(parsed(wide(1000)))).toContain("too many branches");
+});
+
 test("a mended inputSchema accepts exactly what it did", () => {
   const validator = new Validator2();
   const part = fc.oneof(

@@ -7,6 +7,8 @@ const DIALECT = /^https?:\/\/json-schema\.org\/(draft\/2020-12|draft\/2019-09|dr
 const ANCHOR = /^[a-z_][-\w.]*$/i;
 /** Subschemas and references within each other. A validator compiles by recursion, and its stack is small. */
 const MAX_NESTING = 100;
+/** Ajv nests the code of each alternative within the last, and under `not` or `if` that of every subschema. */
+const BRANCHES_PER_LEVEL = 10;
 const ORDERED_FORMATS: ReadonlySet<unknown> = new Set([
   "date",
   "time",
@@ -48,7 +50,7 @@ class Reading {
 
   problem(mayHaveAnchors: boolean): string | undefined {
     if (mayHaveAnchors) this.#findAnchors();
-    this.#visit(this.root, "", 0);
+    this.#visit(this.root, "", 0, false);
     return this.#problem;
   }
 
@@ -65,20 +67,24 @@ class Reading {
     }
   }
 
-  #visit(node: Node, at: string, depth: number): void {
+  #visit(node: Node, at: string, depth: number, isTested: boolean): void {
     if (this.#problem || this.#seen.has(node)) return;
-    if (depth > MAX_NESTING) return void (this.#problem = `it is nested over ${MAX_NESTING} deep`);
+    if (depth > MAX_NESTING) return void (this.#problem = "it is too deep, or has too many branches");
     this.#seen.add(node);
     const keyword = invalidKeyword(node) ?? this.#refusedKeyword(node);
     if (keyword) return void (this.#problem = `the "${keyword}" at #${at} is not valid`);
-    if (typeof node.$ref === "string") this.#follow(node, at, depth);
+    if (typeof node.$ref === "string") this.#follow(node, at, depth, isTested);
     for (const key in node) {
       if (typeof node[key] !== "object" || key === "$defs" || key === "definitions") continue;
-      eachUnder(key, node[key], `${at}/${key}`, (inner, where) => this.#visit(inner, where, depth + 1));
+      const step = isTested || key === "anyOf" || key === "oneOf" ? 1 / BRANCHES_PER_LEVEL : 0;
+      let before = 0;
+      eachUnder(key, node[key], `${at}/${key}`, (inner, where) =>
+        this.#visit(inner, where, depth + 1 + step * before++, isTested || key === "not" || key === "if"),
+      );
     }
   }
 
-  #follow(node: Node, at: string, depth: number): void {
+  #follow(node: Node, at: string, depth: number, isTested: boolean): void {
     const target = this.#targetOf(node);
     if (!isSchema(target)) return void (this.#problem = `the $ref at #${at} leads to nothing in the schema`);
     let end = target;
@@ -86,7 +92,7 @@ class Reading {
       if (steps > MAX_NESTING) return void (this.#problem = `the $ref at #${at} goes in a circle`);
       end = this.#targetOf(end);
     }
-    if (isNode(target)) this.#visit(target, (node.$ref as string).slice(1), depth + 1);
+    if (isNode(target)) this.#visit(target, (node.$ref as string).slice(1), depth + 1, isTested);
   }
 
   #targetOf({ $ref }: Node): unknown {
