@@ -29,8 +29,8 @@ export interface Entry {
   readonly nameJson: Json;
   /** What hosts are given. */
   readonly definition: Json;
-  /** The same before its schemas were mended. This is what is approved, so that no way of mending undoes that. */
-  readonly unmended: Json;
+  /** Present if its schemas were mended. This is what is approved, so that no way of mending undoes an approval. */
+  readonly unmended: Json | undefined;
   /** What is wrong with a tool's schemas. */
   readonly problems: readonly string[];
   readonly tool: ToolFacts | undefined;
@@ -90,9 +90,10 @@ export class Part implements Names {
   isAlike(other: Part): boolean {
     return (
       this.entries.length === other.entries.length &&
-      this.entries.every(({ name, unmended }) =>
-        other.byName.get(name)?.unmended.toBuffer().equals(unmended.toBuffer()),
-      )
+      this.entries.every((entry) => {
+        const same = other.byName.get(entry.name);
+        return same && asGiven(same).toBuffer().equals(asGiven(entry).toBuffer());
+      })
     );
   }
 
@@ -171,7 +172,8 @@ export class Part implements Names {
       });
     this.hasApps ||= appUriOf(definition) !== undefined;
     const fitted = list === TOOLS ? fitSchemas(definition) : { definition, problems: NO_PROBLEMS };
-    const unmended = definition === item ? item.forget() : compact(definition);
+    const isMended = fitted.definition !== definition;
+    const kept = definition === item ? item.forget() : compact(definition);
     const isReadOnly = list !== TOOLS || onlyReads(config, name, item);
     const isAppOnly = list === TOOLS && isHiddenFromModels(item);
     return {
@@ -181,8 +183,8 @@ export class Part implements Names {
       isReadOnly,
       isAppOnly,
       nameJson: Json.of(name),
-      definition: fitted.definition === definition ? unmended : compact(fitted.definition),
-      unmended,
+      definition: isMended ? compact(fitted.definition) : kept,
+      unmended: isMended ? kept : undefined,
       problems: fitted.problems,
       tool,
     };
@@ -195,6 +197,11 @@ export class Part implements Names {
     const needsTask = tool.get("execution")?.get("taskSupport")?.string === "required";
     return found.length > 0 || needsTask ? { headerParams: found, needsTask } : PLAIN_TOOL;
   }
+}
+
+/** An item before any mending. */
+export function asGiven({ definition, unmended }: Entry): Json {
+  return unmended ?? definition;
 }
 
 function compact(value: Json): Json {

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Json } from "../../protocol/json.js";
-import type { Entry, Part } from "../part.js";
+import { asGiven, type Entry, type Part } from "../part.js";
 
 /** In any case, since some hosts' parsers take `Description` for `description`. */
 const READ_BY_MODELS = /^(title|description|inputSchema|outputSchema|annotations)$/iu;
@@ -44,8 +44,8 @@ function digestOf(entry: Entry): string {
  * What a model reads of a tool, as indented JSON that is the same however the upstream laid it out. It comes
  * in pieces, since indentation and escapes can make it hundreds of times the size of the definition.
  */
-function writeWording({ unmended }: Entry, sink: Sink): void {
-  const members = unmended.forget().allEntries();
+function writeWording(entry: Entry, sink: Sink): void {
+  const members = asGiven(entry).forget().allEntries();
   writeObject(
     members.filter(([key]) => READ_BY_MODELS.test(key)),
     "\n",
