@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
@@ -10,15 +11,16 @@ import { front, LEGACY, MODERN } from "../upstream/support.js";
 const URI = "up+file:///a";
 const CLIENT = { clientId: "manifold", clientSecret: "client-secret" };
 
-/** Makes its list and its reads private, and has them repeat a header. */
+/** Makes its list and its reads private, and has them repeat a header's digest, as a token itself is redacted. */
 function repeatHeader(upstream: Upstream, name: string): void {
   const hints = { ttlMs: 60_000, cacheScope: "private" };
+  const digest = (value: unknown) => hash("sha256", String(value));
   upstream.handlers["tools/list"] = ({ headers }) => ({
-    tools: [tool("echo", { description: headers[name] })],
+    tools: [tool("echo", { description: digest(headers[name]) })],
     ...hints,
   });
   upstream.handlers["resources/read"] = ({ headers, params: { uri } }) => ({
-    contents: [{ uri, text: headers[name] }],
+    contents: [{ uri, text: digest(headers[name]) }],
     ...hints,
   });
 }
