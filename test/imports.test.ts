@@ -9,8 +9,9 @@ const ORDER = [
   "downstream",
   "admin",
   "pipeline",
-  "upstream",
   "catalog",
+  "cluster",
+  "upstream",
   "auth",
   "policy",
   "resilience",
@@ -51,10 +52,12 @@ test("only cli reads the command line or exits", () => {
   expect(new Set(parts)).toEqual(new Set(["cli"]));
 });
 
-test("the core imports no era's adapter", () => {
+test("behind the hosts' side, only the handshake imports an era's adapter", () => {
   const ofEras = imports.filter(({ to }) => /\/(?:modern|legacy)\//.test(to));
   expect(ofEras).not.toEqual([]);
-  expect(ofEras.filter(({ from }) => ["pipeline", "catalog", "resilience"].includes(partOf(from)))).toEqual(
-    [],
-  );
+  const isAdapter = (path: string) => /\/(?:modern|legacy)\//.test(path);
+  const outsiders = ofEras
+    .map(({ from }) => from)
+    .filter((from) => !isAdapter(from) && partOf(from) !== "downstream");
+  expect(new Set(outsiders)).toEqual(new Set(["upstream/handshake.ts"]));
 });

@@ -4,16 +4,14 @@ import { inBatches, Listeners } from "../catalog/listeners.js";
 import { Pins } from "../catalog/pins/pins.js";
 import { ToolIndex } from "../catalog/search/tool-index.js";
 import type { Shelf } from "../catalog/shelf.js";
+import { joinCluster, type Cluster } from "../cluster/cluster.js";
 import type { Config } from "../config/config.js";
 import type { OidcConfig } from "../config/identity-config.js";
 import type { Service } from "../downstream/service.js";
 import { createFetch } from "../net/fetch.js";
 import { AccountChanges } from "../pipeline/accounts.js";
 import type { Host } from "../protocol/call.js";
-import { within } from "../protocol/clock.js";
 import { FEATURES } from "../protocol/mcp.js";
-import { mayKeepFiles } from "../upstream/seat.js";
-import { joinCluster } from "./cluster.js";
 import { discover } from "./discovery.js";
 import { Edition, type EditionServices } from "./edition.js";
 import type { Foundation } from "./foundation.js";
@@ -22,8 +20,6 @@ import type { Server } from "./server.js";
 import { serviceOf } from "./service.js";
 
 const FAREWELL_MS = 1000;
-/** How long a replaced server stays open to calls that were still finding their route under the old config. */
-const ROUTING_MS = 15_000;
 
 /** Everything behind the endpoints that hosts connect to. */
 export class Core {
@@ -32,7 +28,6 @@ export class Core {
   edition: Edition;
   /** The origin that is listened on, once there is one. */
   origin = "";
-  readonly #retiring = new Set<Server>();
   /** Settles when no call is left under any earlier config. */
   #pastEditionsIdle: Promise<unknown> = Promise.resolve();
   readonly #closingAudits = new Set<Promise<unknown>>();
@@ -69,13 +64,7 @@ export class Core {
         changes: new AccountChanges(clock),
         linkFor: (server, caller) => credentials.linkFor(server, caller),
       },
-      cluster: store.isShared
-        ? joinCluster(
-            foundation,
-            () => this.edition.servers,
-            (name) => this.#leavers.server(name),
-          )
-        : undefined,
+      cluster: store.isShared ? this.#joinCluster(foundation) : undefined,
     };
     this.edition = new Edition(config, this.services, undefined);
     const service = serviceOf(this.services, this.services.inForce);
@@ -129,16 +118,13 @@ export class Core {
     }
     for (const [name, server] of previous.servers)
       if (next.servers.get(name) !== server) void this.#retire(server, idle);
-    // Its successor cannot start a process until this one's has gone.
-    for (const server of this.#retiring)
-      if (next.servers.has(server.config.name) && mayKeepFiles(server.config)) server.makeWay();
   }
 
   async close(): Promise<void> {
     const { outbound, processes, cluster, store, definitions } = this.services;
-    const servers = [...this.edition.servers.values(), ...this.#retiring];
+    const servers = [...this.edition.servers.values()];
     // Ending a session is a courtesy, which an upstream that hangs must not turn into a wait.
-    await briefly(Promise.all(servers.map((server) => server.close())));
+    await briefly(Promise.all(servers.map((server) => server.close({ drain: false }))));
     outbound.close();
     await Promise.all([
       // In this order, so that no other replica starts a process beside one that is still ending here.
@@ -151,21 +137,35 @@ export class Core {
     await store.close();
   }
 
-  async #retire(server: Server, routed: Promise<unknown>): Promise<void> {
-    this.#retiring.add(server);
-    server.watches.move();
-    await within(this.services.clock, ROUTING_MS, routed);
-    await server.retire();
+  #joinCluster(foundation: Foundation): Cluster {
+    const { activity, limits } = foundation;
+    return joinCluster({
+      ...foundation,
+      inputTimeoutMs: limits.inputTimeoutMs,
+      isDraining: () => activity.isDraining,
+      running(cancellation, work) {
+        const place = activity.callStarted(cancellation);
+        return work.finally(() => activity.callEnded(place));
+      },
+      members: () => [...this.edition.servers.values()].map(({ member }) => member!),
+      member: (name, orRemoved) =>
+        (this.edition.servers.get(name) ?? (orRemoved ? this.#leavers.server(name) : undefined))?.member,
+    });
+  }
+
+  /** `idle` settles when no call is left under the configs that had the server. */
+  async #retire(server: Server, idle: Promise<unknown>): Promise<void> {
+    void server.close({ drain: true });
+    await idle;
     const { name, fingerprint } = server.config;
     if (this.edition.servers.get(name)?.config.fingerprint !== fingerprint) server.shelf.discard();
     if (!this.edition.servers.has(name)) await this.services.definitions.release(name);
-    this.#retiring.delete(server);
   }
 
   #accountChanged(name: string, callerId: string): void {
     const { listeners, accounts } = this.services;
     const server = this.edition.servers.get(name);
-    server?.backend.resetCaller(callerId);
+    server?.upstream.signal({ kind: "account_changed", callerId });
     server?.shelf.reads.forget(callerId);
     for (const feature of FEATURES)
       listeners.announce(name, feature, { key: "", callerId, session: undefined });

@@ -14,22 +14,22 @@ function count({ entries: { length } }: Part, { field }: ListKind): string {
 
 /** Logs what a new server has, and which of the rules about a server match nothing. */
 export async function discover(server: Server, isNew: boolean, policy: Policy, clock: Clock): Promise<void> {
-  const { backend, shelf } = server;
-  if (backend.isPersonal)
-    return isNew ? backend.log.info("ready: listed for each caller, with their own credential") : undefined;
+  const { upstream, shelf, log } = server;
+  if (upstream.status.isPersonal)
+    return isNew ? log.info("ready: listed for each caller, with their own credential") : undefined;
   if (isNew) await listFirst(server, clock);
   const [tools, prompts] = [TOOLS, PROMPTS].map((list) => shelf.list(list).base);
   if (tools && prompts) await reportUnmatched(policy, shelf, tools, () => Promise.resolve(prompts));
 }
 
 /** One that is unavailable has logged why. */
-async function listFirst({ backend, shelf }: Server, clock: Clock): Promise<void> {
+async function listFirst({ upstream, shelf, log }: Server, clock: Clock): Promise<void> {
   const listing = Promise.all(LISTS.map((list) => shelf.list(list).warm()));
   const describing = shelf.description.warm();
   if (!(await within(clock, PATIENCE_MS, listing))) {
-    backend.log.warn(`no answer after ${PATIENCE_MS / 1000} s; its tools will be announced when it answers`);
+    log.warn(`no answer after ${PATIENCE_MS / 1000} s; its tools will be announced when it answers`);
   }
   const [parts] = await Promise.all([listing, describing]);
   const counts = parts.flatMap((part, index) => ("entries" in part ? count(part, LISTS[index]!) : []));
-  if (counts.length > 0) backend.log.info(`ready: ${backend.era}, ${counts.join(", ")}`);
+  if (counts.length > 0) log.info(`ready: ${upstream.status.era}, ${counts.join(", ")}`);
 }

@@ -9,7 +9,7 @@ import { createFetch } from "../net/fetch.js";
 import type { Accounts } from "../pipeline/accounts.js";
 import { auditCalls } from "../pipeline/audit-calls.js";
 import { logCalls, type Observer } from "../pipeline/observe.js";
-import { createPipeline, type Pipeline, type PipelineParts } from "../pipeline/pipeline.js";
+import { createPipeline, type Pipeline } from "../pipeline/pipeline.js";
 import { countCalls } from "../pipeline/vitals.js";
 import { Policy } from "../policy/policy.js";
 import { RateLimits } from "../policy/rate-limits.js";
@@ -86,7 +86,11 @@ export class Edition {
       observers,
       tally,
       rateLimits,
-      routeAgain: routeAgainAfter(this, services),
+      routeAgain: (call) => {
+        const current = services.inForce();
+        if (current === this || !current.admits(call.host)) return undefined;
+        return current.pipeline.route({ ...call, host: current.refreshed(call.host) });
+      },
     });
   }
 
@@ -99,14 +103,6 @@ export class Edition {
   admits({ caller }: Pick<Host, "caller">): boolean {
     return this.authenticator ? this.authenticator.current(caller) !== undefined : !caller.authenticated;
   }
-}
-
-function routeAgainAfter(edition: Edition, { inForce }: EditionServices): PipelineParts["routeAgain"] {
-  return (route, call) => {
-    const current = inForce();
-    if (current === edition || !current.admits(call.host)) return undefined;
-    return current.pipeline.routes[route]({ ...call, host: current.refreshed(call.host) });
-  };
 }
 
 function namesIn({ servers }: Config): string[] {

@@ -21,9 +21,10 @@ import type { KnownSecrets } from "../telemetry/secrets.js";
 import { ServerLogs } from "../telemetry/server-logs.js";
 import { startTracing, type Tracing } from "../telemetry/tracing.js";
 import { Budget } from "../upstream/budget.js";
-import { ParkedCalls } from "../upstream/legacy/parked-calls.js";
+import { ParkedCalls } from "../upstream/parked-calls.js";
+import { ProcessLocks } from "../upstream/process-lock.js";
 import { Processes } from "../upstream/transports/process-tree.js";
-import type { UpstreamServices } from "../upstream/upstream.js";
+import type { UpstreamServices } from "../upstream/session-pool.js";
 import { descriptorLimit } from "./descriptors.js";
 import { History } from "./history.js";
 
@@ -87,6 +88,7 @@ export async function layFoundation(config: Config, surroundings: Surroundings):
     outbound: new Outbound(env),
     processes: new Processes(),
     parked: new ParkedCalls(limits.maxParkedCalls, activity.bytes, bus.replica),
+    locks: new ProcessLocks(clock, limits.shutdownMs),
     budgets: {
       processes: new Budget("maxProcesses", limits.maxProcesses, clock),
       connections: new Budget("maxConnections", limits.maxConnections, clock),

@@ -88,14 +88,20 @@ export async function startGateway(
  * stops listening, which sends a balancer to the others, and answers reach it through them.
  */
 async function drain(
-  { activity, store, limits, clock, log }: Foundation,
+  { activity, parked, store, limits, clock, log }: Foundation,
   server: HttpServer | undefined,
   hurried: Promise<void>,
 ): Promise<void> {
   const withdrawn = store.isShared ? server?.withdraw() : undefined;
   activity.startDraining();
-  const idle = withdrawn ? withdrawn.then(() => activity.idle()) : activity.idle();
-  const isOver = Promise.race([idle, hurried]).then(() => true);
+  const idle = async (): Promise<void> => {
+    await withdrawn;
+    do {
+      if (store.isShared) await parked.none();
+      await activity.idle();
+    } while (store.isShared && parked.pool.used > 0);
+  };
+  const isOver = Promise.race([idle(), hurried]).then(() => true);
   if (!(await within(clock, limits.shutdownMs, isOver))) {
     log.warn(`cancelling the calls that are still running after limits.shutdownMs (${limits.shutdownMs})`);
   }

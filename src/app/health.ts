@@ -12,9 +12,9 @@ export interface Health {
 }
 
 /** The worst that is known of a server decides. `now` is a monotonic reading. */
-export function healthOf({ backend, shelf, vitals }: Server, now: number): Health {
+export function healthOf({ upstream: { status }, shelf, vitals }: Server, now: number): Health {
   const { breaker, lastError, isFailing, failedAt, since } = vitals;
-  const { isPersonal, outage = backend.farOutage } = backend;
+  const { isPersonal, outage = status.remoteOutage } = status;
   if (vitals.restarts > 0 && !outage) return { state: "starting" };
   if (outage?.code === "needs_credentials" || outage?.code === "needs_account") {
     if (!isPersonal) return { state: "needs_credentials", reason: outage.reason };
@@ -32,12 +32,12 @@ export function healthOf({ backend, shelf, vitals }: Server, now: number): Healt
     return degraded(failure.reason);
   }
   if (breaker.hasOpenTools()) return degraded("some of its tools keep failing");
-  if (backend.addresses?.().some((each) => each.outage ?? each.isOpen))
+  if (status.addresses.some((each) => each.outage ?? each.isOpen))
     return degraded("some of its urls are down");
   if (isPersonal) return { state: "per_caller" };
-  if (backend.isDormant) return { state: "idle" };
+  if (status.isDormant) return { state: "idle" };
   const tools = shelf.list(TOOLS);
-  if (backend.era !== undefined && tools.base)
+  if (status.era !== undefined && tools.base)
     return tools.failure ? degraded(`it cannot be listed: ${tools.failure.reason}`) : { state: "up" };
   return now - since < STARTING_MS ? { state: "starting" } : degraded("it has not listed its tools");
 }

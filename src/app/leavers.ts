@@ -6,14 +6,13 @@ import type { Clock, Timer } from "../protocol/clock.js";
 import { PROMPTS, TOOLS } from "../protocol/mcp.js";
 import { failure, type Outcome } from "../protocol/outcome.js";
 import type { Sealer } from "../store/sealer.js";
-import { mayKeepFiles } from "../upstream/seat.js";
 import type { Edition } from "./edition.js";
 import type { Server } from "./server.js";
 
 interface Leaver {
   /** The last one that had the server. */
   readonly edition: Edition;
-  /** Otherwise it was edited, and its successor has no list until the old process has gone. */
+  /** Otherwise it was edited, and its successor may have no list until the old process has gone. */
   readonly isRemoved: boolean;
   readonly expiry: Timer;
 }
@@ -33,9 +32,8 @@ export class Leavers {
     for (const [name, server] of previous.servers) {
       const { config, shelf } = server;
       const isRemoved = !next.servers.has(name);
-      const holdsUpList =
-        next.servers.get(name) !== server && mayKeepFiles(config) && shelf.list(TOOLS).base !== undefined;
-      if (!isRemoved && !holdsUpList) continue;
+      // One that never had a list has no parked call, and must not take the place of one that has.
+      if (!isRemoved && (next.servers.get(name) === server || !shelf.list(TOOLS).base)) continue;
       this.#forget(name);
       const expiry = this.clock.after(config.maxTimeoutMs + this.inputTimeoutMs, () => this.#forget(name));
       this.#leavers.set(name, { edition: previous, isRemoved, expiry });

@@ -3,17 +3,19 @@ import type { Listeners } from "../catalog/listeners.js";
 import type { Namespaces } from "../catalog/namespaces.js";
 import type { Pins } from "../catalog/pins/pins.js";
 import { Shelf } from "../catalog/shelf.js";
+import { Source } from "../catalog/source.js";
+import type { Cluster, ClusterMember } from "../cluster/cluster.js";
+import { OwnerForwarder } from "../cluster/owner-forwarder.js";
 import type { ServerConfig } from "../config/config.js";
-import { MovableWatches } from "../pipeline/movable-watches.js";
-import { guardBackend, type Guarded } from "../pipeline/pipeline.js";
-import type { Vitals } from "../pipeline/vitals.js";
-import type { Handler, RoutedCall } from "../protocol/call.js";
-import { Tally } from "../resilience/tally.js";
-import type { Backend, LocalBackend } from "../upstream/backend.js";
-import type { Cluster, Member } from "../upstream/replicas/cluster.js";
-import { Handover, type Audience } from "../upstream/replicas/handover.js";
-import { localBackend } from "../upstream/pool.js";
-import type { Outlet } from "../upstream/upstream.js";
+import { withResilience } from "../pipeline/pipeline.js";
+import { Vitals } from "../pipeline/vitals.js";
+import { breaker } from "../resilience/breaker.js";
+import { cap } from "../resilience/cap.js";
+import type { Log } from "../telemetry/log.js";
+import { addressesOf } from "../upstream/kinds/index.js";
+import { LoadBalancer } from "../upstream/load-balancer.js";
+import { SessionPool } from "../upstream/session-pool.js";
+import type { Upstream, UpstreamListener } from "../upstream/upstream.js";
 import type { Foundation } from "./foundation.js";
 
 export interface ServerServices extends Foundation {
@@ -25,14 +27,13 @@ export interface ServerServices extends Foundation {
 }
 
 /** All that is held for one configured server. A reload that does not touch it leaves all of it as it is. */
-export class Server implements Guarded {
-  readonly backend: Backend;
-  readonly member: Member | undefined;
-  readonly handle: Handler<RoutedCall>;
+export class Server {
+  readonly log: Log;
+  readonly upstream: Upstream;
+  /** Absent on one node. */
+  readonly member: ClusterMember | undefined;
   readonly vitals: Vitals;
-  readonly watches: MovableWatches;
   shelf: Shelf;
-  readonly #tally = new Tally();
 
   constructor(
     readonly config: ServerConfig,
@@ -40,56 +41,44 @@ export class Server implements Guarded {
     private readonly services: ServerServices,
   ) {
     const { cluster, credentials, listeners, clock } = services;
-    const audience: Audience = {
+    const log = (this.log = services.log.child({ server: config.name }));
+    this.vitals = new Vitals(breaker(config.breaker, clock, log), cap(config, clock), clock);
+    const listener: UpstreamListener = {
       notify: (notice) => this.shelf.hear(notice),
       findHost: (owner, method, params) => {
-        const listener = listeners.toAsk(this.backend, owner, method, params);
-        return listener && ((withdrawal) => listener.ask!(method, params, withdrawal));
+        const host = listeners.toAsk(this.shelf.source, owner, method, params);
+        return host && ((withdrawal) => host.ask!(method, params, withdrawal));
       },
     };
-    const build = (outlet: Outlet): LocalBackend =>
-      localBackend(config, services, credentials.sourceFor(config), outlet);
-    const handover = cluster && new Handover(cluster, audience, build);
-    this.member = handover;
-    this.backend =
-      handover ??
-      build({
-        notify: (notice) => audience.notify(notice),
-        ask: (owner, method, params, withdrawal) => audience.findHost(owner, method, params)?.(withdrawal),
-      });
-    const { handle, vitals } = guardBackend(this.backend, this.#tally, clock);
-    this.vitals = vitals;
-    this.watches = new MovableWatches(this.backend);
-    this.handle = handover?.around(handle) ?? handle;
-    this.shelf = new Shelf(this.backend, namespaces, services);
+    const options = { config, services, credentials: credentials.sourceFor(config), listener, log };
+
+    // From the inside out: sessions at one address or several, the breaker and cap, and the other replicas.
+    const newLocal = (heardBy: UpstreamListener): Upstream => {
+      const [own, addresses] = [{ ...options, listener: heardBy }, addressesOf(config)];
+      const direct = addresses ? new LoadBalancer(own, addresses) : new SessionPool(own);
+      return withResilience(direct, config, this.vitals, services);
+    };
+    const forwarder = cluster && new OwnerForwarder(cluster, options, newLocal);
+    this.member = forwarder;
+    this.upstream = forwarder ?? newLocal(listener);
+    this.shelf = new Shelf(new Source(config, this.upstream, log), namespaces, services);
   }
 
-  /** For when its names have to be worked out again. Its connections stay. */
+  /** For when its names have to be worked out again. Its sessions stay. */
   reshelve(namespaces: Namespaces): void {
     this.shelf.close();
-    this.shelf = new Shelf(this.backend, namespaces, this.services);
+    this.shelf = new Shelf(this.shelf.source, namespaces, this.services);
   }
 
   /** Closes its circuit and those of its tools and addresses, on this replica. */
   resetCircuits(): void {
     this.vitals.breaker.reset();
-    this.backend.resetAddressCircuits?.();
+    this.upstream.signal({ kind: "reset_circuits" });
   }
 
-  /** Lets go of everything once the calls that are running or queued have ended. */
-  async retire(): Promise<void> {
-    await this.#tally.idle();
-    this.makeWay();
-  }
-
-  /** Sends nothing more. Each connection closes when the calls that it was sent have ended. */
-  makeWay(): void {
+  /** Sends nothing more. With `drain`, each session ends only once the calls that it was sent have ended. */
+  close(options: { readonly drain: boolean }): Promise<void> {
     this.shelf.close();
-    this.backend.retire();
-  }
-
-  close(): Promise<void> {
-    this.shelf.close();
-    return this.backend.close();
+    return this.upstream.close(options);
   }
 }

@@ -8,16 +8,16 @@ import { localArrival, newCall, type Host, type Trail } from "../protocol/call.j
 import { Json } from "../protocol/json.js";
 import { JsonReader } from "../protocol/json-reader.js";
 import { FEATURES, featuresIn } from "../protocol/mcp.js";
-import type { Backend } from "../upstream/backend.js";
+import type { UpstreamSignal } from "../upstream/upstream.js";
 import type { Edition, EditionServices } from "./edition.js";
 
 /** What hosts' adapters call. Each use goes to the edition that is in force at that moment. */
 export function serviceOf(services: EditionServices, edition: () => Edition): Service {
   const { limits, clock, listeners, activity, secrets } = services;
-  const backendsFor = (host: Host): Backend[] =>
-    edition()
-      .catalog.shelvesFor(host)
-      .map(({ name }) => edition().servers.get(name)!.backend);
+  const signalFrom = (host: Host, signal: UpstreamSignal): void => {
+    const { catalog, servers } = edition();
+    for (const { name } of catalog.shelvesFor(host)) servers.get(name)!.upstream.signal(signal);
+  };
 
   const subscriptionsOn = (trail: Trail, isCounted: boolean): SubscriptionServices => ({
     clock,
@@ -80,11 +80,7 @@ export function serviceOf(services: EditionServices, edition: () => Edition): Se
       void subscription.started.then((outcome) => report(edition().observers, call, outcome, began, clock));
       return watch;
     },
-    update(host, change) {
-      for (const backend of backendsFor(host)) backend.update(host, change);
-    },
-    endSession(host) {
-      for (const backend of backendsFor(host)) backend.endSession(host);
-    },
+    update: (host, change) => signalFrom(host, { kind: "host_changed", host, change }),
+    endSession: (host) => signalFrom(host, { kind: "host_left", host }),
   };
 }

@@ -37,7 +37,7 @@ function poolStatus({ setting, limit, used, refused }: Pool): PoolStatus {
 }
 
 function serverStatus(server: Server, now: number, redact: (text: string) => string): ServerStatus {
-  const { config, backend, shelf } = server;
+  const { config, upstream, shelf } = server;
   const { breaker, cap, calls, lastError } = server.vitals;
   const { state, reason } = healthOf(server, now);
   const count = (list: ListKind): number => shelf.list(list).base?.entries.length ?? 0;
@@ -48,7 +48,7 @@ function serverStatus(server: Server, now: number, redact: (text: string) => str
     transport: config.transport.type,
     state,
     reason: reason && redact(reason),
-    era: backend.era,
+    era: upstream.status.era,
     lastError: lastError && {
       code: lastError.failure.code,
       reason: redact(lastError.failure.reason),
@@ -56,7 +56,7 @@ function serverStatus(server: Server, now: number, redact: (text: string) => str
     },
     circuit: breaker.state(),
     openCircuits: breaker.openCircuits().map(redact),
-    addresses: (backend.addresses?.() ?? []).map(({ url, era, outage, isOpen, running }) => ({
+    addresses: upstream.status.addresses.map(({ url, era, outage, isOpen, running }) => ({
       url: redact(url),
       isUp: era !== undefined && !outage && !isOpen,
       reason: outage && redact(outage.reason),

@@ -7,6 +7,7 @@ import type { Profile } from "../protocol/profile.js";
 import { deadline } from "../resilience/deadline.js";
 import { resend } from "../resilience/resend.js";
 import type { Log } from "../telemetry/log.js";
+import { relayedProfile } from "../upstream/sharing.js";
 import type { Loader } from "./loaders.js";
 import type { Fetch, Origin, Snapshot } from "./origin.js";
 import type { Origins, OriginsSetup } from "./origins.js";
@@ -94,7 +95,7 @@ export class Fetcher<T> {
     const { source, clock, load, isAlike } = this.setup;
     const { generation, owner } = origin;
     if (this.origins.restoring) await this.origins.restoring;
-    const host = { ...asker, endpoint: undefined, profile: source.profileFor(asker.profile) };
+    const host = { ...asker, endpoint: undefined, profile: relayedProfile(source.config, asker.profile) };
     const last = this.origins.snapshot(origin, host);
     const previous = last?.value;
     const owesNews =

@@ -84,8 +84,12 @@ export class Shelf {
     return this.#lists.get(kind)!;
   }
 
-  /** Entries are marked stale before any host is told, so that a host that lists at once sees the change. */
   hear(notice: Notice): void {
+    for (const each of this.source.interpret(notice)) this.#apply(each);
+  }
+
+  /** Entries are marked stale before any host is told, so that a host that lists at once sees the change. */
+  #apply(notice: Notice): void {
     const { listeners } = this.services;
     switch (notice.kind) {
       case "list_changed": {

@@ -5,45 +5,34 @@ import { NameResolver } from "../catalog/name-resolver.js";
 import { listSearchView } from "../catalog/search-view/list.js";
 import type { ToolIndex } from "../catalog/search/tool-index.js";
 import { UriResolver, type Links } from "../catalog/uri-resolver.js";
+import type { ServerConfig } from "../config/config.js";
 import type { RateLimits } from "../policy/rate-limits.js";
 import { compose, type Call, type Handler, type Layer, type RoutedCall } from "../protocol/call.js";
-import type { Clock } from "../protocol/clock.js";
-import { DISCOVER, LIST_BY_METHOD, TOOLS } from "../protocol/mcp.js";
-import type { Outcome } from "../protocol/outcome.js";
-import { breaker } from "../resilience/breaker.js";
-import { cap } from "../resilience/cap.js";
+import { DISCOVER, isListing, LIST_BY_METHOD, TOOLS } from "../protocol/mcp.js";
+import { wasLeftBehind, type Outcome } from "../protocol/outcome.js";
 import { deadline } from "../resilience/deadline.js";
 import { resend } from "../resilience/resend.js";
 import type { Tally } from "../resilience/tally.js";
 import type { Sealer } from "../store/sealer.js";
 import type { Log } from "../telemetry/log.js";
 import type { Tracing } from "../telemetry/tracing.js";
-import type { Backend } from "../upstream/backend.js";
-import { mayKeepFiles } from "../upstream/seat.js";
+import type { UpstreamServices } from "../upstream/session-pool.js";
+import { withCalls, type Upstream } from "../upstream/upstream.js";
 import { connectAccounts, type Accounts } from "./accounts.js";
 import { limitRate } from "./limit-rate.js";
-import type { MovableWatches } from "./movable-watches.js";
 import { observe, type Observer } from "./observe.js";
 import { questions } from "./questions.js";
-import { rerouting } from "./reroute.js";
 import { resources } from "./resources.js";
 import { Router } from "./router.js";
-import { searchViews } from "./search-views.js";
+import { answerSearchView, unwrapCalls } from "./search-views.js";
 import { clientSpans, passContext, serverSpans } from "./spans.js";
 import { TaskIds } from "./task-ids.js";
-import { Vitals } from "./vitals.js";
+import type { Vitals } from "./vitals.js";
 import { Watching } from "./watching.js";
 
-/** One server, behind the layers of `guardBackend`. */
-export interface Guarded {
-  readonly backend: Backend;
-  readonly handle: Handler<RoutedCall>;
-  readonly watches: MovableWatches;
-}
-
-export interface PipelineParts {
+export interface PipelineOptions {
   readonly catalog: Catalog;
-  readonly servers: ReadonlyMap<string, Guarded>;
+  readonly servers: ReadonlyMap<string, { readonly config: ServerConfig; readonly upstream: Upstream }>;
   readonly rateLimits: RateLimits;
   readonly accounts: Accounts;
   readonly observers: readonly Observer[];
@@ -54,27 +43,25 @@ export interface PipelineParts {
   readonly log: Log;
   readonly tracing: Tracing | undefined;
   /** Routes a call under the config that is now in force, if that is another and admits its caller. */
-  readonly routeAgain: (route: Route, call: Call) => Promise<Outcome> | undefined;
+  readonly routeAgain: (call: Call) => Promise<Outcome> | undefined;
 }
-
-/** How a call came: as itself, or wrapped in one of a search view's tools. */
-type Route = "direct" | "anyTool" | "readOnlyTool";
 
 export interface Pipeline {
   readonly handle: Handler;
   /** For a call that has passed an earlier pipeline's `beforeRouting`. */
-  readonly routes: Readonly<Record<Route, Handler>>;
+  readonly route: Handler;
   readonly watching: Watching;
 }
 
 // A call passes the three arrays of this file in turn, each outermost first.
 
 /** The layers that follow from one config, and are made anew with the next. */
-export function createPipeline(parts: PipelineParts): Pipeline {
-  const { catalog, servers, rateLimits, accounts, observers, tally, links, sealer, log, tracing } = parts;
+export function createPipeline(options: PipelineOptions): Pipeline {
+  const { catalog, servers, rateLimits, accounts, observers, tally, links, sealer, log, tracing } = options;
   const { limits, clock } = catalog.services;
 
   const beforeRouting: Layer[] = [
+    unwrapCalls(catalog), // first, so that no layer sees a search view's wrapper
     tally.layer(),
     ...(tracing ? [serverSpans(tracing)] : []), // gives the observers their request id
     observe(observers, log, clock), // sees every outcome
@@ -85,62 +72,58 @@ export function createPipeline(parts: PipelineParts): Pipeline {
     questions(sealer, limits, clock), // tells the layers below whether a call resumes a parked one
     limitRate(rateLimits), // counts a read whether or not it is cached
     resources(catalog),
-    tracing ? clientSpans(tracing, (server) => servers.get(server)!.backend.config) : passContext, // past the cache
+    tracing ? clientSpans(tracing, (server) => servers.get(server)!.config) : passContext, // past the cache
   ];
 
-  const send = compose(afterRouting, (call) => servers.get(call.target.server)!.handle(call));
+  const upstreamOf = (server: string): Upstream => servers.get(server)!.upstream;
+  const send = compose(afterRouting, (call) => upstreamOf(call.target.server).call(call));
   const uris = new UriResolver(catalog, links);
   const taskIds = new TaskIds(sealer);
   const router = new Router(catalog, new NameResolver(catalog), uris, taskIds, send);
-  const around = (last: Handler): Handler => compose(beforeRouting, last);
-  const mayCloseEarly = [...servers.values()].some(({ backend }) => mayKeepFiles(backend.config));
-  const routed = (route: Route, handler: Handler): Handler =>
-    mayCloseEarly ? rerouting(handler, (call) => parts.routeAgain(route, call)) : handler;
-  const routes = {
-    // A list needs no route, and is answered even while a circuit is open.
-    direct: routed(
-      "direct",
-      compose([answerLists(catalog, sealer)], (call) => router.route(call)),
-    ),
-    anyTool: routed("anyTool", (call) => router.routeForModel(call, false)),
-    readOnlyTool: routed("readOnlyTool", (call) => router.routeForModel(call, true)),
+
+  /**
+   * A server that a reload replaces is sent nothing more. A call that it had not been sent is routed again,
+   * under the new rules. So is a list, which would otherwise lack that server's part.
+   */
+  const route: Handler = async (call) => {
+    const outcome = await (answerFromCatalog(options, call) ?? router.route(call));
+    return ((wasLeftBehind(outcome) || isListing(call.method)) && options.routeAgain(call)) || outcome;
   };
   return {
-    handle: searchViews(catalog, parts.toolIndex, {
-      around,
-      direct: around(routes.direct),
-      anyTool: around(routes.anyTool),
-      readOnlyTool: around(routes.readOnlyTool),
-    }),
-    routes,
-    watching: new Watching(catalog, uris, taskIds, rateLimits, (server) => servers.get(server)!.watches),
+    handle: compose(beforeRouting, route),
+    route,
+    watching: new Watching(catalog, uris, taskIds, rateLimits, upstreamOf),
   };
 }
 
-/** The layers that hold one server's state, and so last as long as it does. */
-export function guardBackend(
-  backend: Backend,
-  tally: Tally,
-  clock: Clock,
-): { handle: Handler<RoutedCall>; vitals: Vitals } {
-  const { config, log } = backend;
-  const vitals = new Vitals(breaker(config.breaker, clock, log), cap(config, clock), clock);
+/** Puts an upstream's calls behind the layers that hold its state, and so last as long as it does. */
+export function withResilience(
+  upstream: Upstream,
+  config: ServerConfig,
+  { breaker, cap }: Vitals,
+  { clock, parked }: Pick<UpstreamServices, "clock" | "parked">,
+): Upstream {
   const layers: Layer<RoutedCall>[] = [
-    tally.layer(),
-    vitals.breaker.layer, // refuses before a slot is taken
-    vitals.cap.layer, // "busy" blames the gateway, so the breaker ignores it
+    breaker.layer, // refuses before a slot is taken
+    cap.layer, // "busy" blames the gateway, so the breaker ignores it
     deadline(config, clock), // inside the breaker, so that timeouts count
     resend, // last, so that all tries are one call to all the others
   ];
-  return { handle: compose(layers, (call) => backend.call(call)), vitals };
+  const send = compose(layers, (call) =>
+    call.parked === undefined ? upstream.call(call) : parked.resume(call.parked, call),
+  );
+  // The catalog's own requests have no target. They are sent even while a circuit is open.
+  return withCalls(upstream, (call) => (call.target ? send(call as RoutedCall) : upstream.call(call)));
 }
 
-function answerLists(catalog: Catalog, sealer: Sealer): Layer {
-  return (call, next) => {
-    const list = LIST_BY_METHOD.get(call.method);
-    const always = list === TOOLS && catalog.alwaysListed(call.host);
-    if (always) return listSearchView(catalog, always, call);
-    if (list) return mergeList(catalog, sealer, list, call);
-    return call.method === DISCOVER ? describe(catalog, call.host) : next(call);
-  };
+/** Lists and searches need no route. `undefined` for any other call. */
+function answerFromCatalog(
+  { catalog, sealer, toolIndex }: PipelineOptions,
+  call: Call,
+): Promise<Outcome> | undefined {
+  if (call.method === DISCOVER) return describe(catalog, call.host);
+  const list = LIST_BY_METHOD.get(call.method);
+  if (!list) return answerSearchView(catalog, toolIndex, call);
+  const always = list === TOOLS && catalog.alwaysListed(call.host);
+  return always ? listSearchView(catalog, always, call) : mergeList(catalog, sealer, list, call);
 }

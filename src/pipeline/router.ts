@@ -11,6 +11,7 @@ import { HEADER_MISMATCH, isExtensionMethod, isTaskMethod, PROMPTS, TOOLS } from
 import { mismatchedParam } from "../protocol/mcp-headers.js";
 import { cancelled, complete, failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import { TASKS } from "../protocol/profile.js";
+import { relayedProfile } from "../upstream/sharing.js";
 import { checkParams, invalid } from "./check-params.js";
 import { mayFollowTask, unknownTask, type TaskIds, type TaskTool } from "./task-ids.js";
 
@@ -41,13 +42,9 @@ export class Router {
     }
   }
 
-  /** Routes a `tools/call` that a model wrote, with no host between to keep it from an app's own tools. */
-  routeForModel(call: Call, mustOnlyRead: boolean): Promise<Outcome> {
-    return this.#callTool(call, true, mustOnlyRead);
-  }
-
-  async #callTool(call: Call, isFromModel = false, mustOnlyRead = false): Promise<Outcome> {
-    const { host, params } = call;
+  async #callTool(call: Call): Promise<Outcome> {
+    const { host, params, wrapper } = call;
+    const mustOnlyRead = wrapper === "read_only_tool";
     const name = params.get("name")?.string;
     if (name === undefined) return missing("name");
     const lookup = mustOnlyRead
@@ -55,7 +52,8 @@ export class Router {
       : this.names.resolve(host, TOOLS, name);
     const found = lookup instanceof Promise ? await settled(call, lookup) : lookup;
     if (found.kind === "failed") return found;
-    if (isFromModel && found.entry.isAppOnly)
+    // No host stands between a model and a wrapped call, to keep it from an app's own tools.
+    if (wrapper && found.entry.isAppOnly)
       return unknownName(TOOLS, name, { server: found.shelf.name, name: found.entry.name });
     const mismatch =
       call.mirrorsParams && mismatchedParam(host.headers!, found.entry.tool!.headerParams, params);
@@ -155,7 +153,7 @@ export class Router {
     tool?: TaskTool,
   ): Promise<Outcome> {
     call.trail.target = target;
-    const profile = shelf.source.profileFor(call.host.profile);
+    const profile = relayedProfile(shelf.source.config, call.host.profile);
     const host = profile === call.host.profile ? call.host : { ...call.host, profile };
     const outcome = await this.next({ ...call, host, params, target });
     switch (outcome.kind) {

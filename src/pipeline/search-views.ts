@@ -3,7 +3,7 @@ import { quote } from "../catalog/quote.js";
 import { findTools } from "../catalog/search-view/find.js";
 import * as fixed from "../catalog/search-view/fixed-tools.js";
 import type { ToolIndex } from "../catalog/search/tool-index.js";
-import type { Call, Handler } from "../protocol/call.js";
+import type { Call, Layer } from "../protocol/call.js";
 import { Json } from "../protocol/json.js";
 import { errorCode, INVALID_PARAMS } from "../protocol/jsonrpc.js";
 import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
@@ -11,29 +11,27 @@ import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
 /** The message and its `params`, which lie around a call's arguments. */
 const ENVELOPE_DEPTH = 2;
 
-export interface Entrances {
-  /** Puts the layers that every call passes around an answer of the gateway's own. */
-  readonly around: (answer: Handler) => Handler;
-  /** For every request that is not wrapped. */
-  readonly direct: Handler;
-  readonly anyTool: Handler;
-  readonly readOnlyTool: Handler;
+/** Takes a call out of a search view's `call_tool`, so that every later layer sees the real one. */
+export function unwrapCalls(catalog: Catalog): Layer {
+  return (call, next) => {
+    const name = fixedToolOf(catalog, call);
+    const inner = name !== undefined && name !== fixed.SEARCH_TOOL && unwrap(catalog, call);
+    if (typeof inner !== "object") return next(call);
+    const wrapper = name === fixed.CALL_TOOL ? "any_tool" : "read_only_tool";
+    return next({ ...inner, wrapper }).then((outcome) => forModel(inner, outcome));
+  };
 }
 
-/** Serves a search view's fixed tools. A wrapped call is opened first, so that every layer sees the real one. */
-export function searchViews(catalog: Catalog, index: ToolIndex, entrances: Entrances): Handler {
-  const { around, direct, anyTool, readOnlyTool } = entrances;
-  const search = around((call) => answerSearch(catalog, index, call));
-  return (call) => {
-    const name = fixedToolOf(catalog, call);
-    if (name === undefined) return direct(call);
-    if (name === fixed.SEARCH_TOOL) return search(call);
-    const inner = unwrap(catalog, call);
-    if (typeof inner === "string") return around(() => Promise.resolve(mistake(inner)))(call);
-    return (name === fixed.CALL_TOOL ? anyTool : readOnlyTool)(inner).then((outcome) =>
-      forModel(inner, outcome),
-    );
-  };
+/** Answers a search, or a `call_tool` that could not be unwrapped. `undefined` for any other call. */
+export function answerSearchView(
+  catalog: Catalog,
+  index: ToolIndex,
+  call: Call,
+): Promise<Outcome> | undefined {
+  const name = call.wrapper ? undefined : fixedToolOf(catalog, call);
+  if (name === fixed.SEARCH_TOOL) return answerSearch(catalog, index, call);
+  const problem = name !== undefined && unwrap(catalog, call);
+  return typeof problem === "string" ? Promise.resolve(mistake(problem)) : undefined;
 }
 
 /** The name of the tool or prompt that a request is for, whether it is wrapped or not. A search is for none. */

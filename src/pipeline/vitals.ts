@@ -19,7 +19,7 @@ function isEveryones(failure: Failure): boolean {
   return isConnectFailure(failure) && !failure.isolated;
 }
 
-/** What the calls to one server have shown of it. It lasts as long as the server's backend. */
+/** What the calls to one server have shown of it. It lasts as long as the server's settings. */
 export class Vitals {
   readonly calls = new CallStats();
   readonly samples = new Samples(this.calls);

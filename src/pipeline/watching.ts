@@ -5,7 +5,7 @@ import type { RateLimits } from "../policy/rate-limits.js";
 import type { Host, Trail } from "../protocol/call.js";
 import type { Json } from "../protocol/json.js";
 import { failedWatch, type Topic, type Watch } from "../protocol/notice.js";
-import type { MovableWatches } from "./movable-watches.js";
+import type { Upstream } from "../upstream/upstream.js";
 import { mayFollowTask, unknownTask, type TaskIds, type TaskTool } from "./task-ids.js";
 
 export interface About extends Topic {
@@ -32,7 +32,7 @@ export class Watching {
     private readonly uris: UriResolver,
     private readonly taskIds: TaskIds,
     private readonly rateLimits: RateLimits,
-    private readonly watchesOf: (server: string) => MovableWatches,
+    private readonly upstreamOf: (server: string) => Upstream,
   ) {}
 
   watch(host: Host, { kind, name }: Topic, recipient: Recipient, attempt: Attempt): Promise<Watch> {
@@ -87,7 +87,7 @@ export class Watching {
     recipient: Recipient,
     deliver: (params: Json) => void,
   ): Promise<Watch> {
-    const watch = await this.watchesOf(server).watch(host, topic, { deliver, lost: () => recipient.lost() });
+    const watch = await this.upstreamOf(server).watch(host, topic, { deliver, lost: () => recipient.lost() });
     const started = watch.started.then((outcome) =>
       outcome.kind === "failed" ? { ...outcome, server } : outcome,
     );

@@ -76,6 +76,10 @@ export interface Call {
   readonly refusals: ReadonlyMap<string, Json> | undefined;
   /** Rewrites a listed tool that the host could not read as it is. */
   readonly fitTool: ((tool: Json) => Json) | undefined;
+  /** Set if a model wrote it inside one of a search view's tools, where no host has checked it. */
+  readonly wrapper: "any_tool" | "read_only_tool" | undefined;
+  /** Whether it is for a list that every caller may be given, and so travels on a session that is nobody's. */
+  readonly forEveryone: boolean;
   /** Set by routing. */
   readonly target: Target | undefined;
   /** The parked call that this one resumes. */
@@ -126,6 +130,8 @@ export function newCall(host: Host, method: string, params: Json, rest: Partial<
     bodyBytes: rest.bodyBytes ?? 0,
     refusals: rest.refusals,
     fitTool: rest.fitTool,
+    wrapper: undefined,
+    forEveryone: rest.forEveryone ?? false,
     target: rest.target,
     parked: rest.parked,
     failures: NO_FAILURES,

@@ -21,6 +21,9 @@ export type Notice =
   | { readonly kind: "interrupted"; readonly owner: Owner | undefined }
   | { readonly kind: "resource_updated"; readonly uri: string }
   | { readonly kind: "credentials_refused"; readonly owner: Owner | undefined }
+  /** The session's state is gone, though it may open again. */
+  | { readonly kind: "session_reset"; readonly owner: Owner }
+  | { readonly kind: "session_closed"; readonly owner: Owner }
   | { readonly kind: "log"; readonly params: Json; readonly owner: Owner };
 
 /** What a host has changed outside any call. */

@@ -1,6 +1,6 @@
 import type { Json } from "./json.js";
-import { INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND } from "./jsonrpc.js";
-import { HEADER_MISMATCH, MISSING_CAPABILITY } from "./mcp.js";
+import { errorCode, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND } from "./jsonrpc.js";
+import { HEADER_MISMATCH, LEGACY_URL_REQUIRED, MISSING_CAPABILITY } from "./mcp.js";
 import { capabilitiesOf, type Profile } from "./profile.js";
 
 export type Outcome = Complete | InputRequired | Task | UpstreamError | Failure;
@@ -124,6 +124,11 @@ export function asFailure(outcome: Outcome, method: string): Failure {
   if (outcome.kind !== "error") return failure("broken_reply", `its answer to ${method} is not usable`);
   const message = outcome.error.get("message")?.string?.slice(0, 500);
   return failure("rejected", `it answered ${method} with an error (${message})`, { status: outcome.status });
+}
+
+/** Whether it is the error that sends the user to a URL before the call can work. */
+export function needsUrlVisit(outcome: Outcome): boolean {
+  return outcome.kind === "error" && errorCode(outcome.error) === LEGACY_URL_REQUIRED;
 }
 
 /** Whether the connection was closed from this side before the request was sent. */

@@ -28,7 +28,7 @@ export function isListOrRead({ method }: Call): boolean {
   return method === "resources/read" || isListing(method);
 }
 
-export function isConnectionFailure({ code }: Failure): boolean {
+function isConnectionFailure({ code }: Failure): boolean {
   return code === "unreachable" || code === "broken_reply" || code === "crashed";
 }
 

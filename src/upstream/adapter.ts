@@ -3,11 +3,12 @@ import type { Call } from "../protocol/call.js";
 import type { Cancellation } from "../protocol/cancellation.js";
 import type { Clock } from "../protocol/clock.js";
 import { Json } from "../protocol/json.js";
-import type { Answer } from "../protocol/jsonrpc.js";
+import { errorCode, type Answer } from "../protocol/jsonrpc.js";
 import {
   FEATURES,
   listChangedMethod,
   mayAsk,
+  UNSUPPORTED_VERSION,
   type Era,
   type Feature,
   type ListKind,
@@ -16,7 +17,7 @@ import type { HostChange, Topic } from "../protocol/notice.js";
 import { complete, type Complete, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
 import type { Forwarding } from "./forwarding.js";
-import type { ParkedCalls } from "./legacy/parked-calls.js";
+import type { ParkedCalls } from "./parked-calls.js";
 import type { Peer } from "./peer.js";
 
 /** One handshake with an upstream, behind which everything has the modern shape. */
@@ -28,11 +29,16 @@ export interface Adapter {
   unsubscribe(topic: Topic): void;
   /** Asks something harmless, to learn whether the upstream still knows this handshake. */
   check(): Promise<Outcome>;
+  /** What an outcome says of that. `isCheck` if it is the outcome of `check`. */
+  signOfLoss(outcome: Outcome, isCheck?: boolean): SignOfLoss;
   /** Passes on what a host has changed outside any call, in an era that has a way to. */
   update?(change: HostChange): void;
   /** Stops what the adapter does of its own accord, and lets running calls finish. */
   retire(): void;
 }
+
+/** A request that was `turned_away` was not read. One that is `doubtful` may have failed for any other reason. */
+export type SignOfLoss = "turned_away" | "doubtful" | undefined;
 
 export interface AdapterEvents {
   listChanged(feature: Feature): void;
@@ -56,6 +62,19 @@ export interface AdapterSetup {
   /** What a legacy upstream is told that its client can do. */
   readonly profile: Profile;
   readonly events: AdapterEvents;
+}
+
+/** Whether an HTTP status says that the request was not understood, as happens in the wrong era or session. */
+export function isMisunderstanding(status: number | undefined): boolean {
+  return status === 400 || status === 404 || status === 405;
+}
+
+/** `ordinary` are the errors that a server may send under 400 or 404 while it still knows the handshake. */
+export function wasTurnedAway(outcome: Outcome, ordinary: readonly (number | undefined)[]): boolean {
+  if (outcome.kind === "failed") return !outcome.sent && isMisunderstanding(outcome.status);
+  if (outcome.kind !== "error") return false;
+  const code = errorCode(outcome.error);
+  return code === UNSUPPORTED_VERSION || (isMisunderstanding(outcome.status) && !ordinary.includes(code));
 }
 
 /** How long a list is fresh when it comes with no hint, but a change to it would be announced. */

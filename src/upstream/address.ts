@@ -1,3 +1,4 @@
+import type { ServerConfig } from "../config/config.js";
 import type { Call } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
 import { Cancellation } from "../protocol/cancellation.js";
@@ -8,16 +9,14 @@ import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import { Backoff } from "../resilience/backoff.js";
 import { CircuitGroup } from "../resilience/circuit-group.js";
 import { isListOrRead } from "../resilience/resend.js";
-import type { AddressStatus } from "./backend.js";
-import type { Upstream } from "./upstream.js";
+import type { SessionPool } from "./session-pool.js";
+import type { AddressStatus, UpstreamSignal } from "./upstream.js";
 
 /** How long a probe may go unanswered before the address is taken to hang. */
 const PROBE_MS = 5000;
 
 /** From the best place for a call to the worst. */
 export const STANDING = { ready: 0, doubted: 1, rested: 2, connecting: 3, down: 4 } as const;
-
-export type Send = (upstream: Upstream, call: Call) => Promise<Outcome>;
 
 /** Whether an outcome speaks against the address. A call that ran out of time comes back as cancelled. */
 export function isTrouble(call: Call, { code, isolated }: Failure): boolean {
@@ -40,31 +39,32 @@ export class Address {
   constructor(
     /** Without its query. */
     readonly url: string,
-    readonly upstream: Upstream,
+    readonly pool: SessionPool,
+    private readonly config: ServerConfig,
     private readonly clock: Clock,
     /** It has gone down, or come back. */
     private readonly changed: () => void,
   ) {
-    this.#circuits = new CircuitGroup(upstream.config.breaker, clock);
+    this.#circuits = new CircuitGroup(config.breaker, clock);
   }
 
   get outage(): Failure | undefined {
-    return this.#probeFailure ?? this.upstream.outage;
+    return this.#probeFailure ?? this.pool.outage;
   }
 
   standingFor(caller: Caller): number {
     if (this.outage) return STANDING.down;
-    if (!this.upstream.era && !this.upstream.isPersonal) return STANDING.connecting;
+    if (!this.pool.era && !this.pool.isPersonal) return STANDING.connecting;
     if (this.#circuits.waitMs(caller) > 0) return STANDING.rested;
     return this.#verifying ? STANDING.doubted : STANDING.ready;
   }
 
   get status(): AddressStatus {
     const { url, outage, running } = this;
-    return { url, era: this.upstream.era, outage, isOpen: this.#circuits.isOpen, running };
+    return { url, era: this.pool.era, outage, isOpen: this.#circuits.isOpen, running };
   }
 
-  async send(call: Call, send: Send): Promise<Outcome> {
+  async send(call: Call): Promise<Outcome> {
     const circuits = this.#circuits;
     const { caller } = call.host;
     // An address may list well and fail every call, so lists do not close its circuit.
@@ -72,9 +72,7 @@ export class Address {
     const isProbe = isJudged && circuits.waitMs(caller) === 0 && circuits.admit(caller);
     this.running++;
     try {
-      const outcome = await (isListOrRead(call)
-        ? this.#sendRecallably(call, send)
-        : send(this.upstream, call));
+      const outcome = await (isListOrRead(call) ? this.#sendRecallably(call) : this.pool.call(call));
       if (outcome.kind !== "failed") {
         if (isJudged) circuits.succeed(caller, isProbe);
       } else if (isTrouble(call, outcome)) {
@@ -104,7 +102,7 @@ export class Address {
         this.#judge(failure("unreachable", `it did not answer within ${PROBE_MS} ms`));
         resolve();
       });
-      void this.upstream.probe().then((problem) => {
+      void this.pool.probe().then((problem) => {
         this.#timer?.cancel();
         this.#verifying = undefined;
         this.#judge(problem);
@@ -119,24 +117,27 @@ export class Address {
   /** Gives up on what is waiting for it and can be had elsewhere. */
   vacate(): void {
     for (const cancellation of this.#recallable) cancellation.cancel("timeout");
-    this.upstream.abandonWatches();
+    this.pool.abandonWatches();
   }
 
-  resetCircuit(): void {
-    this.#circuits.reset();
+  signal(signal: UpstreamSignal): void {
+    this.pool.signal(signal);
+    if (signal.kind === "reset_circuits") this.#circuits.reset();
+    if (signal.kind === "restart") void this.verify();
   }
 
-  close(): void {
+  close(options: { readonly drain: boolean }): Promise<void> {
     this.#closed = true;
+    return this.pool.close(options);
   }
 
-  async #sendRecallably(call: Call, send: Send): Promise<Outcome> {
+  async #sendRecallably(call: Call): Promise<Outcome> {
     const cancellation = new Cancellation();
     call.cancellation.onCancel(() => cancellation.cancel(call.cancellation.reason!));
-    const suspicion = this.clock.after(this.upstream.config.listTimeoutMs, () => void this.verify());
+    const suspicion = this.clock.after(this.config.listTimeoutMs, () => void this.verify());
     this.#recallable.add(cancellation);
     try {
-      const outcome = await send(this.upstream, { ...call, cancellation });
+      const outcome = await this.pool.call({ ...call, cancellation });
       if (outcome.kind !== "failed" || !cancellation.reason || call.cancellation.reason) return outcome;
       return failure("unreachable", "it stopped answering", { sent: outcome.sent });
     } finally {
@@ -149,7 +150,7 @@ export class Address {
     const isNews = !problem !== !this.#probeFailure;
     this.#probeFailure = problem && { ...problem, sent: false };
     if (!isNews || this.#closed) return;
-    if (problem && !this.upstream.outage) this.upstream.log.warn(`unavailable: ${problem.reason}`);
+    if (problem && !this.pool.outage) this.pool.log.warn(`unavailable: ${problem.reason}`);
     this.changed();
   }
 }

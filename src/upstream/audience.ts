@@ -21,7 +21,7 @@ function partyOf({ caller, session, name, address }: Host): Party {
 /** The calls in flight on one connection, for telling whom a message that names no request is meant for. */
 export class Audience<T extends { readonly call: Call }> {
   readonly #inFlight = new Roster<T>();
-  /** The last two hosts whose calls ended without an answer, and until when the server may speak for them. */
+  /** The last few hosts whose calls ended without an answer, and until when the server may speak for them. */
   #aftermath: { readonly party: Party; readonly until: number }[] = [];
 
   constructor(private readonly clock: Clock) {}
@@ -45,22 +45,33 @@ export class Audience<T extends { readonly call: Call }> {
     if (place) this.#inFlight.remove(place);
     if (!place || !stillRunning) return;
     const { host } = place.member.call;
-    const other = this.#aftermath.filter(({ party }) => !isSameParty(party, host)).slice(-1);
-    this.#aftermath = [...other, { party: partyOf(host), until: this.clock.monotonic() + AFTERMATH_MS }];
+    const others = this.#aftermath.filter(({ party }) => !isSameParty(party, host));
+    const ofCaller = others.filter(({ party }) => party.callerId === host.caller.id);
+    const ofOtherCallers = others.filter(({ party }) => party.callerId !== host.caller.id);
+    this.#aftermath = [
+      ...ofOtherCallers.slice(-1),
+      ...ofCaller.slice(-1),
+      { party: partyOf(host), until: this.clock.monotonic() + AFTERMATH_MS },
+    ];
   }
 
-  /** The calls in flight, if it does not matter which of them the message is for. Else none. */
-  certain(): T[] {
+  /**
+   * The calls in flight, if it does not matter which of them the message is for. Else none. It may also be for
+   * a call that was given up, which matters if that was another caller's, or for a question another session's.
+   */
+  certain(isQuestion = false): T[] {
     const members = this.#inFlight.members();
     const host = members[0]?.call.host;
     if (!host) return [];
     const isAnyone = !host.caller.authenticated && host.session === undefined;
-    if (isAnyone && members.length > 1) return [];
+    if (
+      members.length > 1 &&
+      (isAnyone || members.some(({ call }) => !isSameParty(partyOf(call.host), host)))
+    )
+      return [];
     const now = this.clock.monotonic();
-    const parties = [
-      ...members.map(({ call }) => partyOf(call.host)),
-      ...this.#aftermath.flatMap(({ party, until }) => (until > now ? party : [])),
-    ];
-    return parties.every((party) => isSameParty(party, host)) ? members : [];
+    const isAnothers = (party: Party): boolean =>
+      isQuestion ? !isSameParty(party, host) : party.callerId !== host.caller.id;
+    return this.#aftermath.some(({ party, until }) => until > now && isAnothers(party)) ? [] : members;
   }
 }

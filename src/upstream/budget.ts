@@ -8,7 +8,7 @@ const GRACE_MS = 60_000;
 
 export interface Occupant {
   /** Whose share it takes. One that only lists is nobody's, and holds no state. */
-  readonly ownerId: string | undefined;
+  readonly owner: { readonly callerId: string } | undefined;
   /** When it was last needed, which may be still to come. */
   readonly neededAt: number;
   readonly isBusy: boolean;
@@ -31,17 +31,18 @@ export class Budget extends Pool {
   /** Counts it in, or says why there is no room. */
   admit(occupant: Occupant): Failure | undefined {
     for (const each of this.#toEvictFor(occupant)) each.evict();
-    const refusal = this.take(occupant.ownerId);
+    const refusal = this.take(occupant.owner?.callerId);
     if (!refusal) this.#occupants.add(occupant);
     return refusal;
   }
 
   dismiss(occupant: Occupant): void {
-    if (this.#occupants.delete(occupant)) this.giveBack(occupant.ownerId);
+    if (this.#occupants.delete(occupant)) this.giveBack(occupant.owner?.callerId);
   }
 
   /** None, unless their going makes room. */
-  #toEvictFor({ ownerId }: Occupant): Occupant[] {
+  #toEvictFor({ owner }: Occupant): Occupant[] {
+    const ownerId = owner?.callerId;
     const hasRoom = (): boolean => this.hasRoom(ownerId ?? ANONYMOUS.id);
     if (hasRoom()) return [];
     const chosen: Occupant[] = [];
@@ -49,10 +50,10 @@ export class Budget extends Pool {
       if (hasRoom()) break;
       if (each.isBusy) continue;
       chosen.push(each);
-      this.giveBack(each.ownerId);
+      this.giveBack(each.owner?.callerId);
     }
     const isEnough = hasRoom();
-    for (const each of chosen) this.hold(each.ownerId ?? ANONYMOUS.id);
+    for (const each of chosen) this.hold(each.owner?.callerId ?? ANONYMOUS.id);
     return isEnough ? chosen : [];
   }
 
@@ -61,8 +62,8 @@ export class Budget extends Pool {
     const idleBy = this.clock.monotonic() - GRACE_MS;
     const isCrowding = ownerId !== undefined && this.isCrowdedBy(ownerId);
     const rank = (each: Occupant): number => {
-      if (each.ownerId === undefined) return 0;
-      return isCrowding && each.ownerId === ownerId ? 1 : 2;
+      if (!each.owner) return 0;
+      return isCrowding && each.owner?.callerId === ownerId ? 1 : 2;
     };
     const mayGo = (each: Occupant): boolean =>
       ownerId === undefined

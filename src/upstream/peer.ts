@@ -52,12 +52,16 @@ export class Peer implements Receiver {
   ended: Failure | undefined;
   /** Cancelled when the conversation ends, whichever side ends it. */
   readonly ending = new Cancellation();
-  /** Counts the answers, questions and progress that have come, which show that the other end is working. */
-  signsOfLife = 0;
+  /** Settles when the transport has closed, and any process of it has exited. */
+  readonly gone: Promise<void>;
   /** A modern client sends no responses. */
   mayRespond = true;
   /** By id. Not a `Map`, for the reason that `Roster` gives. */
   readonly #flights: Record<number, { readonly flight: Flight; readonly delivery: Delivery }> = {};
+  #markGone: (closing: Promise<void>) => void = ignore;
+  /** Counts the answers, questions and progress that have come, which show that the other end is working. */
+  #signsOfLife = 0;
+  #isCheckingForHang = false;
   #lastId = 0;
   #retired = false;
   #responsesUnderWay = 0;
@@ -67,6 +71,7 @@ export class Peer implements Receiver {
     private readonly clock: Clock,
     private readonly log: Log,
   ) {
+    this.gone = new Promise((resolve) => (this.#markGone = resolve));
     this.transport = open(this);
   }
 
@@ -142,14 +147,18 @@ export class Peer implements Receiver {
   close(reason = failure("shutting_down", "the connection to it was closed")): Promise<void> {
     if (this.ended) return Promise.resolve();
     this.#end(reason);
-    return this.transport.close();
+    return this.gone;
   }
 
-  /** Ends the conversation as if the other end had. */
-  giveUp(reason: Failure): void {
-    if (this.ended) return;
-    this.closed(reason);
-    void this.transport.close();
+  /** Ends the conversation if a check goes unanswered and nothing else comes meanwhile. */
+  async endIfHung(check: () => Promise<unknown>): Promise<void> {
+    if (this.#isCheckingForHang) return;
+    const before = this.#signsOfLife;
+    this.#isCheckingForHang = true;
+    await check();
+    this.#isCheckingForHang = false;
+    if (this.#signsOfLife === before)
+      this.closed(failure("crashed", "its process stopped answering, and was ended"));
   }
 
   receive(message: rpc.Message, requestId?: number, status?: number): void {
@@ -162,7 +171,7 @@ export class Peer implements Receiver {
   }
 
   #dispatch(message: rpc.Message, requestId: number | undefined, status: number | undefined): void {
-    if (message.kind !== "notification" || message.method === "notifications/progress") this.signsOfLife++;
+    if (message.kind !== "notification" || message.method === "notifications/progress") this.#signsOfLife++;
     if (message.kind === "response" || message.kind === "invalid") {
       const answered = requestId === undefined ? this.flight(message.id) : this.#flights[requestId]?.flight;
       if (answered) this.#settle(answered.id, outcomeOf(message, status, answered.modern));
@@ -217,6 +226,7 @@ export class Peer implements Receiver {
     this.ending.cancel("shutdown");
     for (const { flight, delivery } of Object.values(this.#flights))
       this.#settle(flight.id, { ...reason, sent: delivery.sent });
+    this.#markGone(this.transport.close());
   }
 
   #settle(id: number, outcome: Outcome): void {

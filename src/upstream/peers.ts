@@ -26,7 +26,7 @@ export interface TransportServices {
 }
 
 /** `callerId` is what `${caller}` stands for. */
-export type OpenPeer = (callerId: string, pass: Pass, sse: boolean, seat?: string) => Peer;
+export type OpenPeer = (callerId: string, pass: Pass, sse: boolean) => Peer;
 
 /** How to start a conversation with one upstream, over whichever transport it has. */
 export function peerOpener(
@@ -41,12 +41,11 @@ export function peerOpener(
     new Peer((receiver) => open(pass.mayHoldSecrets ? redacting(receiver, pass) : receiver), clock, peerLog);
   if (config.type === "stdio") {
     const [log, output] = [throttled(serverLog, clock), throttled(serverLog, clock)];
-    return (callerId, pass, _sse, seat) => {
+    return (callerId, pass) => {
       const { credential, redact } = pass;
       const setup = {
         config,
         callerId,
-        seat,
         env: credential?.env,
         redact,
         limits,

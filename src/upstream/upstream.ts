@@ -1,239 +1,103 @@
-import type { CredentialSource } from "../auth/credential.js";
-import type { Authority } from "../catalog/authority.js";
-import type { ServerConfig } from "../config/config.js";
 import type { Call, Host } from "../protocol/call.js";
 import type { Cancellation } from "../protocol/cancellation.js";
 import type { Json } from "../protocol/json.js";
 import type { Answer } from "../protocol/jsonrpc.js";
-import type { Era, Feature } from "../protocol/mcp.js";
-import {
-  failedWatch,
-  type HostChange,
-  type Notice,
-  type Owner,
-  type Topic,
-  type Watch,
-  type Watcher,
-} from "../protocol/notice.js";
+import type { Era } from "../protocol/mcp.js";
+import type { HostChange, Notice, Owner, Topic, Watch, Watcher } from "../protocol/notice.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
-import type { Log } from "../telemetry/log.js";
-import { throttled } from "../telemetry/throttle.js";
-import { SHARED_PLACE, type LocalBackend, type Place } from "./backend.js";
-import type { Budget } from "./budget.js";
-import { Dormancy } from "./dormancy.js";
-import { Forwarding } from "./forwarding.js";
-import type { ParkedCalls } from "./legacy/parked-calls.js";
-import type { Link, LinkContext } from "./link.js";
-import { Links } from "./links.js";
-import { peerOpener, type TransportServices } from "./peers.js";
-import { knock, probeConnection } from "./probe.js";
-import { mayKeepFiles, Seat } from "./seat.js";
-import { Sender } from "./sender.js";
 
-/** What all upstreams share. */
-export interface UpstreamServices extends TransportServices {
-  readonly log: Log;
-  readonly parked: ParkedCalls;
-  readonly budgets: { readonly processes: Budget; readonly connections: Budget };
+/**
+ * One configured server, as the rest of the gateway uses it. `SessionPool` is the one that reaches a server.
+ * `LoadBalancer` and `OwnerForwarder` are layers around it.
+ */
+export interface Upstream {
+  call(call: Call): Promise<Outcome>;
+  watch(host: Host, topic: Topic, watcher: Watcher): Promise<Watch>;
+  /** The key of the state that a host's calls need. It is a promise while the server's era is being found. */
+  affinity(host: Host): AffinityKey | Promise<AffinityKey | Failure>;
+  /** The session that a host's calls would travel on, or with `forEveryone`, a list that all callers may get. */
+  sessionOf(host: Host, forEveryone?: boolean): SessionStatus;
+  /** Always the same object, which stays up to date. */
+  readonly status: UpstreamStatus;
+  signal(signal: UpstreamSignal): void;
+  /** Sends nothing more. With `drain`, each session ends only once the calls that it was sent have ended. */
+  close(options: { readonly drain: boolean }): Promise<void>;
 }
 
-/** Where one upstream's words go when they belong to no call. */
-export interface Outlet {
-  notify(notice: Notice): void;
-  /** Puts a question to a host of the connection's owner, if one can be asked. */
-  ask(owner: Owner, method: string, params: Json, withdrawal: Cancellation): Promise<Answer> | undefined;
-}
+/** Names a process or a legacy session, alike on every replica. `undefined` for calls that need no state. */
+export type AffinityKey = string | undefined;
 
-/** One server at one address. */
-export class Upstream implements LocalBackend {
-  readonly log: Log;
+/** The key of the one session of a server with `"isolation": "shared"`. */
+export const SHARED_KEY = "shared";
+
+export interface UpstreamStatus {
+  readonly era: Era | undefined;
+  /** Whether it is reached with each caller's own credential, so that nothing it says is shared. */
   readonly isPersonal: boolean;
-  readonly mayKeepFiles: boolean;
-  readonly #context: LinkContext;
-  readonly #links: Links;
-  readonly #sender: Sender;
-  readonly #dormancy: Dormancy | undefined;
+  /** Why it is thought to be out of everyone's reach. */
+  readonly outage: Failure | undefined;
+  /** The same, as told by the replica that owns its shared session. */
+  readonly remoteOutage?: Failure | undefined;
+  /** Whether its listing processes were stopped for want of calls, so that a list would start one. */
+  readonly isDormant: boolean;
+  /** The capabilities of a host that can make a difference to its lists. */
+  readonly listCapabilities: Profile;
+  /** Empty unless it has several `urls`. */
+  readonly addresses: readonly AddressStatus[];
+  hasSession(key: string): boolean;
+}
 
-  constructor(
-    readonly config: ServerConfig,
-    private readonly services: UpstreamServices,
-    credentials: CredentialSource | undefined,
-    outlet: Outlet,
-  ) {
-    const { limits, clock, parked, budgets } = services;
-    const forwarding = new Forwarding(config);
-    this.log = services.log.child({ server: config.name });
-    this.isPersonal = (credentials?.isPerCaller ?? false) || forwarding.identifies;
-    this.mayKeepFiles = mayKeepFiles(config);
-    this.#context = {
-      config,
-      limits,
-      clock,
-      parked,
-      forwarding,
-      isPersonal: this.isPersonal,
-      log: throttled(this.log, clock),
-      memory: { dialect: undefined },
-      budget: config.transport.type === "stdio" ? budgets.processes : budgets.connections,
-      openPeer: peerOpener(config, services, this.log),
-      seatAt: (place) => this.seatAt(place),
-      notify: (notice) => outlet.notify(notice),
-      ask: (...question) => outlet.ask(...question),
-    };
-    const links = (this.#links = new Links(this.#context, credentials));
-    this.#sender = new Sender(config, links);
-    if (config.transport.type === "stdio" && !this.isPersonal) {
-      this.#dormancy = new Dormancy(config.idleMs, clock, {
-        // One that is down goes on being restarted, and reported.
-        neededForMs: () => (links.primary.connection.adapter ? links.primary.idleInMs : config.idleMs),
-        sleep: () => this.#sleep(),
-      });
-    }
-  }
+export interface AddressStatus {
+  /** Without its query, which may hold a secret. */
+  readonly url: string;
+  readonly era: Era | undefined;
+  readonly outage: Failure | undefined;
+  /** Of its circuit. */
+  readonly isOpen: boolean;
+  readonly running: number;
+}
 
-  get isDormant(): boolean {
-    return this.#dormancy?.isDormant ?? false;
-  }
+export interface SessionStatus {
+  /** Absent if the session is everyone's. */
+  readonly owner: Owner | undefined;
+  readonly isOpen: boolean;
+  /** The access token that it last showed to the server. */
+  readonly token: string | undefined;
+}
 
-  get era(): Era | undefined {
-    return this.#links.era;
-  }
+/** What an upstream is told outside any call. Calls that are running on a session which this ends may finish. */
+export type UpstreamSignal =
+  | { readonly kind: "host_changed"; readonly host: Host; readonly change: HostChange }
+  /** Ends the session that was that host session's alone. */
+  | { readonly kind: "host_left"; readonly host: Host }
+  /** Ends the caller's sessions, since their credential is now another. */
+  | { readonly kind: "account_changed"; readonly callerId: string }
+  | { readonly kind: "end_session"; readonly key: string }
+  /** Ends every session. */
+  | { readonly kind: "restart" }
+  | { readonly kind: "reset_circuits" }
+  /** Another replica's word for the era, which counts unless the era is known here. */
+  | { readonly kind: "era_found"; readonly era: Era };
 
-  get outage(): Failure | undefined {
-    return this.#links.primary.connection.outage;
-  }
+/** Where an upstream's words go when they belong to no call. */
+export interface UpstreamListener {
+  notify(notice: Notice): void;
+  /** Finds a host of the session's owner that can answer the question, and gives the way to ask it. */
+  findHost(owner: Owner, method: string, params: Json): AskHost | undefined;
+}
 
-  profileFor(profile: Profile): Profile {
-    return this.#links.profileFor(profile);
-  }
+export type AskHost = (withdrawal: Cancellation) => Promise<Answer>;
 
-  ownerFor(host: Host): Owner | undefined {
-    return this.#links.ownerFor(host);
-  }
-
-  authorityOf(host: Host): Authority {
-    return this.#links.authorityOf(host);
-  }
-
-  listOwnerFor(host: Host, feature: Feature | undefined): Owner | undefined {
-    if (this.isPersonal) return this.#links.forCalls(host).owner;
-    if (!feature) return undefined;
-    const link = this.linkOf(host);
-    return link?.connection.adapter && link.diverged.has(feature) ? link.owner : undefined;
-  }
-
-  listProfileFor(profile: Profile): Profile {
-    return this.#links.listProfileFor(profile);
-  }
-
-  mustStartFor(host: Host, owner: Owner | undefined): boolean {
-    return this.config.transport.type === "stdio" && !this.#links.forLists(host, owner).connection.adapter;
-  }
-
-  call(call: Call): Promise<Outcome> {
-    if (call.parked !== undefined) return this.services.parked.resume(call.parked, call);
-    this.#wake();
-    return this.#sender.send(call, () => this.#links.forCalls(call.host));
-  }
-
-  list(call: Call, owner: Owner | undefined): Promise<Outcome> {
-    if (!owner) this.#dormancy?.listed();
-    return this.#sender.send(call, () => this.#links.forLists(call.host, owner));
-  }
-
-  async watch(host: Host, topic: Topic, watcher: Watcher): Promise<Watch> {
-    this.#wake();
-    const refusal =
-      (await this.prepare(host)) ?? (await this.#links.forCalls(host).role.pass.renew(host.caller));
-    return refusal ? failedWatch(refusal) : this.#links.forCalls(host).watchers.watch(topic, watcher);
-  }
-
-  update(host: Host, change: HostChange): void {
-    this.linkOf(host)?.connection.adapter?.update?.(change);
-  }
-
-  endSession(host: Host): void {
-    this.#links.endSession(host);
-  }
-
-  resetCaller(callerId: string): void {
-    for (const [key, { owner }] of this.#links.others) if (owner?.callerId === callerId) this.vacate(key);
-  }
-
-  prepare(host: Host): Promise<Failure | undefined> | undefined {
-    const links = this.#links;
-    const chooseEra = (): Promise<undefined> | undefined => links.chooseEraFor(host)?.then(() => undefined);
-    if (!links.needsPrimary) return chooseEra();
-    return links.primary.connection.open().then((opened) => ("peer" in opened ? chooseEra() : opened));
-  }
-
-  learn(era: Era): void {
-    this.#context.memory.dialect ??= era;
-  }
-
-  placeOf(host: Host): string | undefined {
-    return this.#links.placeOf(host);
-  }
-
-  places(): Iterable<Place> {
-    return this.#links.others.values();
-  }
-
-  place(key: string): Place | undefined {
-    return this.#links.at(key);
-  }
-
-  seatAt(place: string): Seat | undefined {
-    return this.mayKeepFiles ? new Seat(`${this.config.name} ${place}`, this.services) : undefined;
-  }
-
-  vacate(key: string): void {
-    this.#links.vacate(key);
-  }
-
-  /** The link that is this host's own, if it has one. */
-  linkOf(host: Host): Link | undefined {
-    return this.#links.ownedBy(host);
-  }
-
-  /** Asks something harmless, and says why that failed if it did. */
-  probe(): Promise<Failure | undefined> {
-    return this.isPersonal ? knock(this.#context) : probeConnection(this.#links.primary.connection);
-  }
-
-  /** Has every subscription made anew. */
-  abandonWatches(): void {
-    for (const link of [this.#links.primary, ...this.#links.others.values()]) link.watchers.move();
-  }
-
-  restart(): void {
-    for (const key of [SHARED_PLACE, ...this.#links.others.keys()]) this.vacate(key);
-    // A shared connection is opened by the replica that owns it, when it is next listed.
-    if (!this.isPersonal && this.config.isolation !== "shared") void this.#links.primary.connection.open();
-  }
-
-  retire(): void {
-    for (const link of this.#removeAll()) link.retire();
-  }
-
-  async close(): Promise<void> {
-    await Promise.all(this.#removeAll().map((link) => link.close()));
-  }
-
-  /** Its lists may have changed while it slept. */
-  #wake(): void {
-    if (this.#dormancy?.called()) this.#context.notify({ kind: "resumed", owner: undefined });
-  }
-
-  #sleep(): void {
-    this.log.debug("dormant: its listing processes have been stopped");
-    this.vacate(SHARED_PLACE);
-    for (const [key, { owner }] of this.#links.others) if (!owner) this.vacate(key);
-  }
-
-  #removeAll(): Link[] {
-    this.#dormancy?.close();
-    return this.#links.removeAll();
-  }
+/** The same upstream, with its calls going another way. */
+export function withCalls(upstream: Upstream, call: Upstream["call"]): Upstream {
+  return {
+    call,
+    status: upstream.status,
+    watch: (host, topic, watcher) => upstream.watch(host, topic, watcher),
+    affinity: (host) => upstream.affinity(host),
+    sessionOf: (host, forEveryone) => upstream.sessionOf(host, forEveryone),
+    signal: (signal) => upstream.signal(signal),
+    close: (options) => upstream.close(options),
+  };
 }

@@ -6,6 +6,7 @@ interface Subscription {
   readonly topic: Topic;
   readonly watchers: Set<Watcher>;
   readonly started: Promise<Outcome>;
+  isAgreed?: boolean;
 }
 
 export interface Subscriber {
@@ -25,8 +26,9 @@ export class Watchers {
     return this.#subscriptions.size === 0;
   }
 
-  topics(): Topic[] {
-    return [...this.#subscriptions.values()].map(({ topic }) => topic);
+  /** Those that the upstream has agreed to, and that a new handshake must ask for again. */
+  agreedTopics(): Topic[] {
+    return [...this.#subscriptions.values()].flatMap(({ topic, isAgreed }) => (isAgreed ? topic : []));
   }
 
   watch(topic: Topic, watcher: Watcher): Watch {
@@ -58,12 +60,12 @@ export class Watchers {
 
   /** The connection stays, but is no longer to carry these. */
   move(): void {
-    for (const topic of this.topics()) this.upstream.unsubscribe(topic);
+    for (const { topic } of this.#subscriptions.values()) this.upstream.unsubscribe(topic);
     this.abandon();
   }
 
   #namesOf(kind: Topic["kind"]): string[] {
-    return this.topics().flatMap((topic) => (topic.kind === kind ? topic.name : []));
+    return [...this.#subscriptions.values()].flatMap(({ topic }) => (topic.kind === kind ? topic.name : []));
   }
 
   #subscribe(topic: Topic): Subscription {
@@ -73,7 +75,10 @@ export class Watchers {
       started: this.upstream.subscribe(topic),
     };
     this.#subscriptions.set(keyOf(topic), subscription);
-    void subscription.started.then(({ kind }) => kind === "complete" || this.#end(subscription));
+    void subscription.started.then(({ kind }) => {
+      if (kind === "complete") subscription.isAgreed = true;
+      else this.#end(subscription);
+    });
     return subscription;
   }
 

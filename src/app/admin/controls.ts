@@ -43,21 +43,21 @@ export class Controls {
   }
 
   async #act(action: ServerAction, server: Server, by: string): Promise<string[]> {
-    const { backend, vitals } = server;
-    backend.log.info(`an admin asked for a ${action}`, { by });
+    const { upstream, vitals, log } = server;
+    log.info(`an admin asked for a ${action}`, { by });
     if (action === "refresh") return this.#refresh(server);
     server.resetCircuits();
     if (action === "reset") return [];
-    backend.restart();
+    upstream.signal({ kind: "restart" });
     vitals.isFailing = false;
     vitals.restarts++;
     return this.#refresh(server).finally(() => vitals.restarts--);
   }
 
-  async #refresh({ shelf, backend }: Server): Promise<string[]> {
+  async #refresh({ shelf, upstream }: Server): Promise<string[]> {
     const feeds = [shelf.description, ...LISTS.map((list) => shelf.list(list))];
     shelf.reads.clear();
-    if (backend.isPersonal) {
+    if (upstream.status.isPersonal) {
       // Only its callers can list it, so they are told to.
       for (const feed of feeds) feed.purge(undefined);
       for (const feature of FEATURES) this.core.services.listeners.announce(shelf.name, feature, undefined);

@@ -72,7 +72,7 @@ async function examineOne(
   timeoutMs: number,
 ): Promise<Checkup> {
   const { name } = server;
-  const { shelf, backend } = edition.servers.get(name)!;
+  const { shelf, upstream } = edition.servers.get(name)!;
   const silence = failure("timeout", `it gave no answer in ${timeoutMs / 1000} s`);
   const list = async (kind: ListKind): Promise<Part | Failure> =>
     (await within(clock, timeoutMs, shelf.list(kind).warm())) ?? silence;
@@ -103,7 +103,7 @@ async function examineOne(
     name,
     // With a caller's own credential it may list more.
     status: statusOf(findings, denials.length > 0 && !needsCaller(server)),
-    era: backend.era,
+    era: upstream.status.era,
     tools: tools.entries.length,
     findings,
   };

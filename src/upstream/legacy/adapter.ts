@@ -13,8 +13,8 @@ import {
   type Outcome,
 } from "../../protocol/outcome.js";
 import { capabilitiesOf, ROOTS } from "../../protocol/profile.js";
-import { ANNOUNCED_TTL_MS, emptyList, progressToken, relayAnnouncement } from "../adapter.js";
-import type { Adapter, AdapterSetup } from "../adapter.js";
+import { ANNOUNCED_TTL_MS, emptyList, progressToken, relayAnnouncement, wasTurnedAway } from "../adapter.js";
+import type { Adapter, AdapterSetup, SignOfLoss } from "../adapter.js";
 import { Audience } from "../audience.js";
 import { ownExtensionsFor } from "../own-extensions.js";
 import type { Flight, Peer } from "../peer.js";
@@ -130,6 +130,18 @@ export class LegacyAdapter implements Adapter {
 
   check(): Promise<Outcome> {
     return this.#ask("ping", {});
+  }
+
+  /** Real servers answer a session that they have lost with almost any status. */
+  signOfLoss(outcome: Outcome): SignOfLoss {
+    if (wasTurnedAway(outcome, [rpc.METHOD_NOT_FOUND])) return "turned_away";
+    if ((outcome.kind !== "failed" && outcome.kind !== "error") || outcome.status === undefined)
+      return undefined;
+    if (outcome.kind === "failed")
+      return outcome.status >= 400 && outcome.code !== "throttled" ? "doubtful" : undefined;
+    if (rpc.errorCode(outcome.error) === rpc.METHOD_NOT_FOUND) return undefined;
+    const speaksOfIt = /session|initiali[sz]/i.test(outcome.error.get("message")?.string ?? "");
+    return outcome.status >= 400 || speaksOfIt ? "doubtful" : undefined;
   }
 
   update(change: HostChange): void {
@@ -250,7 +262,7 @@ export class LegacyAdapter implements Adapter {
   }
 
   #asked(request: rpc.Request, named: RunningCall | undefined): void {
-    const asker = named ?? this.#audience.certain().at(-1);
+    const asker = named ?? this.#audience.certain(true).at(-1);
     if (asker) this.#urlElicitations().remember(request.params, asker.call);
     this.#questions.receive(request, named);
   }

@@ -46,7 +46,7 @@ export class Questions {
     const send = (answer: rpc.Answer): void =>
       this.peer.respond(id, withTaskMarkOf(given, fitAnswer(this.version, method, answer)));
 
-    const suspects = named ? [named] : this.audience.certain();
+    const suspects = named ? [named] : this.audience.certain(true);
     if (suspects.length === 0 && !this.audience.isEmpty) return refuse(rpc.INTERNAL_ERROR, AMBIGUOUS);
     const key = rpc.idKey(id);
     const askable = suspects.filter(({ call }) => mayAsk(call.method));

@@ -5,7 +5,7 @@ import * as rpc from "../../protocol/jsonrpc.js";
 import { missingCapability, type Failure, type Outcome } from "../../protocol/outcome.js";
 import type { Profile } from "../../protocol/profile.js";
 import type { AdapterSetup } from "../adapter.js";
-import type { Resumable } from "./parked-calls.js";
+import type { Resumable } from "../parked-calls.js";
 
 /** Questions sent together arrive a moment apart. This is a wait for the network, so it is real time. */
 const GATHER_MS = 10;

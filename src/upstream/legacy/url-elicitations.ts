@@ -2,17 +2,11 @@ import { LRUCache } from "lru-cache";
 import type { Call } from "../../protocol/call.js";
 import type { Clock } from "../../protocol/clock.js";
 import type { Json } from "../../protocol/json.js";
-import { errorCode } from "../../protocol/jsonrpc.js";
-import { LEGACY_URL_REQUIRED } from "../../protocol/mcp.js";
-import type { Outcome } from "../../protocol/outcome.js";
+import { needsUrlVisit, type Outcome } from "../../protocol/outcome.js";
 
 const REMEMBERED = 256;
 /** How long a retry waits for the user to finish in the browser, before the host is asked again. */
 const COMPLETION_MS = 30_000;
-
-export function needsUrlVisit(outcome: Outcome): boolean {
-  return outcome.kind === "error" && errorCode(outcome.error) === LEGACY_URL_REQUIRED;
-}
 
 /** Follows the URL elicitations of one connection, so that word of their completion reaches the right host. */
 export class UrlElicitations {

@@ -7,7 +7,14 @@ import * as mcp from "../../protocol/mcp.js";
 import type { Topic } from "../../protocol/notice.js";
 import { asFailure, cancelled, failure, type Failure, type Outcome } from "../../protocol/outcome.js";
 import { capabilitiesOf, NO_CAPABILITIES, ROOTS } from "../../protocol/profile.js";
-import { emptyList, relayAnnouncement, type Adapter, type AdapterSetup } from "../adapter.js";
+import {
+  emptyList,
+  relayAnnouncement,
+  wasTurnedAway,
+  type Adapter,
+  type AdapterSetup,
+  type SignOfLoss,
+} from "../adapter.js";
 import { Audience } from "../audience.js";
 import { ownExtensionsFor } from "../own-extensions.js";
 import type { Flight, Peer } from "../peer.js";
@@ -17,6 +24,12 @@ import { TopicStreams } from "./topic-streams.js";
 
 /** How long the handshake waits for announcements to be switched on. */
 const ACKNOWLEDGEMENT_MS = 1000;
+const ORDINARY_ERRORS = [
+  rpc.INVALID_PARAMS,
+  rpc.METHOD_NOT_FOUND,
+  mcp.HEADER_MISMATCH,
+  mcp.MISSING_CAPABILITY,
+];
 
 type CallFlight = Flight & { readonly call: Call };
 
@@ -122,6 +135,12 @@ export class ModernAdapter implements Adapter {
 
   check(): Promise<Outcome> {
     return discover(this.peer, this.setup.config);
+  }
+
+  signOfLoss(outcome: Outcome, isCheck = false): SignOfLoss {
+    return wasTurnedAway(outcome, ORDINARY_ERRORS) || (isCheck && outcome.kind === "error")
+      ? "turned_away"
+      : undefined;
   }
 
   retire(): void {

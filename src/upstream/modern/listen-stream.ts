@@ -3,10 +3,9 @@ import type { Json } from "../../protocol/json.js";
 import { LISTEN } from "../../protocol/mcp.js";
 import { asFailure, complete, failure, type Failure, type Outcome } from "../../protocol/outcome.js";
 import { NO_CAPABILITIES, TASKS } from "../../protocol/profile.js";
-import { Backoff } from "../../resilience/backoff.js";
+import { Backoff, STEADY_MS } from "../../resilience/backoff.js";
 import type { AdapterSetup } from "../adapter.js";
 import type { Flight, Peer } from "../peer.js";
-import { STEADY_MS } from "../transports/standing-stream.js";
 import { headersFor, ownParams } from "./request.js";
 
 export interface ListenHandlers {

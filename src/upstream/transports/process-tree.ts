@@ -39,42 +39,21 @@ async function waitUntil(condition: () => boolean, limitMs: number): Promise<boo
   return condition();
 }
 
-interface Running {
-  /** The name of its `Seat`, if it has one. */
-  readonly seat: string | undefined;
-  readonly onGone: (() => void)[];
-  ending?: Promise<void>;
-}
-
 /** The children that are running, so that none outlives the gateway. */
 export class Processes {
-  readonly #running = new Map<ChildProcess, Running>();
+  /** Each with its ending, once that has begun. */
+  readonly #running = new Map<ChildProcess, Promise<void> | undefined>();
 
-  add(child: ChildProcess, seat?: string): void {
-    this.#running.set(child, { seat, onGone: [] });
+  add(child: ChildProcess): void {
+    this.#running.set(child, undefined);
   }
 
   end(child: ChildProcess): Promise<void> {
-    const running = this.#running.get(child);
-    if (!running) return Promise.resolve();
-    return (running.ending ??= endProcessTree(child).finally(() => {
-      this.#running.delete(child);
-      for (const wake of running.onGone) wake();
-    }));
-  }
-
-  isSeated(seat: string): boolean {
-    return this.#in(seat).length > 0;
-  }
-
-  exitFrom(seat: string): Promise<unknown> {
-    return Promise.all(
-      this.#in(seat).map(([, { onGone }]) => new Promise<void>((wake) => onGone.push(wake))),
-    );
-  }
-
-  unseat(seat: string): void {
-    for (const [child] of this.#in(seat)) void this.end(child);
+    if (!this.#running.has(child)) return Promise.resolve();
+    const ending =
+      this.#running.get(child) ?? endProcessTree(child).finally(() => this.#running.delete(child));
+    this.#running.set(child, ending);
+    return ending;
   }
 
   async endAll(): Promise<void> {
@@ -84,9 +63,5 @@ export class Processes {
   /** For when there is no time to be gentle. */
   killAll(): void {
     for (const { pid } of this.#running.keys()) if (pid !== undefined) signalGroup(pid, "SIGKILL");
-  }
-
-  #in(seat: string): [ChildProcess, Running][] {
-    return [...this.#running].filter(([, running]) => running.seat === seat);
   }
 }

@@ -38,7 +38,6 @@ export interface StdioSetup {
   readonly config: StdioConfig;
   /** What `${caller}` stands for. */
   readonly callerId: string;
-  readonly seat: string | undefined;
   /** A credential's variables. */
   readonly env: Readonly<Record<string, string>> | undefined;
   /** Hides their values. */
@@ -75,7 +74,7 @@ export class StdioTransport implements Transport {
     };
     const child = spawn(config.command, args, options) as ChildProcessWithoutNullStreams;
     this.#child = child;
-    processes.add(child, setup.seat);
+    processes.add(child);
     child.on("error", (error) => this.#ended(cannotStart(config, error)));
     // Without pipes (no descriptors left) there is only the error to come.
     if (!child.stdin) return;

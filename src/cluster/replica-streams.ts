@@ -1,8 +1,8 @@
 import { ignore } from "../protocol/call.js";
 import type { Clock } from "../protocol/clock.js";
 import type { Json } from "../protocol/json.js";
-import { HELLO, type Bus } from "./bus.js";
-import type { Store } from "./store.js";
+import { HELLO, type Bus } from "../store/bus.js";
+import type { Store } from "../store/store.js";
 
 const PING_MS = 1000;
 /** A replica that is still subscribed but has said nothing for this long is frozen, or cut off. */
@@ -11,26 +11,35 @@ const SILENCE_MS = 15_000;
 /** `absent`: the other replica provably never got the first message. `lost`: it may have got any of them. */
 type Ending = "closed" | "absent" | "lost";
 
-export interface ThreadHandlers {
+export interface StreamListener {
   message(body: Json): void;
-  /** Not called when this side closes the thread. */
+  /** Not called when this side closes the stream. */
   ended(how: Ending): void;
 }
 
-export interface Thread {
+export interface ReplicaStream {
   send(body: unknown): void;
   close(): void;
 }
 
-interface Partner {
-  readonly threads: Map<string, ThreadHandlers>;
+export const IGNORING: StreamListener = { message: ignore, ended: ignore };
+
+/** Says that the work which a stream was opened for was not begun. */
+export function turnAway(stream: ReplicaStream): StreamListener {
+  stream.send({});
+  stream.close();
+  return IGNORING;
+}
+
+interface OtherReplica {
+  readonly streams: Map<string, StreamListener>;
   heardAt: number;
 }
 
 /** Two-way conversations between replicas, each of which ends, on both sides, even if the other side dies. */
-export class Threads {
-  readonly #partners = new Map<string, Partner>();
-  readonly #acceptors = new Map<string, (body: Json, thread: Thread) => ThreadHandlers>();
+export class ReplicaStreams {
+  readonly #others = new Map<string, OtherReplica>();
+  readonly #acceptors = new Map<string, (body: Json, stream: ReplicaStream) => StreamListener>();
   #isPinging = false;
   #lastId = 0;
 
@@ -44,31 +53,31 @@ export class Threads {
     bus.on("pong", (_body, from) => this.#heard(from));
     bus.on(HELLO, (_body, from) => this.#lose(from));
     store.onAvailability((isAvailable) => {
-      if (!isAvailable) for (const replica of this.#partners.keys()) this.#lose(replica);
+      if (!isAvailable) for (const replica of this.#others.keys()) this.#lose(replica);
     });
   }
 
-  accept(topic: string, acceptor: (body: Json, thread: Thread) => ThreadHandlers): void {
+  accept(topic: string, acceptor: (body: Json, stream: ReplicaStream) => StreamListener): void {
     this.#acceptors.set(topic, acceptor);
   }
 
-  open(replica: string, topic: string, body: unknown, handlers: ThreadHandlers): Thread {
+  open(replica: string, topic: string, body: unknown, handlers: StreamListener): ReplicaStream {
     const id = `${this.bus.replica} ${++this.#lastId}`;
     this.#add(replica, id, handlers);
     this.bus.send(replica, "thread", { id, topic, body }).then(
       (isHeard) => isHeard || this.#remove(replica, id)?.ended("absent"),
       () => this.#remove(replica, id)?.ended("lost"),
     );
-    return this.#thread(replica, id);
+    return this.#stream(replica, id);
   }
 
-  #thread(replica: string, id: string): Thread {
+  #stream(replica: string, id: string): ReplicaStream {
     const post = (message: object): void => {
       const lose = (): void => this.#remove(replica, id)?.ended("lost");
       this.bus.send(replica, "thread", message).then((isHeard) => isHeard || lose(), lose);
     };
     return {
-      send: (body) => this.#partners.get(replica)?.threads.has(id) && post({ id, body }),
+      send: (body) => this.#others.get(replica)?.streams.has(id) && post({ id, body }),
       close: () => this.#remove(replica, id) && post({ id }),
     };
   }
@@ -79,58 +88,58 @@ export class Threads {
     const body = message.get("body");
     this.#heard(from);
     if (topic === undefined) {
-      if (body) this.#partners.get(from)?.threads.get(id)?.message(body);
+      if (body) this.#others.get(from)?.streams.get(id)?.message(body);
       else this.#remove(from, id)?.ended("closed");
       return;
     }
     // Registered first, so that the acceptor can answer at once.
-    let handlers: ThreadHandlers | undefined;
+    let handlers: StreamListener | undefined;
     this.#add(from, id, { message: (each) => handlers?.message(each), ended: (how) => handlers?.ended(how) });
-    const thread = this.#thread(from, id);
+    const stream = this.#stream(from, id);
     try {
-      handlers = this.#acceptors.get(topic)?.(body!, thread);
+      handlers = this.#acceptors.get(topic)?.(body!, stream);
     } finally {
-      if (!handlers) thread.close();
+      if (!handlers) stream.close();
     }
   }
 
-  #add(replica: string, id: string, handlers: ThreadHandlers): void {
-    const partner = this.#partners.get(replica) ?? { threads: new Map(), heardAt: this.clock.monotonic() };
-    this.#partners.set(replica, partner);
-    partner.threads.set(id, handlers);
+  #add(replica: string, id: string, handlers: StreamListener): void {
+    const other = this.#others.get(replica) ?? { streams: new Map(), heardAt: this.clock.monotonic() };
+    this.#others.set(replica, other);
+    other.streams.set(id, handlers);
     if (!this.#isPinging) this.#pingSoon();
   }
 
-  #remove(replica: string, id: string): ThreadHandlers | undefined {
-    const threads = this.#partners.get(replica)?.threads;
-    const handlers = threads?.get(id);
-    threads?.delete(id);
-    if (threads?.size === 0) this.#partners.delete(replica);
+  #remove(replica: string, id: string): StreamListener | undefined {
+    const streams = this.#others.get(replica)?.streams;
+    const handlers = streams?.get(id);
+    streams?.delete(id);
+    if (streams?.size === 0) this.#others.delete(replica);
     return handlers;
   }
 
   #heard(replica: string): void {
-    const partner = this.#partners.get(replica);
-    if (partner) partner.heardAt = this.clock.monotonic();
+    const other = this.#others.get(replica);
+    if (other) other.heardAt = this.clock.monotonic();
   }
 
   #lose(replica: string): void {
-    for (const id of Array.from(this.#partners.get(replica)?.threads.keys() ?? [])) {
-      const handlers = this.#partners.get(replica)?.threads.get(id);
+    for (const id of Array.from(this.#others.get(replica)?.streams.keys() ?? [])) {
+      const handlers = this.#others.get(replica)?.streams.get(id);
       // In case it is only slow, so that it does not go on alone.
-      this.#thread(replica, id).close();
+      this.#stream(replica, id).close();
       handlers?.ended("lost");
     }
   }
 
   #pingSoon(): void {
-    this.#isPinging = this.#partners.size > 0;
+    this.#isPinging = this.#others.size > 0;
     if (this.#isPinging) this.clock.after(PING_MS, () => this.#ping());
   }
 
   #ping(): void {
     this.#pingSoon();
-    for (const [replica, { heardAt }] of this.#partners) {
+    for (const [replica, { heardAt }] of this.#others) {
       if (this.clock.monotonic() - heardAt > SILENCE_MS) this.#lose(replica);
       else this.bus.send(replica, "ping", {}).then((isHeard) => isHeard || this.#lose(replica), ignore);
     }

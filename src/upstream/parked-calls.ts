@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import type { Call } from "../../protocol/call.js";
-import { failure, type Failure, type Outcome } from "../../protocol/outcome.js";
-import { Pool } from "../../resilience/pool.js";
+import type { Call } from "../protocol/call.js";
+import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
+import { Pool } from "../resilience/pool.js";
 
 export interface Resumable {
   /** Every round of it is the same caller's. */
@@ -15,6 +15,7 @@ export interface Resumable {
 export class ParkedCalls {
   readonly pool: Pool;
   readonly #calls = new Map<string, Resumable>();
+  readonly #awaitingNone: (() => void)[] = [];
 
   /** `bytes` goes on counting their bodies, as it did while their requests were open. */
   constructor(
@@ -46,6 +47,12 @@ export class ParkedCalls {
     const callerId = running.call.host.caller.id;
     this.pool.giveBack(callerId);
     this.bytes.giveBack(callerId, running.bodyBytes);
+    if (this.#calls.size === 0) for (const wake of this.#awaitingNone.splice(0)) wake();
+  }
+
+  /** Settles when no call is parked. */
+  none(): Promise<void> {
+    return this.#calls.size === 0 ? Promise.resolve() : new Promise((wake) => this.#awaitingNone.push(wake));
   }
 
   resume(id: string, call: Call): Promise<Outcome> {

@@ -1,10 +1,10 @@
-import type { ServerConfig } from "../../config/config.js";
-import { newCall, type Call, type CallEvent, type Host, type Target } from "../../protocol/call.js";
-import type { Json } from "../../protocol/json.js";
-import type { LogWish } from "../../protocol/mcp.js";
-import type { Failure, Outcome } from "../../protocol/outcome.js";
-import type { Sealer } from "../../store/sealer.js";
-import { pickHeaders } from "../forwarding.js";
+import type { ServerConfig } from "../config/config.js";
+import { newCall, type Call, type CallEvent, type Host, type Target } from "../protocol/call.js";
+import type { Json } from "../protocol/json.js";
+import type { LogWish } from "../protocol/mcp.js";
+import type { Failure, Outcome } from "../protocol/outcome.js";
+import type { Sealer } from "../store/sealer.js";
+import { pickHeaders } from "../upstream/forwarding.js";
 
 const PURPOSE = "handover";
 /** Members of events, outcomes and notices that are an upstream's own JSON, and so are never decoded. */
@@ -25,6 +25,7 @@ export function writeCall({
   logs,
   bodyBytes,
   refusals,
+  forEveryone,
   target,
   parked,
   trail,
@@ -35,6 +36,7 @@ export function writeCall({
     logs,
     bodyBytes,
     refusals: refusals && Object.fromEntries(refusals),
+    forEveryone,
     target,
     parked,
     trail,
@@ -48,6 +50,7 @@ export function readCall(host: Host, written: Json, emit: Call["emit"]): Call {
     logs: written.get("logs")?.string as LogWish,
     bodyBytes: written.get("bodyBytes")?.number,
     refusals: refusals && new Map(refusals.entries()),
+    forEveryone: written.get("forEveryone")?.boolean,
     target: written.get("target")?.decode() as Target | undefined,
     parked: written.get("parked")?.string,
     trail: written.get("trail")!.decode() as Call["trail"],

@@ -1,37 +1,35 @@
 import { randomUUID } from "node:crypto";
-import { Cancellation } from "../../protocol/cancellation.js";
-import type { Json } from "../../protocol/json.js";
-import { INTERNAL_ERROR, refusal, type Answer } from "../../protocol/jsonrpc.js";
-import type { Owner } from "../../protocol/notice.js";
-import type { Thread, ThreadHandlers } from "../../store/threads.js";
+import { Cancellation } from "../protocol/cancellation.js";
+import type { Json } from "../protocol/json.js";
+import { INTERNAL_ERROR, refusal, type Answer } from "../protocol/jsonrpc.js";
+import type { Owner } from "../protocol/notice.js";
+import type { AskHost, UpstreamListener } from "../upstream/upstream.js";
+import { IGNORING, type ReplicaStream, type StreamListener } from "./replica-streams.js";
 import { NEWS, WORK, type Cluster } from "./cluster.js";
-import { DEAF } from "./hosting.js";
 import { readPlain } from "./wire.js";
 
 /** How long a replica with a host that can answer has to say so. */
 const OFFER_MS = 1000;
 const NOBODY = refusal(INTERNAL_ERROR, "No host is there to answer outside a call");
 
-/** Finds the way to ask a host of this replica, if there is one. */
-export type FindHost = (
-  owner: Owner,
-  method: string,
-  params: Json,
-) => ((withdrawal: Cancellation) => Promise<Answer>) | undefined;
-
 /** Questions that belong to no call, when the host's stream is on another replica. The first to offer asks. */
-export class FarQuestions {
+export class RemoteQuestions {
   readonly #unoffered = new Map<string, { resolve: (answer: Answer) => void; withdrawal: Cancellation }>();
 
   constructor(
     private readonly cluster: Cluster,
     private readonly server: string,
-    private readonly findHost: FindHost,
+    private readonly local: UpstreamListener,
   ) {}
 
-  ask(owner: Owner, method: string, params: Json, withdrawal: Cancellation): Promise<Answer> {
-    const here = this.findHost(owner, method, params);
-    if (here) return here(withdrawal);
+  findHost(owner: Owner, method: string, params: Json): AskHost {
+    return (
+      this.local.findHost(owner, method, params) ??
+      ((withdrawal) => this.#askOthers(owner, method, params, withdrawal))
+    );
+  }
+
+  #askOthers(owner: Owner, method: string, params: Json, withdrawal: Cancellation): Promise<Answer> {
     const question = randomUUID();
     this.cluster.bus.broadcast(NEWS, { server: this.server, question, owner, method, params });
     return new Promise((resolve) => {
@@ -41,7 +39,7 @@ export class FarQuestions {
   }
 
   hear(news: Json, from: string): void {
-    const ask = this.findHost(
+    const ask = this.local.findHost(
       news.get("owner")!.decode() as Owner,
       news.get("method")!.string!,
       news.get("params")!,
@@ -49,28 +47,28 @@ export class FarQuestions {
     if (!ask) return;
     const offer = { server: this.server, offer: news.get("question") };
     const withdrawal = new Cancellation();
-    const thread = this.cluster.threads.open(from, WORK, offer, {
-      message: () => void ask(withdrawal).then(({ result, error }) => thread.send({ result, error })),
+    const stream = this.cluster.streams.open(from, WORK, offer, {
+      message: () => void ask(withdrawal).then(({ result, error }) => stream.send({ result, error })),
       ended: () => withdrawal.cancel("host"),
     });
   }
 
-  acceptOffer(question: string, thread: Thread): ThreadHandlers {
+  acceptOffer(question: string, stream: ReplicaStream): StreamListener {
     const open = this.#unoffered.get(question);
     if (!open || open.withdrawal.reason) {
-      thread.close();
-      return DEAF;
+      stream.close();
+      return IGNORING;
     }
     this.#unoffered.delete(question);
     const { resolve, withdrawal } = open;
-    thread.send({ go: true });
+    stream.send({ go: true });
     withdrawal.onCancel(() => {
-      thread.close();
+      stream.close();
       resolve(NOBODY);
     });
     return {
       message(answer) {
-        thread.close();
+        stream.close();
         resolve(readPlain<Answer>(answer));
       },
       ended: () => resolve(NOBODY),

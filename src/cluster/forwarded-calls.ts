@@ -1,9 +1,9 @@
-import type { Call, CallEvent } from "../../protocol/call.js";
-import type { Timer } from "../../protocol/clock.js";
-import type { Json } from "../../protocol/json.js";
-import type { Era } from "../../protocol/mcp.js";
-import type { Watch, Watcher } from "../../protocol/notice.js";
-import { cancelled, failure, type Failure, type Outcome } from "../../protocol/outcome.js";
+import type { Call, CallEvent } from "../protocol/call.js";
+import type { Timer } from "../protocol/clock.js";
+import type { Json } from "../protocol/json.js";
+import type { Era } from "../protocol/mcp.js";
+import type { Watch, Watcher } from "../protocol/notice.js";
+import { cancelled, failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import { WORK, type Cluster } from "./cluster.js";
 import { readPlain } from "./wire.js";
 
@@ -16,7 +16,7 @@ function contactLost(): Failure {
 }
 
 /** Has another replica make a call. Its events come back as they happen, for as long as it may have any. */
-export function sendCall(
+export function forwardCall(
   cluster: Cluster,
   replica: string,
   request: object,
@@ -25,14 +25,14 @@ export function sendCall(
 ): Promise<Outcome | NotTaken> {
   return new Promise((resolve) => {
     let linger: Timer | undefined;
-    const thread = cluster.threads.open(replica, WORK, request, {
+    const stream = cluster.streams.open(replica, WORK, request, {
       message(body) {
         const event = body.get("event");
         if (event) return call.emit(readPlain<CallEvent>(event));
         const era = body.get("era")?.string;
         if (era) learn(era as Era);
-        // The owner closes the thread. This is in case that is never heard.
-        linger = cluster.clock.after(2 * cluster.inputTimeoutMs, () => thread.close());
+        // The owner closes the stream. This is in case that is never heard.
+        linger = cluster.clock.after(2 * cluster.inputTimeoutMs, () => stream.close());
         resolve(outcomeIn(body));
       },
       ended(how) {
@@ -42,15 +42,15 @@ export function sendCall(
     });
     call.cancellation.onCancel(() => {
       linger?.cancel();
-      thread.send({ cancel: true });
-      thread.close();
+      stream.send({ cancel: true });
+      stream.close();
       resolve(cancelled(true));
     });
   });
 }
 
 /** Has another replica subscribe. */
-export function sendWatch(
+export function forwardWatch(
   cluster: Cluster,
   replica: string,
   request: object,
@@ -63,10 +63,10 @@ export function sendWatch(
       resolve(
         typeof outcome === "string"
           ? outcome
-          : { started: Promise.resolve(outcome), stop: () => thread.close() },
+          : { started: Promise.resolve(outcome), stop: () => stream.close() },
       );
     };
-    const thread = cluster.threads.open(replica, WORK, request, {
+    const stream = cluster.streams.open(replica, WORK, request, {
       message(body) {
         const params = body.get("params");
         if (params) watcher.deliver(params);

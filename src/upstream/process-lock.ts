@@ -1,0 +1,59 @@
+import type { ServerConfig } from "../config/config.js";
+import type { Cancellation } from "../protocol/cancellation.js";
+import type { Clock } from "../protocol/clock.js";
+import { failure } from "../protocol/outcome.js";
+import { traitsOf } from "./kinds/index.js";
+import type { Peer } from "./peer.js";
+
+/** Lets one process run at a time for one affinity key of one server, across restarts and reloads. */
+export interface ProcessLock {
+  readonly isHeld: boolean;
+  /** Holds the lock until the connection's process has exited. */
+  hold(peer: Peer): void;
+  /** Settles when the process that holds it now has exited. */
+  released(): Promise<unknown>;
+  /** The same, for one that needs the lock. The holder's calls get as long to finish as they would at shutdown. */
+  demand(withdrawal: Cancellation): Promise<void>;
+}
+
+export class ProcessLocks {
+  readonly #holders = new Map<string, Set<Peer>>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly shutdownMs: number,
+  ) {}
+
+  /**
+   * Only a server that may keep a file has locks, since two of its processes at once would spoil that file.
+   * Its config shows this: everyone shares its process, or each caller's is started differently.
+   */
+  lockFor(config: ServerConfig, key: string): ProcessLock | undefined {
+    const { startsProcess, differsByCaller } = traitsOf(config);
+    if (!startsProcess || (config.isolation !== "shared" && !differsByCaller)) return undefined;
+    const name = `${config.name} ${key}`;
+    const holders = (): Peer[] => [...(this.#holders.get(name) ?? [])];
+    const released = (): Promise<unknown> => Promise.all(holders().map(({ gone }) => gone));
+    return {
+      get isHeld(): boolean {
+        return holders().length > 0;
+      },
+      hold: (peer) => this.#hold(name, peer),
+      released,
+      demand: async (withdrawal) => {
+        const timer = this.clock.after(this.shutdownMs, () => {
+          for (const peer of holders())
+            peer.closed(failure("crashed", "its process was ended to make way for a new one"));
+        });
+        await withdrawal.race(released());
+        timer.cancel();
+      },
+    };
+  }
+
+  #hold(name: string, peer: Peer): void {
+    const holders = this.#holders.get(name) ?? new Set();
+    this.#holders.set(name, holders.add(peer));
+    void peer.gone.then(() => holders.delete(peer) && holders.size === 0 && this.#holders.delete(name));
+  }
+}

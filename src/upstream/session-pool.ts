@@ -1,0 +1,293 @@
+import type { CredentialSource } from "../auth/credential.js";
+import type { ServerConfig } from "../config/config.js";
+import type { Call, Host } from "../protocol/call.js";
+import { GATEWAY } from "../protocol/caller.js";
+import { isListing, type Era } from "../protocol/mcp.js";
+import { failedWatch, type Owner, type Topic, type Watch, type Watcher } from "../protocol/notice.js";
+import { cancelled, failure, type Failure, type Outcome } from "../protocol/outcome.js";
+import { NO_CAPABILITIES, type Profile } from "../protocol/profile.js";
+import type { Log } from "../telemetry/log.js";
+import { throttled } from "../telemetry/throttle.js";
+import type { Budget } from "./budget.js";
+import { Dormancy } from "./dormancy.js";
+import { fixedSecretsOf, type FixedSecrets } from "./fixed-secrets.js";
+import { Forwarding } from "./forwarding.js";
+import { probeLegacySide, probeReachability } from "./handshake.js";
+import { traitsOf } from "./kinds/index.js";
+import { LegacySide } from "./legacy-side.js";
+import type { ParkedCalls } from "./parked-calls.js";
+import { Pass } from "./pass.js";
+import { peerOpener, type TransportServices } from "./peers.js";
+import type { ProcessLocks } from "./process-lock.js";
+import { closedFailure, UpstreamSession, type SessionContext } from "./session.js";
+import { Sharing } from "./sharing.js";
+import {
+  SHARED_KEY,
+  type AffinityKey,
+  type SessionStatus,
+  type Upstream,
+  type UpstreamListener,
+  type UpstreamSignal,
+  type UpstreamStatus,
+} from "./upstream.js";
+
+/** Opening the primary session and then the caller's, each once more after a change of era, and sending. */
+const MAX_STEPS = 5;
+
+/** What all upstreams share. */
+export interface UpstreamServices extends TransportServices {
+  readonly parked: ParkedCalls;
+  readonly locks: ProcessLocks;
+  readonly budgets: { readonly processes: Budget; readonly connections: Budget };
+}
+
+export interface UpstreamOptions {
+  readonly config: ServerConfig;
+  readonly services: UpstreamServices;
+  readonly credentials: CredentialSource | undefined;
+  readonly listener: UpstreamListener;
+  readonly log: Log;
+}
+
+/** The sessions with one server at one address. It puts each request on the right one, opening that if need be. */
+export class SessionPool implements Upstream, UpstreamStatus {
+  readonly status: UpstreamStatus = this;
+  readonly addresses = [];
+  readonly isPersonal: boolean;
+  readonly sharing: Sharing;
+  readonly log: Log;
+  readonly #context: SessionContext;
+  readonly #fixedSecrets: FixedSecrets;
+  readonly #dormancy: Dormancy | undefined;
+  /** Lists and listens for everyone. It also carries the calls of a stateless or `shared` server. */
+  #primary: UpstreamSession;
+  /** Callers' own sessions, and those that list for hosts with other capabilities. */
+  readonly #others = new Map<string, UpstreamSession>();
+  #isClosed = false;
+
+  constructor(private readonly options: UpstreamOptions) {
+    const { config, services, credentials, listener, log } = options;
+    const { limits, clock, parked, budgets } = services;
+    const { startsProcess } = traitsOf(config);
+    const forwarding = new Forwarding(config);
+    const detected = { era: undefined, isOverSse: false, legacySide: new LegacySide(clock) };
+    const isPersonal = (this.isPersonal = (credentials?.isPerCaller ?? false) || forwarding.identifies);
+    this.sharing = new Sharing(config, isPersonal, detected, forwarding);
+    this.log = log;
+    this.#fixedSecrets = fixedSecretsOf(config);
+    this.#context = {
+      config,
+      limits,
+      clock,
+      parked,
+      forwarding,
+      detected,
+      listener,
+      isPersonal,
+      startsProcess,
+      log: throttled(log, clock),
+      budget: startsProcess ? budgets.processes : budgets.connections,
+      openPeer: peerOpener(config, services, log),
+    };
+    this.#primary = this.#newPrimary();
+    if (startsProcess && !isPersonal) {
+      this.#dormancy = new Dormancy(config.idleMs, clock, {
+        // One that is down goes on being restarted, and reported.
+        neededForMs: () => (this.#primary.isOpen ? this.#primary.idleInMs : config.idleMs),
+        sleep: () => this.#sleep(),
+      });
+    }
+  }
+
+  get era(): Era | undefined {
+    return this.#context.detected.era;
+  }
+
+  get outage(): Failure | undefined {
+    return this.#primary.outage;
+  }
+
+  get isDormant(): boolean {
+    return this.#dormancy?.isDormant ?? false;
+  }
+
+  get listCapabilities(): Profile {
+    return this.sharing.listCapabilities;
+  }
+
+  hasSession(key: string): boolean {
+    return key === SHARED_KEY || this.#others.has(key);
+  }
+
+  /** The session is chosen anew once it has opened, since its handshake can show the era to be another. */
+  async call(call: Call): Promise<Outcome> {
+    const { host, cancellation, forEveryone } = call;
+    const isList = isListing(call.method);
+    if (!isList) this.#wake();
+    else if (forEveryone) this.#dormancy?.listed();
+    for (let step = 0; step < MAX_STEPS; step++) {
+      const finding = isList ? undefined : this.#findLegacySide(host);
+      if (finding) await cancellation.race(finding);
+      if (cancellation.reason) return cancelled(false);
+      if (this.#isClosed) return closedFailure();
+      const outcome = await this.#sessionFor(host, forEveryone).send(call);
+      if (outcome) return outcome;
+    }
+    return failure("unreachable", "each connection to it ends as soon as it has begun");
+  }
+
+  async watch(host: Host, topic: Topic, watcher: Watcher): Promise<Watch> {
+    this.#wake();
+    const key = await this.affinity(host);
+    if (typeof key === "object") return failedWatch(key);
+    return this.#isClosed
+      ? failedWatch(closedFailure())
+      : this.#sessionFor(host, false).watch(host, topic, watcher);
+  }
+
+  affinity(host: Host): AffinityKey | Promise<AffinityKey | Failure> {
+    if (this.sharing.dependsOnUnknownEra)
+      return this.#primary.open().then((problem) => problem ?? this.affinity(host));
+    return (
+      this.#findLegacySide(host)?.then(() => this.sharing.affinityOf(host)) ?? this.sharing.affinityOf(host)
+    );
+  }
+
+  sessionOf(host: Host, forEveryone = false): SessionStatus {
+    const key = this.#keyOf(host, forEveryone);
+    if (key === undefined) return this.#primary;
+    const owner = (): Owner | undefined => (forEveryone ? undefined : this.sharing.ownerOf(host, key));
+    return this.#others.get(key) ?? { owner: owner(), isOpen: false, token: undefined };
+  }
+
+  /** The session that is this host's own, if it has one. */
+  ownSessionOf(host: Host): UpstreamSession | undefined {
+    return this.#others.size === 0 ? undefined : this.#others.get(this.sharing.ownKeyOf(host) ?? SHARED_KEY);
+  }
+
+  signal(signal: UpstreamSignal): void {
+    switch (signal.kind) {
+      case "host_changed":
+        return this.ownSessionOf(signal.host)?.update(signal.change);
+      case "host_left": {
+        const key = this.sharing.hostSessionOf(signal.host) && this.sharing.ownKeyOf(signal.host);
+        return key ? this.#end(key, false) : undefined;
+      }
+      case "account_changed":
+        return this.#endEach(({ owner }) => owner?.callerId === signal.callerId);
+      case "end_session":
+        return this.#end(signal.key);
+      case "restart":
+        this.#end(SHARED_KEY);
+        this.#endEach(() => true);
+        // A shared session is opened by the replica that owns it, when it is next listed.
+        if (!this.isPersonal && this.options.config.isolation !== "shared") void this.#primary.open();
+        return;
+      case "era_found":
+        this.#context.detected.era ??= signal.era;
+        return;
+      case "reset_circuits":
+        return;
+    }
+  }
+
+  /** Asks something harmless, and says why that failed if it did. */
+  probe(): Promise<Failure | undefined> {
+    if (!this.isPersonal) return this.#primary.probe();
+    const { openPeer, config } = this.#context;
+    return probeReachability(() => openPeer(GATEWAY.id, new Pass(undefined, GATEWAY, {}), false), config);
+  }
+
+  /** Has every subscription made anew. */
+  abandonWatches(): void {
+    for (const session of [this.#primary, ...this.#others.values()]) session.watchers.move();
+  }
+
+  async close({ drain }: { readonly drain: boolean }): Promise<void> {
+    const sessions = [this.#primary, ...this.#others.values()];
+    this.#isClosed = true;
+    this.#others.clear();
+    this.#dormancy?.close();
+    await Promise.all(sessions.map((session) => session.close(drain)));
+  }
+
+  #keyOf(host: Host, forEveryone: boolean): string | undefined {
+    if (!forEveryone) return this.sharing.ownKeyOf(host);
+    const profile = this.sharing.listingProfileOf(host);
+    return profile === NO_CAPABILITIES ? undefined : `${profile}`;
+  }
+
+  #sessionFor(host: Host, forEveryone: boolean): UpstreamSession {
+    const key = this.sharing.dependsOnUnknownEra ? undefined : this.#keyOf(host, forEveryone);
+    if (key === undefined) return this.#primary;
+    let session = this.#others.get(key);
+    if (!session) this.#others.set(key, (session = this.#newSession(key, host, forEveryone)));
+    return session;
+  }
+
+  #newSession(key: string, host: Host, forEveryone: boolean): UpstreamSession {
+    const { sharing } = this;
+    const { config, services } = this.options;
+    return new UpstreamSession(this.#context, {
+      owner: forEveryone ? undefined : sharing.ownerOf(host, key),
+      profile: forEveryone ? sharing.listingProfileOf(host) : sharing.profileOf(host),
+      prefersLegacy: !forEveryone && sharing.prefersLegacy(host),
+      pass: this.#passFor(forEveryone ? undefined : host),
+      lock: forEveryone ? undefined : services.locks.lockFor(config, key),
+      expire: () => this.#end(key),
+    });
+  }
+
+  #newPrimary(): UpstreamSession {
+    const { config, services } = this.options;
+    return new UpstreamSession(this.#context, {
+      owner: undefined,
+      profile: this.sharing.primaryProfile,
+      prefersLegacy: false,
+      pass: this.#passFor(undefined),
+      lock: config.isolation === "shared" ? services.locks.lockFor(config, SHARED_KEY) : undefined,
+      expire: undefined,
+    });
+  }
+
+  #passFor(host: Host | undefined): Pass {
+    const own = this.isPersonal ? host : undefined;
+    const forwarded = own ? this.#context.forwarding.forConnection(own) : {};
+    return new Pass(this.options.credentials, own?.caller ?? GATEWAY, forwarded, this.#fixedSecrets);
+  }
+
+  /** Something to wait for, if it is not yet known in which era this host is to be served. */
+  #findLegacySide(host: Host): Promise<void> | undefined {
+    if (!this.sharing.mayPreferLegacy(host)) return undefined;
+    const { detected, openPeer } = this.#context;
+    return detected.legacySide.findOut(async () => {
+      const pass = this.#passFor(host);
+      return (await pass.renew())
+        ? undefined
+        : probeLegacySide(() => openPeer(GATEWAY.id, pass, false), this.#context);
+    });
+  }
+
+  #end(key: string, drain = true): void {
+    if (this.#isClosed) return;
+    const session = key === SHARED_KEY ? this.#primary : this.#others.get(key);
+    if (key === SHARED_KEY) this.#primary = this.#newPrimary();
+    else this.#others.delete(key);
+    void session?.close(drain);
+  }
+
+  #endEach(isToEnd: (session: UpstreamSession) => boolean): void {
+    for (const [key, session] of this.#others) if (isToEnd(session)) this.#end(key);
+  }
+
+  /** Its lists may have changed while it slept. */
+  #wake(): void {
+    if (this.#dormancy?.called()) this.options.listener.notify({ kind: "resumed", owner: undefined });
+  }
+
+  #sleep(): void {
+    this.log.debug("dormant: its listing processes have been stopped");
+    this.#end(SHARED_KEY);
+    this.#endEach(({ owner }) => !owner);
+  }
+}

@@ -1,0 +1,470 @@
+import type { Call, Host } from "../protocol/call.js";
+import { Cancellation } from "../protocol/cancellation.js";
+import { sleep, within, type Timer } from "../protocol/clock.js";
+import type { Json } from "../protocol/json.js";
+import type { Answer } from "../protocol/jsonrpc.js";
+import { isListing, type Feature } from "../protocol/mcp.js";
+import {
+  failedWatch,
+  type HostChange,
+  type Owner,
+  type Topic,
+  type Watch,
+  type Watcher,
+} from "../protocol/notice.js";
+import { cancelled, failure, needsUrlVisit, type Failure, type Outcome } from "../protocol/outcome.js";
+import type { Profile } from "../protocol/profile.js";
+import { Backoff, STEADY_MS } from "../resilience/backoff.js";
+import type { Log } from "../telemetry/log.js";
+import type { Adapter, AdapterEvents, AdapterSetup } from "./adapter.js";
+import type { Budget, Occupant } from "./budget.js";
+import { asConnectFailure, Handshake, type Detected } from "./handshake.js";
+import type { Pass } from "./pass.js";
+import type { OpenPeer } from "./peers.js";
+import type { ProcessLock } from "./process-lock.js";
+import type { SessionStatus, UpstreamListener } from "./upstream.js";
+import { Watchers } from "./watchers.js";
+
+/** A restart that is due this soon is waited for, rather than failing the call. */
+const SHORT_WAIT_MS = 1000;
+
+/** What the sessions with one server share. */
+export interface SessionContext extends Omit<AdapterSetup, "profile" | "events"> {
+  readonly log: Log;
+  readonly detected: Detected;
+  readonly listener: UpstreamListener;
+  /** What a caller's session counts against while it is open. */
+  readonly budget: Budget;
+  readonly isPersonal: boolean;
+  readonly startsProcess: boolean;
+  readonly openPeer: OpenPeer;
+}
+
+export interface SessionRole {
+  /** Absent if what arrives on the session concerns everyone. */
+  readonly owner: Owner | undefined;
+  readonly profile: Profile;
+  /** Whether it is for the legacy side of a server of both eras. */
+  readonly prefersLegacy: boolean;
+  readonly pass: Pass;
+  readonly lock: ProcessLock | undefined;
+  /** Removes a session that has gone idle. The primary one has none: it is kept for as long as the server. */
+  readonly expire: (() => void) | undefined;
+}
+
+export function closedFailure(): Failure {
+  return failure("shutting_down", "the connection to it was closed");
+}
+
+/** One owner's process or conversation with a server. It connects on demand, notices a loss, and reconnects. */
+export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
+  readonly owner: Owner | undefined;
+  readonly watchers: Watchers;
+  /** Why the server is thought to be out of reach. */
+  outage: Failure | undefined;
+  readonly #log: Log;
+  readonly #backoff = new Backoff();
+  readonly #closing = new Cancellation();
+  #adapter: Adapter | undefined;
+  #handshake: Handshake | undefined;
+  #opening: Promise<Failure | undefined> | undefined;
+  #checking: Promise<Outcome | undefined> | undefined;
+  #recovery: Timer | undefined;
+  #idleTimer: Timer | undefined;
+  #restartAt = -Infinity;
+  #openedAt: number | undefined;
+  #usedAt: number;
+  /** Until then a host may come back with what the user was asked for. */
+  #awaitedUntil = -Infinity;
+  /** Calls, and questions from outside any call. */
+  #underWay = 0;
+
+  constructor(
+    private readonly context: SessionContext,
+    private readonly role: SessionRole,
+  ) {
+    const { owner, expire } = role;
+    this.owner = owner;
+    this.#log = owner ? context.log.child({ caller: owner.callerId }) : context.log;
+    this.watchers = new Watchers({
+      subscribe: (topic) => this.#subscribe(topic),
+      unsubscribe: (topic) => this.#adapter?.unsubscribe(topic),
+    });
+    this.#usedAt = context.clock.monotonic();
+    if (expire) this.#expireWhenIdle(expire);
+  }
+
+  get isOpen(): boolean {
+    return this.#adapter !== undefined;
+  }
+
+  get isLegacy(): boolean {
+    return this.#adapter?.era === "legacy";
+  }
+
+  get token(): string | undefined {
+    return this.role.pass.credential?.token;
+  }
+
+  get neededAt(): number {
+    return Math.max(this.#usedAt, this.#awaitedUntil);
+  }
+
+  get isBusy(): boolean {
+    const hasCalls = this.#underWay > 0 || (this.#adapter?.peer.hasCalls ?? false);
+    return hasCalls || this.#opening !== undefined || !this.watchers.isEmpty;
+  }
+
+  /** The least time until it will have been unused for `idleMs`. */
+  get idleInMs(): number {
+    const { clock, config } = this.context;
+    return config.idleMs - (this.isBusy ? 0 : Math.max(0, clock.monotonic() - this.#usedAt));
+  }
+
+  /** Makes one try. A session that was not open is only opened, and gives `undefined` unless that fails. */
+  async send(call: Call): Promise<Outcome | undefined> {
+    const { host, cancellation } = call;
+    const { pass } = this.role;
+    const renewal = pass.renew(host.caller);
+    const refusal = renewal instanceof Promise ? await cancellation.race(renewal) : renewal;
+    if (refusal) return this.#reported(refusal);
+    const adapter = this.#adapter;
+    if (!adapter) {
+      const problem = await cancellation.race(this.open());
+      if (cancellation.reason) return this.#reported(cancelled(false));
+      // One that was ended while it opened may have a successor.
+      return problem && !this.#closing.reason ? this.#reported(problem) : undefined;
+    }
+    const { credential } = pass;
+    let outcome: Outcome;
+    this.#underWay++;
+    try {
+      outcome = await adapter.call(call);
+    } finally {
+      this.#underWay--;
+    }
+    this.#noteUse(call, outcome);
+    if (outcome.kind === "failed" || outcome.kind === "error")
+      return this.#mend(adapter, call, outcome, credential);
+    if (adapter === this.#adapter) this.#learnFrom(outcome);
+    return outcome;
+  }
+
+  async watch(host: Host, topic: Topic, watcher: Watcher): Promise<Watch> {
+    const refusal = await this.role.pass.renew(host.caller);
+    if (refusal ?? this.#closing.reason) return failedWatch(refusal ?? closedFailure());
+    return this.watchers.watch(topic, watcher);
+  }
+
+  update(change: HostChange): void {
+    this.#adapter?.update?.(change);
+  }
+
+  /** Says why it cannot be opened, if it cannot. All who wait share one handshake. */
+  open(): Promise<Failure | undefined> {
+    if (this.#adapter) return Promise.resolve(undefined);
+    return (this.#opening ??= this.#connect().finally(() => (this.#opening = undefined)));
+  }
+
+  /** Says why it does not work at this moment, if it does not. */
+  async probe(): Promise<Failure | undefined> {
+    if (this.#adapter) await this.#verify(this.#adapter);
+    return (await this.open()) ?? this.outage;
+  }
+
+  evict(): void {
+    const { setting } = this.context.budget;
+    if (this.owner) this.#log.info(`an idle connection was closed to stay within limits.${setting}`);
+    this.role.expire?.();
+  }
+
+  /** With `drain`, calls that are running may finish. */
+  async close(drain: boolean): Promise<void> {
+    const closing = drain ? undefined : this.#adapter?.peer.close();
+    this.#closing.cancel("shutdown");
+    this.#recovery?.cancel();
+    this.#idleTimer?.cancel();
+    this.#handshake?.abort();
+    this.#drop();
+    this.#notifyOwner("session_closed");
+    this.watchers.abandon();
+    await Promise.all([closing, this.#opening]);
+  }
+
+  // What the adapter reports.
+
+  listChanged(feature: Feature): void {
+    if (this.#closing.reason) return;
+    this.context.listener.notify({ kind: "list_changed", feature, owner: this.owner });
+  }
+
+  updated(topic: Topic, params: Json, among: ReadonlySet<string> | undefined): void {
+    if (topic.kind === "resource")
+      this.context.listener.notify({ kind: "resource_updated", uri: topic.name });
+    this.watchers.deliver(topic, params, among);
+  }
+
+  interrupted(reason: Failure | undefined): void {
+    this.context.listener.notify({ kind: "interrupted", owner: this.owner });
+    if (reason && this.#adapter) void this.#verify(this.#adapter);
+  }
+
+  resumed(): void {
+    this.context.listener.notify({ kind: "resumed", owner: this.owner });
+  }
+
+  log(params: Json): void {
+    if (this.owner) this.context.listener.notify({ kind: "log", params, owner: this.owner });
+  }
+
+  question(method: string, params: Json, withdrawal: Cancellation): Promise<Answer> | undefined {
+    const ask = this.owner && this.context.listener.findHost(this.owner, method, params);
+    if (!ask) return undefined;
+    this.#underWay++;
+    return ask(withdrawal).finally(() => {
+      this.#underWay--;
+      this.#usedAt = Math.max(this.#usedAt, this.context.clock.monotonic());
+    });
+  }
+
+  closed(reason: Failure): void {
+    if (!this.#adapter?.peer.ended) return;
+    if (this.context.clock.monotonic() - this.#openedAt! >= STEADY_MS) this.#backoff.reset();
+    this.#drop();
+    this.#wentDown(reason);
+  }
+
+  // After a request.
+
+  /** Looks for the cause of a failure in the session, the process and the credential, and mends what it finds. */
+  async #mend(adapter: Adapter, call: Call, outcome: Outcome, shown: Pass["credential"]): Promise<Outcome> {
+    const { clock, config, startsProcess } = this.context;
+    const { cancellation, failures } = call;
+    if (startsProcess && cancellation.reason && cancellation.reason !== "shutdown")
+      void adapter.peer.endIfHung(() => adapter.check());
+    const sign = adapter.signOfLoss(outcome);
+    if (sign === "turned_away" && (await cancellation.race(this.#isForgotten(adapter))))
+      return failure("unreachable", "it forgets each session as soon as it has begun", {
+        remedy: "new_session",
+      });
+    if (sign === "doubtful" && failures.length === 0) {
+      const isNew = await cancellation.race(within(clock, config.listTimeoutMs, this.#isForgotten(adapter)));
+      if (isNew && outcome.kind === "failed") return { ...outcome, remedy: "new_session" };
+    }
+    if (adapter === this.#adapter) this.#learnFrom(outcome);
+    if (outcome.kind !== "failed") return outcome;
+    const wasRefused = outcome.code === "needs_credentials" && !outcome.sent;
+    if (!wasRefused || failures.some(({ remedy }) => remedy === "new_credential"))
+      return this.#reported(outcome);
+    const lasting = await cancellation.race(this.role.pass.replace(shown, outcome));
+    if (lasting) return this.#reported(lasting);
+    return cancellation.reason ? cancelled(false) : { ...outcome, remedy: "new_credential" };
+  }
+
+  #reported(reason: Failure): Failure {
+    this.#noteRefusal(reason);
+    const isOwnProcess = this.owner !== undefined && this.context.startsProcess;
+    // A call that timed out while running counts against its tool, whoever's process it ran in.
+    const isolated = reason.isolated ?? (isOwnProcess && !(reason.code === "cancelled" && reason.sent));
+    return { ...reason, isolated };
+  }
+
+  /** What was fetched with a credential is not kept once that credential is refused. */
+  #noteRefusal({ code }: Failure): void {
+    if (code !== "needs_credentials" && code !== "needs_account") return;
+    const { listener, isPersonal } = this.context;
+    listener.notify({ kind: "credentials_refused", owner: isPersonal ? this.owner : undefined });
+  }
+
+  /** A task goes on inside the process after its call has ended, so it counts as use for a while. */
+  #noteUse({ method }: Call, outcome: Outcome): void {
+    const { clock, config, limits, startsProcess } = this.context;
+    if (!this.role.expire && (!startsProcess || isListing(method))) return;
+    const now = clock.monotonic();
+    const awaitsUser =
+      outcome.kind === "input_required" ? outcome.parked === undefined : needsUrlVisit(outcome);
+    if (awaitsUser) this.#awaitedUntil = now + limits.inputTimeoutMs;
+    this.#usedAt = Math.max(this.#usedAt, now + (outcome.kind === "task" ? config.maxTimeoutMs : 0));
+  }
+
+  #learnFrom(outcome: Outcome): void {
+    if (outcome.kind !== "failed") {
+      this.#backoff.reset();
+      if (this.outage && this.#adapter) this.#cameUp(true);
+    } else if (outcome.code === "unreachable") {
+      this.#wentDown(outcome);
+    }
+  }
+
+  async #subscribe(topic: Topic, mayRepeat = true): Promise<Outcome> {
+    const problem = await this.open();
+    const adapter = this.#adapter;
+    if (!adapter) return problem ?? closedFailure();
+    const outcome = await adapter.subscribe(topic);
+    const isLost = mayRepeat && adapter.signOfLoss(outcome) && (await this.#isForgotten(adapter));
+    return isLost ? this.#subscribe(topic, false) : outcome;
+  }
+
+  // Connecting.
+
+  async #connect(): Promise<Failure | undefined> {
+    const { clock, startsProcess } = this.context;
+    const waitMs = startsProcess ? this.#restartAt - clock.monotonic() : 0;
+    if (waitMs > SHORT_WAIT_MS) return { ...this.outage!, code: "unreachable", retryAfterMs: waitMs };
+    if (waitMs > 0) await sleep(clock, waitMs);
+    const refusal = this.#closing.reason ? closedFailure() : this.#budget?.admit(this);
+    if (refusal) {
+      this.#recoverIn(this.#backoff.next());
+      return refusal;
+    }
+    // Its last owner may have been a replica that died without a word.
+    this.#notifyOwner("session_reset");
+    const adapter = await this.#newAdapter(true);
+    if ("peer" in adapter) return void this.#adopt(adapter);
+    this.#budget?.dismiss(this);
+    this.#wentDown(adapter);
+    return adapter;
+  }
+
+  /** One that has shaken hands and has the session's subscriptions, ready for calls. */
+  async #newAdapter(mayReplaceCredential: boolean): Promise<Adapter | Failure> {
+    const { clock, config } = this.context;
+    const result = await this.#shakeHands(mayReplaceCredential);
+    if ("peer" in result) {
+      const subscribing = this.watchers.agreedTopics().map((topic) => result.subscribe(topic));
+      await within(clock, config.listTimeoutMs, Promise.all(subscribing));
+      if (!result.peer.ended && !this.#closing.reason) return result;
+      void result.peer.close();
+    }
+    if (this.#closing.reason) return closedFailure();
+    return asConnectFailure("peer" in result ? result.peer.ended! : result);
+  }
+
+  async #shakeHands(mayReplaceCredential: boolean): Promise<Adapter | Failure> {
+    const { context } = this;
+    const { owner, pass, lock, profile, prefersLegacy } = this.role;
+    const refusal = await pass.renew();
+    // Nothing is awaited between the last look at the lock and the start of the process.
+    if (lock && !refusal) while (lock.isHeld && !this.#closing.reason) await lock.demand(this.#closing);
+    if (refusal ?? this.#closing.reason) return refusal ?? closedFailure();
+    const { credential } = pass;
+    const callerId = owner?.callerId ?? (context.config.isolation === "shared" ? "shared" : "gateway");
+    this.#handshake = new Handshake(
+      { ...context, profile, events: this },
+      context.detected,
+      prefersLegacy,
+      (sse) => {
+        const peer = context.openPeer(callerId, pass, sse);
+        lock?.hold(peer);
+        return peer;
+      },
+    );
+    const result = await this.#handshake.run();
+    if ("peer" in result || result.code !== "needs_credentials" || !mayReplaceCredential) return result;
+    return (await pass.replace(credential, result)) ?? this.#shakeHands(false);
+  }
+
+  #adopt(adapter: Adapter): void {
+    const isRecovery = this.#openedAt !== undefined || this.outage !== undefined;
+    this.#adapter = adapter;
+    this.#openedAt = this.context.clock.monotonic();
+    this.#cameUp(isRecovery);
+  }
+
+  #drop(): void {
+    if (!this.#adapter) return;
+    this.#adapter.retire();
+    this.#adapter = undefined;
+    this.#budget?.dismiss(this);
+    if (!this.#closing.reason) this.#notifyOwner("session_reset");
+  }
+
+  get #budget(): Budget | undefined {
+    return this.role.expire && this.context.budget;
+  }
+
+  #notifyOwner(kind: "session_reset" | "session_closed"): void {
+    if (this.owner) this.context.listener.notify({ kind, owner: this.owner });
+  }
+
+  #expireWhenIdle(expire: () => void): void {
+    const leftMs = this.idleInMs;
+    if (leftMs <= 0) return expire();
+    this.#idleTimer = this.context.clock.after(leftMs, () => this.#expireWhenIdle(expire));
+  }
+
+  // Checking and recovering.
+
+  /** Says whether the server has forgotten this adapter's handshake, and if so gives the adapter up. */
+  async #isForgotten(adapter: Adapter): Promise<boolean> {
+    return (await this.#checkOnce(adapter)) === undefined;
+  }
+
+  /** The same, outside any call, where a check that fails is an outage. */
+  async #verify(adapter: Adapter): Promise<void> {
+    const outcome = await this.#checkOnce(adapter);
+    if (outcome?.kind === "failed") this.#wentDown(outcome);
+    else if (outcome) this.#learnFrom(outcome);
+  }
+
+  /** How the check ended, or `undefined` if the adapter has been given up. All who wait share one check. */
+  #checkOnce(adapter: Adapter): Promise<Outcome | undefined> {
+    if (adapter !== this.#adapter) return Promise.resolve(undefined);
+    return (this.#checking ??= this.#check(adapter).finally(() => (this.#checking = undefined)));
+  }
+
+  async #check(adapter: Adapter): Promise<Outcome | undefined> {
+    const outcome = (await this.role.pass.renew()) ?? (await adapter.check());
+    const sign = adapter === this.#adapter ? adapter.signOfLoss(outcome, true) : undefined;
+    if (sign === "turned_away") {
+      this.#drop();
+      this.#recoverIn(this.#backoff.next());
+    } else if (sign === "doubtful") {
+      await this.#beginAgain(adapter);
+    }
+    return adapter === this.#adapter ? outcome : undefined;
+  }
+
+  /** If no new session can begin either, the fault is the server's or the credential's, and the old one is kept. */
+  async #beginAgain(old: Adapter): Promise<void> {
+    const fresh = await this.#newAdapter(false);
+    if (!("peer" in fresh)) return;
+    if (old !== this.#adapter) return void fresh.peer.close();
+    old.retire();
+    this.#adopt(fresh);
+  }
+
+  /** `isRecovery` if something may have been missed since it last worked or was first tried. */
+  #cameUp(isRecovery: boolean): void {
+    this.outage = undefined;
+    this.#recovery?.cancel();
+    this.#recovery = undefined;
+    if (!isRecovery) return;
+    this.#log.info("connected");
+    this.resumed();
+  }
+
+  #wentDown(reason: Failure): void {
+    if (this.#closing.reason) return;
+    const isNews = this.outage?.reason !== reason.reason;
+    this.outage = { ...reason, sent: false };
+    if (isNews) {
+      if (reason.code !== "needs_account") this.#log.warn(`unavailable: ${reason.reason}`);
+      this.#noteRefusal(reason);
+      this.interrupted(undefined);
+    }
+    if (this.#recovery) return;
+    const delayMs = this.#backoff.next();
+    this.#restartAt = this.context.clock.monotonic() + delayMs;
+    this.#recoverIn(delayMs);
+  }
+
+  /** A caller's session waits for their next call instead, unless something is watched on it. */
+  #recoverIn(delayMs: number): void {
+    if (this.#closing.reason) return;
+    this.#recovery ??= this.context.clock.after(delayMs, () => {
+      this.#recovery = undefined;
+      if (!this.role.expire || !this.watchers.isEmpty) void this.probe();
+    });
+  }
+}

@@ -1,0 +1,97 @@
+import type { ServerConfig } from "../config/config.js";
+import type { Host } from "../protocol/call.js";
+import type { Owner } from "../protocol/notice.js";
+import { ALL_CAPABILITIES, NO_CAPABILITIES, ROOTS, TASKS, type Profile } from "../protocol/profile.js";
+import type { Forwarding } from "./forwarding.js";
+import type { Detected } from "./handshake.js";
+import { traitsOf } from "./kinds/index.js";
+import { SHARED_KEY, type AffinityKey } from "./upstream.js";
+
+/** The part of a host's capabilities that a server is told of. */
+export function relayedProfile({ roots }: ServerConfig, profile: Profile): Profile {
+  return roots ? profile : profile & ~ROOTS;
+}
+
+/** Decides which hosts share a session with one server. */
+export class Sharing {
+  readonly #canBeStateless: boolean;
+
+  constructor(
+    private readonly config: ServerConfig,
+    private readonly isPersonal: boolean,
+    private readonly detected: Detected,
+    private readonly forwarding: Forwarding,
+  ) {
+    this.#canBeStateless = traitsOf(config).canBeStateless;
+  }
+
+  /** Until the era is known, so is not who may share a session. */
+  get dependsOnUnknownEra(): boolean {
+    return this.detected.era === undefined && !this.isPersonal && this.config.isolation !== "shared";
+  }
+
+  /** What the primary session tells a legacy server that its client can do. */
+  get primaryProfile(): Profile {
+    return this.config.isolation === "shared" ? ALL_CAPABILITIES & ~ROOTS & ~TASKS : NO_CAPABILITIES;
+  }
+
+  get listCapabilities(): Profile {
+    const relayed = relayedProfile(this.config, ALL_CAPABILITIES);
+    if (this.detected.era !== "legacy" || this.isPersonal) return relayed;
+    return this.config.isolation === "shared" ? NO_CAPABILITIES : relayed & ~TASKS;
+  }
+
+  /** The profile of the session on which a host's lists are fetched for everyone. Only a legacy server has several. */
+  listingProfileOf({ profile }: Host): Profile {
+    return this.detected.era === "legacy" ? profile & this.listCapabilities : NO_CAPABILITIES;
+  }
+
+  affinityOf(host: Host): AffinityKey {
+    if (this.#isStateless(host)) return undefined;
+    return this.config.isolation === "shared" ? SHARED_KEY : this.#keyOf(host);
+  }
+
+  /** The key of a host's own session, or `undefined` if its calls travel on the primary one. */
+  ownKeyOf(host: Host): string | undefined {
+    const isShared = !this.isPersonal && (this.config.isolation === "shared" || this.#isStateless(host));
+    return isShared ? undefined : this.#keyOf(host);
+  }
+
+  ownerOf(host: Host, key: string): Owner {
+    return { key, callerId: host.caller.id, session: this.hostSessionOf(host) };
+  }
+
+  /** Set if the host session has an upstream session to itself. */
+  hostSessionOf({ session }: Host): string | undefined {
+    return this.config.isolation === "session" ? session : undefined;
+  }
+
+  /**
+   * A legacy server learns capabilities once, so hosts that differ in them cannot share a session. A personal
+   * one's era is not known until a session is open, and the key must not change then.
+   */
+  profileOf(host: Host): Profile {
+    const isAlike = this.detected.era === "modern" && !this.isPersonal && !this.prefersLegacy(host);
+    return isAlike ? NO_CAPABILITIES : relayedProfile(this.config, host.profile) & ~TASKS;
+  }
+
+  /** Whether the host would be served by the legacy side of a modern server, if it has one. */
+  mayPreferLegacy({ era }: Host): boolean {
+    const { config, detected } = this;
+    return era === "legacy" && detected.era === "modern" && !config.era && config.isolation !== "shared";
+  }
+
+  prefersLegacy(host: Host): boolean {
+    return this.detected.legacySide.isOffered && this.mayPreferLegacy(host);
+  }
+
+  #isStateless(host: Host): boolean {
+    return this.detected.era === "modern" && this.#canBeStateless && !this.prefersLegacy(host);
+  }
+
+  #keyOf(host: Host): string {
+    const side = this.prefersLegacy(host) ? "legacy " : "";
+    const forwarded = this.forwarding.keyOf(host);
+    return `${side}${this.profileOf(host)} ${this.hostSessionOf(host) ?? ""} ${forwarded} ${host.caller.id}`;
+  }
+}
