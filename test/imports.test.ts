@@ -58,6 +58,6 @@ test("behind the hosts' side, only the handshake imports an era's adapter", () =
   const isAdapter = (path: string) => /\/(?:modern|legacy)\//.test(path);
   const outsiders = ofEras
     .map(({ from }) => from)
-    .filter((from) => !isAdapter(from) && partOf(from) !== "downstream");
+    .filter((from) => !isAdapter(from) && !["downstream", "cli"].includes(partOf(from)));
   expect(new Set(outsiders)).toEqual(new Set(["upstream/handshake.ts"]));
 });

@@ -155,9 +155,11 @@ export class Core {
 
   /** `idle` settles when no call is left under the configs that had the server. */
   async #retire(server: Server, idle: Promise<unknown>): Promise<void> {
+    const { name, fingerprint } = server.config;
+    // Queued calls go to an edited server's successor. A removed one has none, so they run first.
+    if (!this.edition.servers.has(name)) await server.vitals.cap.idle();
     void server.close({ drain: true });
     await idle;
-    const { name, fingerprint } = server.config;
     if (this.edition.servers.get(name)?.config.fingerprint !== fingerprint) server.shelf.discard();
     if (!this.edition.servers.has(name)) await this.services.definitions.release(name);
   }

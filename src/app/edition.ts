@@ -9,7 +9,7 @@ import { createFetch } from "../net/fetch.js";
 import type { Accounts } from "../pipeline/accounts.js";
 import { auditCalls } from "../pipeline/audit-calls.js";
 import { logCalls, type Observer } from "../pipeline/observe.js";
-import { createPipeline, type Pipeline } from "../pipeline/pipeline.js";
+import { createPipeline, type Pipeline, type PipelineOptions } from "../pipeline/pipeline.js";
 import { countCalls } from "../pipeline/vitals.js";
 import { Policy } from "../policy/policy.js";
 import { RateLimits } from "../policy/rate-limits.js";
@@ -86,11 +86,7 @@ export class Edition {
       observers,
       tally,
       rateLimits,
-      routeAgain: (call) => {
-        const current = services.inForce();
-        if (current === this || !current.admits(call.host)) return undefined;
-        return current.pipeline.route({ ...call, host: current.refreshed(call.host) });
-      },
+      routeAgain: routeAgainAfter(this, services),
     });
   }
 
@@ -103,6 +99,15 @@ export class Edition {
   admits({ caller }: Pick<Host, "caller">): boolean {
     return this.authenticator ? this.authenticator.current(caller) !== undefined : !caller.authenticated;
   }
+}
+
+/** Made outside the constructor, where a closure would keep every earlier config in memory through `previous`. */
+function routeAgainAfter(edition: Edition, { inForce }: EditionServices): PipelineOptions["routeAgain"] {
+  return (call) => {
+    const current = inForce();
+    if (current === edition || !current.admits(call.host)) return undefined;
+    return current.pipeline.route({ ...call, host: current.refreshed(call.host) });
+  };
 }
 
 function namesIn({ servers }: Config): string[] {

@@ -57,6 +57,8 @@ export interface Cap {
   readonly layer: Layer<RoutedCall>;
   running(): number;
   queued(): number;
+  /** Settles when no call is running or queued. */
+  idle(): Promise<void>;
 }
 
 /** Limits one upstream's calls in flight. The rest wait, up to a number and a time. */
@@ -64,6 +66,7 @@ export function cap(config: ServerConfig, clock: Clock): Cap {
   const { maxConcurrent, maxQueued, timeoutMs } = config;
   const slots = new Slots(config);
   const queue = new FairQueue();
+  const awaitingIdle: (() => void)[] = [];
 
   function busy(why: string): Failure {
     const what = slots.areKeptForOthers ? "this caller is running its share of" : "it is running";
@@ -117,8 +120,14 @@ export function cap(config: ServerConfig, clock: Clock): Cap {
     } finally {
       slots.giveBack(caller);
       serveQueue();
+      if (slots.running === 0 && awaitingIdle.length > 0) for (const wake of awaitingIdle.splice(0)) wake();
     }
   };
 
-  return { layer, running: () => slots.running, queued: () => queue.size };
+  return {
+    layer,
+    running: () => slots.running,
+    queued: () => queue.size,
+    idle: () => (slots.running === 0 ? Promise.resolve() : new Promise((wake) => awaitingIdle.push(wake))),
+  };
 }

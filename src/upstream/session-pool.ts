@@ -200,7 +200,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
 
   /** Has every subscription made anew. */
   abandonWatches(): void {
-    for (const session of [this.#primary, ...this.#others.values()]) session.watchers.move();
+    for (const session of [this.#primary, ...this.#others.values()]) session.watchers.abandon();
   }
 
   async close({ drain }: { readonly drain: boolean }): Promise<void> {

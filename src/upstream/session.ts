@@ -185,9 +185,9 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
     this.#recovery?.cancel();
     this.#idleTimer?.cancel();
     this.#handshake?.abort();
+    this.watchers.abandon();
     this.#drop();
     this.#notifyOwner("session_closed");
-    this.watchers.abandon();
     await Promise.all([closing, this.#opening]);
   }
 

@@ -51,17 +51,14 @@ export class Watchers {
     }
   }
 
-  /** The connection is going for good. */
+  /** The session is to carry none of these any more, so each has to be made anew. */
   abandon(): void {
-    const watchers = [...this.#subscriptions.values()].flatMap((each) => [...each.watchers]);
+    const subscriptions = [...this.#subscriptions.values()];
     this.#subscriptions.clear();
-    for (const watcher of watchers) watcher.lost();
-  }
-
-  /** The connection stays, but is no longer to carry these. */
-  move(): void {
-    for (const { topic } of this.#subscriptions.values()) this.upstream.unsubscribe(topic);
-    this.abandon();
+    for (const { topic, watchers } of subscriptions) {
+      this.upstream.unsubscribe(topic);
+      for (const watcher of watchers) watcher.lost();
+    }
   }
 
   #namesOf(kind: Topic["kind"]): string[] {
