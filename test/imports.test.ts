@@ -5,10 +5,12 @@ import { expect, test } from "vitest";
 /** A part may import those after it. */
 const ORDER = [
   "cli",
-  "app",
+  "gateway",
   "downstream",
   "admin",
   "pipeline",
+  "search",
+  "pins",
   "catalog",
   "cluster",
   "upstream",
@@ -20,6 +22,7 @@ const ORDER = [
   "net",
   "config",
   "protocol",
+  "json",
 ];
 const SOURCE = join(import.meta.dirname, "../src");
 

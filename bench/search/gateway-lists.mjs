@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { startGateway } from "../../dist/app/gateway.js";
+import { startGateway } from "../../dist/gateway/gateway.js";
 import { loadConfig } from "../../dist/config/load.js";
 import { systemClock } from "../../dist/protocol/clock.js";
 import { createLog } from "../../dist/telemetry/log.js";

@@ -10,7 +10,7 @@ import { KeyRing } from "./keys.js";
 import { AccessTokens, type Resources } from "./oidc/access-tokens.js";
 import { proofOf } from "./oidc/claims.js";
 import { digestOf, type Proven } from "./oidc/proof.js";
-import { Provider, type Surroundings } from "./oidc/provider.js";
+import { Provider, type ProviderOptions } from "./oidc/provider.js";
 import { invalidToken, UNKNOWN_CREDENTIAL, type Rejection } from "./oidc/rejection.js";
 import { BrowserSignIn } from "./oidc/sign-in.js";
 
@@ -40,8 +40,8 @@ export class Authenticator {
   readonly #issuer: Issuer | undefined;
 
   /** If `previous` has the same `oidc`, its signing keys carry over, so a reload in an outage locks out no one. */
-  constructor({ keys, oidc }: AuthConfig, surroundings: Surroundings, previous?: Authenticator) {
-    this.#clock = surroundings.clock;
+  constructor({ keys, oidc }: AuthConfig, options: ProviderOptions, previous?: Authenticator) {
+    this.#clock = options.clock;
     this.#keyRing = new KeyRing(keys);
     for (const { name, key, hash, groups } of keys) {
       const id = `key:${name}`;
@@ -49,7 +49,7 @@ export class Authenticator {
       this.#keyCallers.set(id, { id, groups, authenticated: true, proof });
     }
     const earlier = previous && previous.#issuer;
-    this.#issuer = oidc && (isDeepStrictEqual(earlier?.oidc, oidc) ? earlier : trust(oidc, surroundings));
+    this.#issuer = oidc && (isDeepStrictEqual(earlier?.oidc, oidc) ? earlier : trust(oidc, options));
   }
 
   /** Present when `oidc.clientId` is set. */
@@ -98,7 +98,7 @@ export class Authenticator {
   }
 }
 
-function trust(oidc: OidcConfig, { fetch, clock, log }: Surroundings): Issuer {
+function trust(oidc: OidcConfig, { fetch, clock, log }: ProviderOptions): Issuer {
   const provider = new Provider(oidc, { fetch, clock, log: throttled(log, clock) });
   return {
     oidc,

@@ -11,7 +11,7 @@ export interface Credential {
 }
 
 /** How an upstream turned a credential down. */
-export interface Rebuff {
+export interface CredentialRejection {
   readonly status: number;
   /** Its `WWW-Authenticate` header. */
   readonly challenge: string | undefined;
@@ -24,5 +24,5 @@ export interface CredentialSource {
   /** Not a promise while a usable one is at hand, and the same object until it changes. Never rejects. */
   for(caller: Caller): Credential | Failure | Promise<Credential | Failure>;
   /** Gives a better credential if one can be had, and otherwise the failure to report. Never rejects. */
-  replace(caller: Caller, refused: Credential, rebuff: Rebuff): Promise<Credential | Failure>;
+  replace(caller: Caller, refused: Credential, rebuff: CredentialRejection): Promise<Credential | Failure>;
 }

@@ -1,11 +1,11 @@
 import type { Policy } from "../policy/policy.js";
 import type { Scope } from "../policy/scope.js";
-import type { Arrival, Host } from "../protocol/call.js";
+import type { RequestContext, Host } from "../protocol/call.js";
 import { PROMPTS, RESOURCES, TOOLS, type Feature, type ListKind } from "../protocol/mcp.js";
-import type { Feed, View } from "./feed.js";
+import type { ListCache, CachedList } from "./list-cache.js";
 import type { Namespaces } from "./namespaces.js";
-import type { Entry, Names } from "./part.js";
-import type { CatalogServices, Shelf } from "./shelf.js";
+import type { CatalogEntry, Names } from "./server-list.js";
+import type { CatalogServices, ServerCatalog } from "./server-catalog.js";
 
 const NOTHING: Names = { entries: [], byName: new Map(), hidden: new Set(), hasApps: false };
 
@@ -18,60 +18,60 @@ export interface CatalogTerms {
 
 /** The upstreams' shelves under one config, in its order, and what each host may use of them. */
 export class Catalog {
-  readonly unprefixed: readonly Shelf[];
-  readonly #byName: ReadonlyMap<string, Shelf>;
-  readonly #reached = new WeakMap<Scope, readonly Shelf[]>();
+  readonly unprefixed: readonly ServerCatalog[];
+  readonly #byName: ReadonlyMap<string, ServerCatalog>;
+  readonly #reached = new WeakMap<Scope, readonly ServerCatalog[]>();
 
   constructor(
-    readonly shelves: readonly Shelf[],
+    readonly serverCatalogs: readonly ServerCatalog[],
     readonly terms: CatalogTerms,
     readonly services: CatalogServices,
   ) {
-    this.#byName = new Map(shelves.map((shelf) => [shelf.name, shelf]));
-    this.unprefixed = shelves.filter(({ source }) => !source.config.prefix);
+    this.#byName = new Map(serverCatalogs.map((serverCatalog) => [serverCatalog.name, serverCatalog]));
+    this.unprefixed = serverCatalogs.filter(({ source }) => !source.config.prefix);
   }
 
-  shelf(name: string | undefined): Shelf | undefined {
+  serverCatalog(name: string | undefined): ServerCatalog | undefined {
     return name === undefined ? undefined : this.#byName.get(name);
   }
 
-  scopeOf({ caller, view }: Arrival): Scope {
+  scopeOf({ caller, view }: RequestContext): Scope {
     return this.terms.policy.scopeFor(caller, view);
   }
 
   /** Whether the host may use anything of that server, at the endpoint where it is. */
-  reaches(host: Arrival, server: string): boolean {
+  reaches(host: RequestContext, server: string): boolean {
     return (host.endpoint ?? server) === server && this.scopeOf(host).reach(server) !== "none";
   }
 
   /** In a search view, the tools that it lists beside its own, if the host may use them. Elsewhere absent. */
-  alwaysListed({ view }: Arrival): Scope | undefined {
+  alwaysListed({ view }: RequestContext): Scope | undefined {
     return this.terms.policy.alwaysListedIn(view);
   }
 
   /** Whether a change to that server's list can show in the host's. */
-  lists(host: Arrival, server: string, feature: Feature): boolean {
+  lists(host: RequestContext, server: string, feature: Feature): boolean {
     if (feature === "tools" && this.alwaysListed(host)?.reach(server) === "none") return false;
     return this.reaches(host, server);
   }
 
   /** The shelves that the host reaches. */
-  shelvesFor(host: Arrival): readonly Shelf[] {
+  serverCatalogsFor(host: RequestContext): readonly ServerCatalog[] {
     if (host.endpoint !== undefined) {
-      const shelf = this.shelf(host.endpoint);
-      return shelf && this.reaches(host, shelf.name) ? [shelf] : [];
+      const serverCatalog = this.serverCatalog(host.endpoint);
+      return serverCatalog && this.reaches(host, serverCatalog.name) ? [serverCatalog] : [];
     }
     const scope = this.scopeOf(host);
     let reached = this.#reached.get(scope);
     if (!reached) {
-      reached = this.shelves.filter(({ name }) => scope.reach(name) !== "none");
+      reached = this.serverCatalogs.filter(({ name }) => scope.reach(name) !== "none");
       this.#reached.set(scope, reached);
     }
     return reached;
   }
 
   /** What a tool or prompt of that shelf is called at the host's endpoint. */
-  nameAt({ endpoint }: Arrival, { source }: Shelf, name: string): string {
+  nameAt({ endpoint }: RequestContext, { source }: ServerCatalog, name: string): string {
     return endpoint === undefined ? this.terms.namespaces.exposeName(source.config, name) : name;
   }
 
@@ -80,22 +80,30 @@ export class Catalog {
    * server that they may not use, and one on which they have no account has nothing for them.
    */
   async vouchedParts(host: Host, list: ListKind): Promise<(Names | undefined)[]> {
-    const partOf = async (shelf: Shelf): Promise<Names | undefined> => {
-      if (shelf.source.isPersonal && !this.reaches(host, shelf.name)) return NOTHING;
-      const part = await shelf.list(list).vouched(host);
+    const partOf = async (serverCatalog: ServerCatalog): Promise<Names | undefined> => {
+      if (serverCatalog.source.isPersonal && !this.reaches(host, serverCatalog.name)) return NOTHING;
+      const part = await serverCatalog.list(list).vouched(host);
       return part === "needs_account" ? NOTHING : part;
     };
-    return Promise.all(this.shelves.map(partOf));
+    return Promise.all(this.serverCatalogs.map(partOf));
   }
 
   /** One view for each of `shelvesFor(host)`. */
-  views<T>(host: Host, feedOf: (shelf: Shelf) => Feed<T>): View<T>[] | Promise<View<T>[]> {
-    return allReady(this.shelvesFor(host).map((shelf) => feedOf(shelf).view(host)));
+  views<T>(
+    host: Host,
+    feedOf: (serverCatalog: ServerCatalog) => ListCache<T>,
+  ): CachedList<T>[] | Promise<CachedList<T>[]> {
+    return allReady(this.serverCatalogsFor(host).map((serverCatalog) => feedOf(serverCatalog).view(host)));
   }
 }
 
 /** The one decision about a listed item, for listing it as for using it. */
-export function permits(scope: Scope, { name: server, gate }: Shelf, list: ListKind, entry: Entry): boolean {
+export function permits(
+  scope: Scope,
+  { name: server, gate }: ServerCatalog,
+  list: ListKind,
+  entry: CatalogEntry,
+): boolean {
   const { name, isReadOnly } = entry;
   if (list === TOOLS) return scope.allowsTool(server, name, isReadOnly) && !gate?.withholds(entry);
   if (list === PROMPTS) return scope.allowsPrompt(server, name);

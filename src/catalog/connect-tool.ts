@@ -1,4 +1,4 @@
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 
 /** Stands in for the tools of a server that cannot be listed until the caller has connected an account. */
 export const CONNECT_TOOL = "connect_account";

@@ -1,4 +1,4 @@
-import type { Entry } from "./part.js";
+import type { CatalogEntry } from "./server-list.js";
 
 /** The record of changes to tools' definitions. Its promises reject with `StoreUnavailable`. */
 export interface Definitions {
@@ -10,7 +10,7 @@ export interface Definitions {
     by: string,
   ): Promise<number>;
   /** Whether the tool is withheld for want of approval. */
-  isPending(server: string, entry: Entry): boolean;
+  isPending(server: string, entry: CatalogEntry): boolean;
 }
 
 /** A tool's definition that was new, or differed from the one before. */

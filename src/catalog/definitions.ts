@@ -1,4 +1,4 @@
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS, type ListKind } from "../protocol/mcp.js";
 
 /** A check of a value, or the shape of an object. A key that ends in `!` is required. */

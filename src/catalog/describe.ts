@@ -1,10 +1,10 @@
 import type { Host } from "../protocol/call.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import * as mcp from "../protocol/mcp.js";
 import { complete, type Outcome } from "../protocol/outcome.js";
 import type { Catalog } from "./catalog.js";
 import { hintMembers, mergeHints } from "./hints.js";
-import type { Shelf } from "./shelf.js";
+import type { ServerCatalog } from "./server-catalog.js";
 
 /** Declared whether or not an upstream has them yet, since a host learns capabilities only once. */
 const EVERY_FEATURE = Json.of({
@@ -19,7 +19,7 @@ const RELAYED_EXTENSIONS = [mcp.TASKS_EXTENSION, mcp.APPS_EXTENSION];
 /** Answers `server/discover`. */
 export async function describe(catalog: Catalog, host: Host): Promise<Outcome> {
   const { limits } = catalog.services;
-  const views = await catalog.views(host, (shelf) => shelf.description);
+  const views = await catalog.views(host, (serverCatalog) => serverCatalog.description);
   const descriptions = views.map(({ value }) => value);
   const own = host.endpoint === undefined ? undefined : descriptions[0];
   const description = own
@@ -27,7 +27,7 @@ export async function describe(catalog: Catalog, host: Host): Promise<Outcome> {
     : Json.of({
         capabilities: mergedCapabilities(descriptions),
         instructions: mergedInstructions(
-          catalog.shelvesFor(host),
+          catalog.serverCatalogsFor(host),
           descriptions,
           limits.maxInstructionsLength,
         ),
@@ -61,7 +61,7 @@ function mergedCapabilities(descriptions: readonly (Json | undefined)[]): Json {
   return EVERY_FEATURE.with({ extensions: Object.fromEntries(offered.map((name) => [name, {}])) });
 }
 
-function heading({ source: { config } }: Shelf): string {
+function heading({ source: { config } }: ServerCatalog): string {
   const naming = config.prefix
     ? `Its tools and prompts are named ${config.name}__<name>, and its URIs ${config.name}+<uri>.`
     : "Its names have no prefix.";
@@ -70,14 +70,14 @@ function heading({ source: { config } }: Shelf): string {
 
 /** Room is shared evenly, and what short texts leave over goes to the long ones. */
 function mergedInstructions(
-  shelves: readonly Shelf[],
+  serverCatalogs: readonly ServerCatalog[],
   descriptions: readonly (Json | undefined)[],
   maxLength: number,
 ): string | undefined {
   let room = maxLength;
-  const sections = shelves.flatMap((shelf, index) => {
+  const sections = serverCatalogs.flatMap((serverCatalog, index) => {
     const text = descriptions[index]?.get("instructions")?.string?.trim();
-    const head = heading(shelf);
+    const head = heading(serverCatalog);
     // A heading is of no use without some text under it.
     if (!text || room < 2 * head.length) return [];
     room -= 2 * head.length;

@@ -9,7 +9,7 @@ import { resend } from "../resilience/resend.js";
 import type { Log } from "../telemetry/log.js";
 import { relayedProfile } from "../upstream/sharing.js";
 import type { Loader } from "./loaders.js";
-import type { Fetch, Origin, Snapshot } from "./origin.js";
+import type { ListFetch, CachePartition, Snapshot } from "./cache-partition.js";
 import type { Origins, OriginsSetup } from "./origins.js";
 import type { Starts } from "./starts.js";
 
@@ -18,7 +18,7 @@ const FIRST_DISCOVERY_MS = 10_000;
 /** The least time between two fetches that no host asked for, or that unknown names did. */
 export const UNASKED_GAP_MS = 1000;
 
-export interface FeedSetup<T> extends OriginsSetup<T> {
+export interface ListCacheOptions<T> extends OriginsSetup<T> {
   readonly load: Loader<T>;
   readonly clock: Clock;
   readonly log: Log;
@@ -37,7 +37,7 @@ export class Fetcher<T> {
   readonly #firstDueAt: number;
 
   constructor(
-    private readonly setup: FeedSetup<T>,
+    private readonly setup: ListCacheOptions<T>,
     private readonly origins: Origins<T>,
   ) {
     this.#firstDueAt =
@@ -49,7 +49,7 @@ export class Fetcher<T> {
     this.origins.shared.check?.cancel();
   }
 
-  fetch(origin: Origin<T>, host: Host, isCheck = false): Fetch<T> {
+  fetch(origin: CachePartition<T>, host: Host, isCheck = false): ListFetch<T> {
     const { source, clock } = this.setup;
     const callerId = host.caller.id;
     const sharer = origin.isPublic ? undefined : `${callerId} ${source.authorityOf(host).rights}`;
@@ -70,12 +70,12 @@ export class Fetcher<T> {
     });
     const awaitsStart = isFirst || startsProcess;
     if (awaitsStart) this.setup.starts.track(done);
-    const fetch: Fetch<T> = { callerId, generation: origin.generation, dueAt, awaitsStart, done };
+    const fetch: ListFetch<T> = { callerId, generation: origin.generation, dueAt, awaitsStart, done };
     origin.fetches.set(key, fetch);
     return fetch;
   }
 
-  checkIn(origin: Origin<T>, delayMs: number, host: Host | undefined): void {
+  checkIn(origin: CachePartition<T>, delayMs: number, host: Host | undefined): void {
     if (this.#closed || origin.check || !host) return;
     const check = (): void => {
       origin.check = undefined;
@@ -87,7 +87,7 @@ export class Fetcher<T> {
   }
 
   async #load(
-    origin: Origin<T>,
+    origin: CachePartition<T>,
     asker: Host,
     dueAt: number,
     isCheck: boolean,
@@ -134,7 +134,7 @@ export class Fetcher<T> {
   }
 
   /** Says whether any host was given something other than the value that has now arrived. */
-  #settleMakeshifts(origin: Origin<T>, host: Host, value: T): boolean {
+  #settleMakeshifts(origin: CachePartition<T>, host: Host, value: T): boolean {
     const { makeshifts } = origin;
     if (host.caller !== GATEWAY) return makeshifts.settle(this.origins.profileOf(host), [value]);
     // The gateway's own fetch ends an outage for every profile.
@@ -143,7 +143,7 @@ export class Fetcher<T> {
       .includes(true);
   }
 
-  #failed(origin: Origin<T>, host: Host, reason: Failure): void {
+  #failed(origin: CachePartition<T>, host: Host, reason: Failure): void {
     const { source, log } = this.setup;
     if (this.#closed || reason.code === "needs_account" || (source.outage && !origin.owner)) return;
     if (origin.failure?.reason !== reason.reason) log.warn(`cannot be listed: ${reason.reason}`);

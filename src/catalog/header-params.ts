@@ -1,4 +1,4 @@
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import type { HeaderParam } from "../protocol/mcp-headers.js";
 
 const ANNOTATION = "x-mcp-header";

@@ -1,5 +1,5 @@
 import type { CallSettings } from "../config/config.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 
 /** A year: long enough for anything, and still an integer after sums. */
 const LONGEST_TTL_MS = 31_536_000_000;

@@ -1,11 +1,11 @@
 import type { Host } from "../protocol/call.js";
 import type { Cancellation } from "../protocol/cancellation.js";
 import type { Clock } from "../protocol/clock.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import type { Answer } from "../protocol/jsonrpc.js";
 import type { Feature } from "../protocol/mcp.js";
 import { isOwnedBy, type Owner } from "../protocol/notice.js";
-import type { Source } from "./source.js";
+import type { ListSource } from "./list-source.js";
 
 /** The least time between two announcements of one feature to the same hosts. */
 const ANNOUNCEMENT_GAP_MS = 250;
@@ -13,7 +13,7 @@ const ANNOUNCEMENT_GAP_MS = 250;
 const BATCH = 500;
 
 /** A host that can be told things outside any call. */
-export interface Listener {
+export interface HostListener {
   readonly host: Host;
   listChanged(feature: Feature): void;
   log?(params: Json): void;
@@ -22,8 +22,8 @@ export interface Listener {
 }
 
 /** Decides who hears what. */
-export class Listeners {
-  readonly #byCaller = new Map<string, Set<Listener>>();
+export class HostListeners {
+  readonly #byCaller = new Map<string, Set<HostListener>>();
   /** While an announcement's gap lasts: the servers that have changed since, by audience and feature. */
   readonly #held = new Map<string, Set<string>>();
 
@@ -33,16 +33,16 @@ export class Listeners {
     private readonly reaches: (host: Host, server: string, feature?: Feature) => boolean,
   ) {}
 
-  all(): Listener[] {
+  all(): HostListener[] {
     return [...this.#byCaller.values()].flatMap((group) => [...group]);
   }
 
-  add(listener: Listener): void {
+  add(listener: HostListener): void {
     const { id } = listener.host.caller;
-    this.#byCaller.set(id, (this.#byCaller.get(id) ?? new Set<Listener>()).add(listener));
+    this.#byCaller.set(id, (this.#byCaller.get(id) ?? new Set<HostListener>()).add(listener));
   }
 
-  delete(listener: Listener): void {
+  delete(listener: HostListener): void {
     const { id } = listener.host.caller;
     const listeners = this.#byCaller.get(id);
     if (listeners?.delete(listener) && listeners.size === 0) this.#byCaller.delete(id);
@@ -56,18 +56,18 @@ export class Listeners {
     else this.#announceNow(key, new Set([server]), feature, owner);
   }
 
-  log(source: Source, owner: Owner, params: Json): void {
+  log(source: ListSource, owner: Owner, params: Json): void {
     for (const listener of this.#using(source, owner)) listener.log?.(params);
   }
 
   /** A host that uses the owner's connection and can answer, unless it would take a guess to pick one. */
-  toAsk(source: Source, owner: Owner, method: string, params: Json): Listener | undefined {
+  toAsk(source: ListSource, owner: Owner, method: string, params: Json): HostListener | undefined {
     const candidates = this.#using(source, owner).filter((listener) => listener.canAnswer?.(method, params));
     const newest = candidates.at(-1);
     return candidates.length === 1 || newest?.host.caller.authenticated ? newest : undefined;
   }
 
-  #using(source: Source, owner: Owner): Listener[] {
+  #using(source: ListSource, owner: Owner): HostListener[] {
     return [...(this.#byCaller.get(owner.callerId) ?? [])].filter(
       ({ host }) => this.reaches(host, source.config.name) && source.ownerFor(host)?.key === owner.key,
     );
@@ -92,8 +92,8 @@ export class Listeners {
 }
 
 export function inBatches(
-  audience: readonly Listener[],
-  tell: (listener: Listener) => void,
+  audience: readonly HostListener[],
+  tell: (listener: HostListener) => void,
   start = 0,
 ): void {
   for (const listener of audience.slice(start, start + BATCH)) tell(listener);

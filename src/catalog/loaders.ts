@@ -1,13 +1,13 @@
 import type { Limits, ServerConfig } from "../config/config.js";
 import type { Clock } from "../protocol/clock.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import { errorCode, METHOD_NOT_FOUND } from "../protocol/jsonrpc.js";
 import { DISCOVER } from "../protocol/mcp.js";
 import { asFailure, failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Codec } from "./archive.js";
 import { hintsOf } from "./hints.js";
-import { Part, type PartSetup } from "./part.js";
-import type { Gate } from "./pins/pins.js";
+import { ServerList, type ServerListOptions } from "./server-list.js";
+import type { Gate } from "../pins/pins.js";
 
 /** Pages in a row that bring nothing new, after which a list is taken to be going in circles. */
 const MAX_BARREN_PAGES = 100;
@@ -29,23 +29,23 @@ export interface Loaded<T> {
 /** Fetches a value. If it equals one of `candidates`, that one is returned, so identity tells a change. */
 export type Loader<T> = (send: Send, candidates: readonly T[]) => Promise<Loaded<T> | Failure>;
 
-export interface ListSetup extends PartSetup {
+export interface ListSetup extends ServerListOptions {
   readonly gate: Gate | undefined;
 }
 
-async function buildPart(setup: ListSetup, pages: readonly Buffer[]): Promise<Part> {
-  const part = await Part.build(setup, pages);
+async function buildPart(setup: ListSetup, pages: readonly Buffer[]): Promise<ServerList> {
+  const part = await ServerList.build(setup, pages);
   await setup.gate?.prepare(part);
   return part;
 }
 
-export function listLoader(setup: ListSetup, limits: Limits, clock: Clock): Loader<Part> {
+export function listLoader(setup: ListSetup, limits: Limits, clock: Clock): Loader<ServerList> {
   const { list, config } = setup;
   const load = async (
     send: Send,
-    candidates: readonly Part[],
+    candidates: readonly ServerList[],
     mayRestart: boolean,
-  ): ReturnType<Loader<Part>> => {
+  ): ReturnType<Loader<ServerList>> => {
     const pages: Buffer[] = [];
     const cursors = new Set<string>();
     const seen = new Set<string | undefined>();
@@ -99,7 +99,7 @@ function isRefusal(outcome: Outcome): boolean {
   return outcome.kind === "error" || (outcome.kind === "failed" && outcome.code === "rejected");
 }
 
-export function listCodec(setup: ListSetup): Codec<Part> {
+export function listCodec(setup: ListSetup): Codec<ServerList> {
   return { encode: ({ pages }) => pages, decode: (pages) => buildPart(setup, pages) };
 }
 

@@ -2,14 +2,14 @@ import type { Host } from "../protocol/call.js";
 import { TOOLS, type ListKind } from "../protocol/mcp.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import { permits, type Catalog } from "./catalog.js";
-import type { Entry, Names, Part } from "./part.js";
+import type { CatalogEntry, Names, ServerList } from "./server-list.js";
 import { quote, unproven } from "./quote.js";
-import type { Shelf } from "./shelf.js";
+import type { ServerCatalog } from "./server-catalog.js";
 
 export interface FoundName {
   readonly kind: "found";
-  readonly shelf: Shelf;
-  readonly entry: Entry;
+  readonly serverCatalog: ServerCatalog;
+  readonly entry: CatalogEntry;
 }
 
 /**
@@ -38,16 +38,17 @@ export class NameResolver {
 
   /** A route outlives an announced change, but a right that rests on the tool's definition must not. */
   #checked(host: Host, name: string, found: FoundName): FoundName | Promise<FoundName | Failure> {
-    const { shelf, entry } = found;
+    const { serverCatalog, entry } = found;
     const restsOnDefinition =
-      shelf.gate !== undefined ||
-      (isJudgedByHint(found) && !this.catalog.scopeOf(host).allowsTool(shelf.name, entry.name, false));
+      serverCatalog.gate !== undefined ||
+      (isJudgedByHint(found) &&
+        !this.catalog.scopeOf(host).allowsTool(serverCatalog.name, entry.name, false));
     return restsOnDefinition ? this.#current(host, name, found) : found;
   }
 
   /** The tool as it is since the last announced change. If that cannot be learnt, the call does not run. */
   #current(host: Host, name: string, found: FoundName): FoundName | Promise<FoundName | Failure> {
-    const tools = found.shelf.list(TOOLS).getCurrent(host);
+    const tools = found.serverCatalog.list(TOOLS).getCurrent(host);
     if (!(tools instanceof Promise) && tools.byName.get(found.entry.name) === found.entry) return found;
     return this.#foundAgain(host, name, found, tools);
   }
@@ -56,7 +57,7 @@ export class NameResolver {
     host: Host,
     name: string,
     found: FoundName,
-    listing: Part | Promise<Part | Failure>,
+    listing: ServerList | Promise<ServerList | Failure>,
   ): Promise<FoundName | Failure> {
     const tools = await listing;
     if ("kind" in tools) return { ...tools, sent: false };
@@ -68,31 +69,31 @@ export class NameResolver {
 
   #route(host: Host, list: ListKind, name: string): FoundName | Promise<FoundName | Failure> {
     const { catalog } = this;
-    const named = catalog.shelf(host.endpoint ?? catalog.terms.namespaces.serverOfName(name));
-    const shelves = named ? [named] : host.endpoint === undefined ? catalog.unprefixed : [];
-    const found = firstWith(host, list, name, shelves);
+    const named = catalog.serverCatalog(host.endpoint ?? catalog.terms.namespaces.serverOfName(name));
+    const serverCatalogs = named ? [named] : host.endpoint === undefined ? catalog.unprefixed : [];
+    const found = firstWith(host, list, name, serverCatalogs);
     return found && this.#permits(host, list, found)
       ? found
-      : this.#unknown(host, list, name, shelves, named);
+      : this.#unknown(host, list, name, serverCatalogs, named);
   }
 
-  #permits(host: Host, list: ListKind, { shelf, entry }: FoundName): boolean {
-    return permits(this.catalog.scopeOf(host), shelf, list, entry);
+  #permits(host: Host, list: ListKind, { serverCatalog, entry }: FoundName): boolean {
+    return permits(this.catalog.scopeOf(host), serverCatalog, list, entry);
   }
 
   async #unknown(
     host: Host,
     list: ListKind,
     name: string,
-    shelves: readonly Shelf[],
-    named: Shelf | undefined,
+    serverCatalogs: readonly ServerCatalog[],
+    named: ServerCatalog | undefined,
   ): Promise<FoundName | Failure> {
-    const reached = shelves.filter((shelf) => this.catalog.reaches(host, shelf.name));
+    const reached = serverCatalogs.filter((serverCatalog) => this.catalog.reaches(host, serverCatalog.name));
     const views = await Promise.all(
-      reached.map((shelf) => shelf.list(list).doubt(host, reached.length === 1)),
+      reached.map((serverCatalog) => serverCatalog.list(list).doubt(host, reached.length === 1)),
     );
-    const fetched = new Map(reached.map((shelf, index) => [shelf, views[index]!.value]));
-    let found: FoundName | Failure | undefined = firstWith(host, list, name, shelves, fetched);
+    const fetched = new Map(reached.map((serverCatalog, index) => [serverCatalog, views[index]!.value]));
+    let found: FoundName | Failure | undefined = firstWith(host, list, name, serverCatalogs, fetched);
     if (found && this.#permits(host, list, found)) return found;
     const problem = views.find((view) => view.problem && !view.value)?.problem;
     if (problem) return { ...problem, sent: false };
@@ -100,7 +101,7 @@ export class NameResolver {
     if (!found && list === TOOLS && host.endpoint === undefined) {
       const bare = await this.#appTool(host, name);
       // A name in one server's namespace never reaches another server.
-      if (!named || (bare?.kind === "found" && bare.shelf === named)) found = bare;
+      if (!named || (bare?.kind === "found" && bare.serverCatalog === named)) found = bare;
     }
     if (found && (found.kind === "failed" || this.#permits(host, list, found))) return found;
     const isOutOfReach = named && reached.length === 0;
@@ -110,18 +111,19 @@ export class NameResolver {
 
   /** An app calls its server's tools by their own names. Servers that the host may not use count too. */
   async #appTool(host: Host, name: string): Promise<FoundName | Failure | undefined> {
-    const { shelves } = this.catalog;
+    const { serverCatalogs } = this.catalog;
     const isAppTool = (part: Names | undefined): boolean =>
       part !== undefined && part.hasApps && part.byName.has(name);
-    if (!shelves.some((shelf) => isAppTool(shelf.list(TOOLS).known(host)))) return undefined;
+    if (!serverCatalogs.some((serverCatalog) => isAppTool(serverCatalog.list(TOOLS).known(host))))
+      return undefined;
     const parts = await this.catalog.vouchedParts(host, TOOLS);
-    const holders = shelves.filter(
+    const holders = serverCatalogs.filter(
       (_, index) => parts[index]?.byName.has(name) || parts[index]?.hidden.has(name),
     );
-    const part = parts[shelves.indexOf(holders[0]!)];
+    const part = parts[serverCatalogs.indexOf(holders[0]!)];
     // A clash gets the answer of a name that nobody has, which gives away no tool that is withheld.
     if (holders.length !== 1 || !isAppTool(part)) return undefined;
-    const found: FoundName = { kind: "found", shelf: holders[0]!, entry: part!.byName.get(name)! };
+    const found: FoundName = { kind: "found", serverCatalog: holders[0]!, entry: part!.byName.get(name)! };
     return parts.includes(undefined) && this.#permits(host, TOOLS, found)
       ? failure("unknown_name", unproven("tool", name))
       : found;
@@ -129,13 +131,13 @@ export class NameResolver {
 }
 
 /** Whether it is the upstream's word, and not the config's, that says if the tool only reads. */
-function isJudgedByHint({ shelf, entry }: FoundName): boolean {
-  const { trustAnnotations, readOnlyTools } = shelf.source.config;
+function isJudgedByHint({ serverCatalog, entry }: FoundName): boolean {
+  const { trustAnnotations, readOnlyTools } = serverCatalog.source.config;
   return trustAnnotations && !readOnlyTools.includes(entry.name);
 }
 
-function targetOf({ shelf, entry }: FoundName): Failure["denied"] {
-  return { server: shelf.name, name: entry.name };
+function targetOf({ serverCatalog, entry }: FoundName): Failure["denied"] {
+  return { server: serverCatalog.name, name: entry.name };
 }
 
 export function unknownName(list: ListKind, name: string, denied: Failure["denied"]): Failure {
@@ -147,13 +149,13 @@ function firstWith(
   host: Host,
   list: ListKind,
   name: string,
-  shelves: readonly Shelf[],
-  fetched?: ReadonlyMap<Shelf, Part | undefined>,
+  serverCatalogs: readonly ServerCatalog[],
+  fetched?: ReadonlyMap<ServerCatalog, ServerList | undefined>,
 ): FoundName | undefined {
-  for (const shelf of shelves) {
-    const part = fetched?.get(shelf) ?? shelf.list(list).known(host);
+  for (const serverCatalog of serverCatalogs) {
+    const part = fetched?.get(serverCatalog) ?? serverCatalog.list(list).known(host);
     const entry = (host.endpoint === undefined ? part?.byExposed : part?.byShown)?.get(name);
-    if (entry) return { kind: "found", shelf, entry };
+    if (entry) return { kind: "found", serverCatalog, entry };
   }
   return undefined;
 }

@@ -4,13 +4,13 @@ import type { Feature } from "../protocol/mcp.js";
 import type { Owner } from "../protocol/notice.js";
 import type { Profile } from "../protocol/profile.js";
 import type { Archive } from "./archive.js";
-import { NO_AUTHORITY } from "./authority.js";
-import { Origin, type Snapshot } from "./origin.js";
+import { NO_AUTHORITY } from "./credential-cache-key.js";
+import { CachePartition, type Snapshot } from "./cache-partition.js";
 import type { ServerCache } from "./server-cache.js";
-import type { Source } from "./source.js";
+import type { ListSource } from "./list-source.js";
 
 export interface OriginsSetup<T> {
-  readonly source: Source;
+  readonly source: ListSource;
   /** Absent for a value whose changes are not announced. */
   readonly feature: Feature | undefined;
   readonly cache: ServerCache;
@@ -20,27 +20,27 @@ export interface OriginsSetup<T> {
 
 /** All that one feed holds: everyone's origin, which outlasts a restart, and each owner's. */
 export class Origins<T> {
-  shared: Origin<T>;
+  shared: CachePartition<T>;
   /** The last value that arrived. An equal one need not be built again. */
   latest: T | undefined;
   /** Present until the archive has been read. */
   restoring: Promise<void> | undefined;
-  #owned = new WeakMap<Owner, Origin<T>>();
+  #owned = new WeakMap<Owner, CachePartition<T>>();
 
   constructor(private readonly setup: OriginsSetup<T>) {
-    this.shared = new Origin(undefined, setup.cache);
+    this.shared = new CachePartition(undefined, setup.cache);
     this.restoring = setup.archive && this.#restore(setup.archive);
   }
 
-  for(host: Host): Origin<T> {
+  for(host: Host): CachePartition<T> {
     const { source, feature, cache } = this.setup;
     const owner = source.listOwnerFor(host, feature);
     if (!owner) return this.shared;
-    if (!this.#owned.has(owner)) this.#owned.set(owner, new Origin(owner, cache));
+    if (!this.#owned.has(owner)) this.#owned.set(owner, new CachePartition(owner, cache));
     return this.#owned.get(owner)!;
   }
 
-  ownedBy(owner: Owner): Origin<T> | undefined {
+  ownedBy(owner: Owner): CachePartition<T> | undefined {
     return this.#owned.get(owner);
   }
 
@@ -48,11 +48,11 @@ export class Origins<T> {
     return this.setup.source.listProfileFor(host.profile);
   }
 
-  snapshot(origin: Origin<T>, host: Host): Snapshot<T> | undefined {
+  snapshot(origin: CachePartition<T>, host: Host): Snapshot<T> | undefined {
     return origin.snapshot(this.profileOf(host), host.caller.id);
   }
 
-  store(origin: Origin<T>, host: Host, snapshot: Snapshot<T>): void {
+  store(origin: CachePartition<T>, host: Host, snapshot: Snapshot<T>): void {
     const { archive } = this.setup;
     const profile = this.profileOf(host);
     const isNewest = origin.store(profile, host.caller.id, snapshot);
@@ -69,7 +69,7 @@ export class Origins<T> {
     const old = this.shared;
     if (!this.latest) return;
     old.generation++;
-    this.shared = new Origin(undefined, this.setup.cache, old.makeshifts);
+    this.shared = new CachePartition(undefined, this.setup.cache, old.makeshifts);
     this.#owned = new WeakMap();
     this.latest = undefined;
   }
@@ -78,7 +78,7 @@ export class Origins<T> {
     const old = this.#owned.get(owner);
     if (!old?.hasValues) return;
     old.generation++;
-    this.#owned.set(owner, new Origin(owner, this.setup.cache, old.makeshifts));
+    this.#owned.set(owner, new CachePartition(owner, this.setup.cache, old.makeshifts));
   }
 
   async #restore(archive: Archive<T>): Promise<void> {

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { Handler, Host, RoutedCall } from "../protocol/call.js";
 import type { Clock } from "../protocol/clock.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import * as mcp from "../protocol/mcp.js";
 import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
 import { detached } from "../telemetry/ring.js";
-import { isSameAuthority, type Authority } from "./authority.js";
+import { isSameAuthority, type CredentialCacheKey } from "./credential-cache-key.js";
 import type { Cache, CacheCounts, Sized } from "./cache.js";
 import { hintMembers, hintsOf } from "./hints.js";
-import type { Source } from "./source.js";
+import type { ListSource } from "./list-source.js";
 
 /** The members of `_meta` that cannot change what is read, or are in the key by way of the profile. */
 const INERT_META: ReadonlySet<string> = new Set([
@@ -29,7 +29,7 @@ interface Read extends Sized {
   readonly result: Json;
   readonly expiresAt: number;
   /** Set if it is private. */
-  readonly authority: Authority | undefined;
+  readonly authority: CredentialCacheKey | undefined;
 }
 
 /** What is cached or being fetched for one URI, so that an update can reach all of it. */
@@ -49,7 +49,7 @@ export class ReadCache {
   #isWorthJoining = true;
 
   constructor(
-    private readonly source: Source,
+    private readonly source: ListSource,
     private readonly cache: Cache,
     private readonly clock: Clock,
   ) {}
@@ -129,7 +129,7 @@ export class ReadCache {
     key: string,
     result: Json,
     ttlMs: number,
-    authority: Authority | undefined,
+    authority: CredentialCacheKey | undefined,
   ): void {
     const bytes = result.toBuffer();
     const dropped = (): void => {

@@ -1,6 +1,6 @@
 import type { Cache, Sized } from "./cache.js";
 
-interface Held extends Sized {
+interface CacheEntry extends Sized {
   readonly value: Sized;
 }
 
@@ -12,12 +12,12 @@ export class ServerCache {
   constructor(private readonly shared: Cache) {}
 
   get(key: string): Sized | undefined {
-    return this.#detached ? this.#detached.get(key) : (this.shared.get(key) as Held | undefined)?.value;
+    return this.#detached ? this.#detached.get(key) : (this.shared.get(key) as CacheEntry | undefined)?.value;
   }
 
   set(key: string, value: Sized): void {
     if (this.#detached) return;
-    const held: Held = { value, bytes: value.bytes, dropped: () => this.#keys.delete(key) };
+    const held: CacheEntry = { value, bytes: value.bytes, dropped: () => this.#keys.delete(key) };
     if (this.shared.set(key, held).has(key)) this.#keys.add(key);
   }
 

@@ -1,11 +1,11 @@
 import type { Policy } from "../policy/policy.js";
-import type { Names } from "./part.js";
-import type { Shelf } from "./shelf.js";
+import type { Names } from "./server-list.js";
+import type { ServerCatalog } from "./server-catalog.js";
 
 /** Warns, once for each config, of the patterns for a server that match nothing it lists. */
 export async function reportUnmatched(
   policy: Policy,
-  { name, source }: Shelf,
+  { name, source }: ServerCatalog,
   tools: Names,
   fetchPrompts: () => Promise<Names | undefined>,
 ): Promise<void> {

@@ -5,14 +5,14 @@ import { failure, type Failure } from "../protocol/outcome.js";
 import { detached } from "../telemetry/ring.js";
 import type { Catalog } from "./catalog.js";
 import { quote, unproven } from "./quote.js";
-import type { Shelf } from "./shelf.js";
+import type { ServerCatalog } from "./server-catalog.js";
 import { matchesTemplate, type ExposeUri } from "./uris.js";
 
 const REMEMBERED_LINK_BYTES = 8 * 1024 * 1024;
 
 export interface FoundUri {
   readonly kind: "found";
-  readonly shelf: Shelf;
+  readonly serverCatalog: ServerCatalog;
   readonly uri: string;
 }
 
@@ -36,21 +36,22 @@ export class UriResolver {
   /** With `isTemplate`, the URI may be a template, as in a completion's reference. */
   async resolve(host: Host, asked: string, isTemplate = false): Promise<FoundUri | Failure> {
     const { catalog } = this;
-    const { shelves } = catalog;
+    const { serverCatalogs } = catalog;
     const split = host.endpoint === undefined ? catalog.terms.namespaces.splitUri(asked) : undefined;
-    const server = host.endpoint ?? split?.server ?? (shelves.length === 1 ? shelves[0]!.name : undefined);
-    const shelf =
+    const server =
+      host.endpoint ?? split?.server ?? (serverCatalogs.length === 1 ? serverCatalogs[0]!.name : undefined);
+    const serverCatalog =
       server === undefined
         ? await this.#holderOf(host, asked, isTemplate)
-        : (catalog.shelf(server) ?? notFound(asked));
-    if ("kind" in shelf) return shelf;
+        : (catalog.serverCatalog(server) ?? notFound(asked));
+    if ("kind" in serverCatalog) return serverCatalog;
     const uri = split?.uri ?? asked;
-    if (this.#permits(host, shelf, uri, isTemplate)) return { kind: "found", shelf, uri };
-    return { ...notFound(asked), denied: { server: shelf.name, name: uri } };
+    if (this.#permits(host, serverCatalog, uri, isTemplate)) return { kind: "found", serverCatalog, uri };
+    return { ...notFound(asked), denied: { server: serverCatalog.name, name: uri } };
   }
 
   /** The mapping for URIs that come from this shelf's upstream, or none where they are shown as they are. */
-  exposer(host: Host, { source: { config } }: Shelf): ExposeUri | undefined {
+  exposer(host: Host, { source: { config } }: ServerCatalog): ExposeUri | undefined {
     if (host.endpoint !== undefined) return undefined;
     return (uri, link) => {
       const exposed =
@@ -63,28 +64,28 @@ export class UriResolver {
     };
   }
 
-  #permits(host: Host, { name }: Shelf, uri: string, isTemplate: boolean): boolean {
+  #permits(host: Host, { name }: ServerCatalog, uri: string, isTemplate: boolean): boolean {
     const scope = this.catalog.scopeOf(host);
     return isTemplate && uri.includes("{") ? scope.allowsTemplate(name, uri) : scope.allowsUri(name, uri);
   }
 
   /** For a bare URI. Servers that the host may not use count too, but are never spoken of. */
-  async #holderOf(host: Host, uri: string, isTemplate: boolean): Promise<Shelf | Failure> {
+  async #holderOf(host: Host, uri: string, isTemplate: boolean): Promise<ServerCatalog | Failure> {
     const { unprefixed } = this.catalog;
-    const linked = this.catalog.shelf(this.links.get(linkKey(host, uri)));
+    const linked = this.catalog.serverCatalog(this.links.get(linkKey(host, uri)));
     let survey = await this.#survey(host, uri);
     if (survey.holders.length === 0 && !linked) {
       const feeds = this.catalog
-        .shelvesFor(host)
-        .flatMap((shelf) => [shelf.list(RESOURCES), shelf.list(TEMPLATES)]);
+        .serverCatalogsFor(host)
+        .flatMap((serverCatalog) => [serverCatalog.list(RESOURCES), serverCatalog.list(TEMPLATES)]);
       await Promise.all(feeds.map((feed) => feed.doubt(host, false)));
       survey = await this.#survey(host, uri);
     }
     const { holders, isComplete } = survey;
     // To a server without a prefix, the bare URI is the exposed one.
-    const exact = holders.find((shelf) => unprefixed.includes(shelf)) ?? linked;
+    const exact = holders.find((serverCatalog) => unprefixed.includes(serverCatalog)) ?? linked;
     if (exact) return exact;
-    const withheld = holders.find((shelf) => !this.#permits(host, shelf, uri, isTemplate));
+    const withheld = holders.find((serverCatalog) => !this.#permits(host, serverCatalog, uri, isTemplate));
     if (withheld) return withheld;
     if (holders.length > 1 || this.links.has(linkKey(host, uri))) {
       return notFound(uri, `Several servers have ${quote(uri)}: put "<server>+" before it`);
@@ -93,13 +94,13 @@ export class UriResolver {
     return holders[0] ?? (unprefixed.length === 1 ? unprefixed[0]! : notFound(uri));
   }
 
-  async #survey(host: Host, uri: string): Promise<{ holders: Shelf[]; isComplete: boolean }> {
+  async #survey(host: Host, uri: string): Promise<{ holders: ServerCatalog[]; isComplete: boolean }> {
     const { catalog } = this;
     const [resources, templates] = await Promise.all([
       catalog.vouchedParts(host, RESOURCES),
       catalog.vouchedParts(host, TEMPLATES),
     ]);
-    const holders = catalog.shelves.filter(
+    const holders = catalog.serverCatalogs.filter(
       (_, index) =>
         resources[index]?.byName.has(uri) ||
         resources[index]?.hidden.has(uri) ||

@@ -1,4 +1,4 @@
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 
 /** Gives the URI that hosts see. A `link` is one that a person may want to click. */
 export type ExposeUri = (uri: string, link: boolean) => string;

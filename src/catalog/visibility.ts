@@ -1,5 +1,5 @@
 import type { Host } from "../protocol/call.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import { APPS, covers } from "../protocol/profile.js";
 
 /** There are two audiences, and an upstream may send millions of items. */

@@ -23,7 +23,7 @@ import {
   counted,
   JSON_OPTION,
   present,
-  type Result,
+  type CommandResult,
 } from "./output.js";
 
 interface AddOptions extends CommonOptions {
@@ -87,7 +87,7 @@ async function add(
   name: string,
   given: ServerEntry,
   { config: file, offline = false }: AddOptions,
-): Promise<Result> {
+): Promise<CommandResult> {
   const { text, root, report, servers, envFile } = openConfigFile(file);
   if ((servers ?? root).type !== "object")
     throw new Error(`${file} has no object of servers\n  fix: run ${commandLine("check", file)}`);

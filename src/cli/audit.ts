@@ -9,7 +9,7 @@ import { scrubText } from "../telemetry/scrub.js";
 import { CONFIG_OPTION, print } from "./output.js";
 import { table } from "./table.js";
 
-interface AuditOptions extends AuditFilter {
+interface AuditCommandOptions extends AuditFilter {
   readonly config: string;
   readonly dir?: string;
   readonly json?: boolean;
@@ -38,7 +38,7 @@ export function addAuditCommand(program: Command): void {
     .option("--server <pattern>", "a server's namespace")
     .option("--tool <pattern>", "the server's own name for a tool or prompt, with no prefix, or a URI")
     .option("--json", "print the entries whole, as JSON lines")
-    .action((options: AuditOptions) => showAudit(options));
+    .action((options: AuditCommandOptions) => showAudit(options));
 }
 
 function parseTime(text: string): { start: number; end: number } {
@@ -49,7 +49,7 @@ function parseTime(text: string): { start: number; end: number } {
   );
 }
 
-async function showAudit(options: AuditOptions): Promise<void> {
+async function showAudit(options: AuditCommandOptions): Promise<void> {
   const { env, stdout, stderr } = process;
   const dir = options.dir ?? loadAuditDir(options.config, env);
   if (!existsSync(dir)) {

@@ -8,7 +8,7 @@ import {
   EXIT_BAD_CONFIG,
   JSON_OPTION,
   present,
-  type Result,
+  type CommandResult,
 } from "./output.js";
 
 interface CheckOptions extends CommonOptions {
@@ -24,7 +24,7 @@ export function addCheckCommand(program: Command): void {
     .action((options: CheckOptions) => present(options, () => check(options)));
 }
 
-function check({ config: file, strict }: CheckOptions): Result {
+function check({ config: file, strict }: CheckOptions): CommandResult {
   const { config, warnings } = loadConfig(file, { env: process.env });
   const servers = config.servers.map(({ name }) => name);
   const fails = strict && warnings.length > 0;

@@ -10,7 +10,7 @@ import {
   EXIT_UNHEALTHY,
   JSON_OPTION,
   present,
-  type Result,
+  type CommandResult,
 } from "./output.js";
 import { unknownServer } from "./unknown-server.js";
 
@@ -36,7 +36,10 @@ function parseSeconds(text: string): number {
   throw new InvalidArgumentError(`It must be a number of seconds, up to ${MAX_TIMEOUT_SECONDS}.`);
 }
 
-async function doctor(names: readonly string[], { config: file, timeout }: DoctorOptions): Promise<Result> {
+async function doctor(
+  names: readonly string[],
+  { config: file, timeout }: DoctorOptions,
+): Promise<CommandResult> {
   const { config, warnings } = loadConfig(file, { env: process.env });
   const known = config.servers.map(({ name }) => name);
   const unknown = names.find((name) => !known.includes(namespaceOf(name)));

@@ -12,7 +12,7 @@ import { envFileNameFor, SecretMover } from "./edit/secret-mover.js";
 import { OFFLINE_OPTION } from "./edit/sign-in.js";
 import { type FoundServer, readHostFile } from "./import/host-file.js";
 import { hostFiles, type Machine } from "./import/locations.js";
-import { mergeServers, type Verdict } from "./import/merge.js";
+import { mergeServers, type ImportVerdict } from "./import/merge.js";
 import {
   collect,
   commandLine,
@@ -21,7 +21,7 @@ import {
   counted,
   JSON_OPTION,
   present,
-  type Result,
+  type CommandResult,
 } from "./output.js";
 
 interface InitOptions extends CommonOptions {
@@ -44,7 +44,7 @@ export function addInitCommand(program: Command): void {
     .action((options: InitOptions) => present(options, () => init(options)));
 }
 
-async function init({ config, from, dryRun = false, offline = false }: InitOptions): Promise<Result> {
+async function init({ config, from, dryRun = false, offline = false }: InitOptions): Promise<CommandResult> {
   const file = resolve(config);
   const folder = dirname(file);
   const envFile = join(folder, envFileNameFor(file));
@@ -145,9 +145,9 @@ async function discover(machine: Machine): Promise<Findings> {
 }
 
 function describe(
-  { name, from, status, as = name, notes }: Verdict,
+  { name, from, status, as = name, notes }: ImportVerdict,
   index: number,
-  all: readonly Verdict[],
+  all: readonly ImportVerdict[],
 ): string[] {
   const renamed = as === name ? "" : ` ${status === "merged" ? "with" : "as"} ${as}`;
   return [

@@ -1,5 +1,5 @@
 import { ConfigError } from "../config/issue.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import { escapeControls } from "../telemetry/scrub.js";
 
 export const EXIT_FAILED = 1;
@@ -15,14 +15,17 @@ export interface CommonOptions {
 }
 
 /** What a command has to say, for programs and for people. */
-export interface Result {
+export interface CommandResult {
   readonly data: object;
   readonly lines: readonly string[];
   readonly exitCode?: number;
 }
 
 /** Runs a command and prints its result. An error goes on to `main`, which prints it on standard error. */
-export async function present({ json }: CommonOptions, run: () => Result | Promise<Result>): Promise<void> {
+export async function present(
+  { json }: CommonOptions,
+  run: () => CommandResult | Promise<CommandResult>,
+): Promise<void> {
   const { stdout } = process;
   try {
     const { data, lines, exitCode = 0 } = await run();

@@ -5,7 +5,7 @@ import { namespaceOf } from "../config/slug.js";
 import { checkEdit, openConfigFile } from "./edit/config-file.js";
 import { replaceFile } from "./edit/files.js";
 import { withoutProperty } from "./edit/text.js";
-import { type CommonOptions, CONFIG_OPTION, JSON_OPTION, present, type Result } from "./output.js";
+import { type CommonOptions, CONFIG_OPTION, JSON_OPTION, present, type CommandResult } from "./output.js";
 import { unknownServer } from "./unknown-server.js";
 
 export function addRemoveCommand(program: Command): void {
@@ -17,7 +17,7 @@ export function addRemoveCommand(program: Command): void {
     .action((name: string, options: CommonOptions) => present(options, () => remove(name, options.config)));
 }
 
-function remove(name: string, file: string): Result {
+function remove(name: string, file: string): CommandResult {
   const { text, servers } = openConfigFile(file);
   const all = propertiesOf(servers);
   const server =

@@ -1,4 +1,4 @@
-import { startGateway } from "../app/gateway.js";
+import { startGateway } from "../gateway/gateway.js";
 import { explain } from "../config/issue.js";
 import { loadConfig, type LoadedConfig } from "../config/load.js";
 import { ignore } from "../protocol/call.js";

@@ -1,6 +1,6 @@
 import type { Cancellation } from "../protocol/cancellation.js";
 import type { Clock } from "../protocol/clock.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import { HELLO, type Bus } from "../store/bus.js";
 import type { Sealer } from "../store/sealer.js";
 import type { Store } from "../store/store.js";

@@ -1,6 +1,6 @@
 import type { Call, CallEvent } from "../protocol/call.js";
 import type { Timer } from "../protocol/clock.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import type { Era } from "../protocol/mcp.js";
 import type { Watch, Watcher } from "../protocol/notice.js";
 import { cancelled, failure, type Failure, type Outcome } from "../protocol/outcome.js";

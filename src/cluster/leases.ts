@@ -17,7 +17,7 @@ export interface Tenancy {
   lost(): void;
 }
 
-interface Held {
+interface HeldLease {
   readonly tenancy: Tenancy;
   usedAt: number;
   /** From then on another replica may have it. */
@@ -26,7 +26,7 @@ interface Held {
 
 /** Which replica owns each stateful connection. The store's lease is the only authority. */
 export class Leases {
-  readonly #held = new Map<string, Held>();
+  readonly #held = new Map<string, HeldLease>();
   /** They expire, because an owner that is frozen or cut off never says that it has lost its lease. */
   readonly #owners = new LRUCache<string, { readonly replica: string; readonly until: number }>({
     maxSize: REMEMBERED_OWNERS,

@@ -1,6 +1,6 @@
 import type { ServerConfig } from "../config/config.js";
 import { ignore, type Call, type Host } from "../protocol/call.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import {
   failedWatch,
   type HostChange,

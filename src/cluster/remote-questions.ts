@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Cancellation } from "../protocol/cancellation.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import { INTERNAL_ERROR, refusal, type Answer } from "../protocol/jsonrpc.js";
 import type { Owner } from "../protocol/notice.js";
 import type { AskHost, UpstreamListener } from "../upstream/upstream.js";

@@ -1,10 +1,10 @@
 import type { ServerConfig } from "../config/config.js";
 import { newCall, type Call, type CallEvent, type Host, type Target } from "../protocol/call.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import type { LogWish } from "../protocol/mcp.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Sealer } from "../store/sealer.js";
-import { pickHeaders } from "../upstream/forwarding.js";
+import { pickHeaders } from "../upstream/forwarded-headers.js";
 
 const PURPOSE = "handover";
 /** Members of events, outcomes and notices that are an upstream's own JSON, and so are never decoded. */
@@ -28,7 +28,7 @@ export function writeCall({
   forEveryone,
   target,
   parked,
-  trail,
+  trace,
 }: Call): object {
   return {
     method,
@@ -39,7 +39,7 @@ export function writeCall({
     forEveryone,
     target,
     parked,
-    trail,
+    trace,
   };
 }
 
@@ -53,7 +53,7 @@ export function readCall(host: Host, written: Json, emit: Call["emit"]): Call {
     forEveryone: written.get("forEveryone")?.boolean,
     target: written.get("target")?.decode() as Target | undefined,
     parked: written.get("parked")?.string,
-    trail: written.get("trail")!.decode() as Call["trail"],
+    trace: written.get("trace")!.decode() as Call["trace"],
   });
 }
 

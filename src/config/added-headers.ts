@@ -1,6 +1,6 @@
 import type { ServerConfig } from "./config.js";
 import { whyUnusable } from "./headers.js";
-import type { Place } from "./report.js";
+import type { ConfigLocation } from "./report.js";
 import type { SectionOf } from "./section.js";
 import { IDENTITY_HEADERS, type SERVER } from "./sections.js";
 
@@ -36,7 +36,7 @@ export function readAddedHeaders(
   const sources = new Map(
     Object.keys(transport.headers).map((name) => [spelling(name), '"headers" or the URL']),
   );
-  const claim = (written: string, source: string, at: Place): string => {
+  const claim = (written: string, source: string, at: ConfigLocation): string => {
     const name = written.toLowerCase();
     const unusable = whyUnusable(name);
     if (unusable !== undefined) {

@@ -1,7 +1,7 @@
 import type { Config, KeyConfig, ListenConfig } from "./config.js";
 import { hashKey } from "./key-hash.js";
 import { checkOwnUrl, readOidc } from "./oidc.js";
-import type { Place } from "./report.js";
+import type { ConfigLocation } from "./report.js";
 import { Section, type SectionOf } from "./section.js";
 import { API_KEY, AUTH, type TOP_LEVEL } from "./sections.js";
 import { checkWho } from "./who.js";
@@ -28,7 +28,7 @@ function readKeys(auth: SectionOf<typeof AUTH>): KeyConfig[] {
   const { report } = auth.context;
   const firstLines = { name: new Map<string, number>(), key: new Map<string, number>() };
 
-  const checkUnique = (field: "name" | "key", value: string | undefined, at: Place): void => {
+  const checkUnique = (field: "name" | "key", value: string | undefined, at: ConfigLocation): void => {
     if (value === undefined) return;
     const line = firstLines[field].get(value);
     if (line === undefined) firstLines[field].set(value, report.lineOf(at));

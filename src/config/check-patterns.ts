@@ -4,7 +4,7 @@ import type { Pattern } from "./policy-config.js";
 import type { Report } from "./report.js";
 import { suggestKey } from "./suggest.js";
 
-interface Surroundings {
+interface PatternOptions {
   /** The namespace of each configured server, disabled ones included, by its key. */
   readonly namespaces: ReadonlyMap<string, string>;
   readonly report: Report;
@@ -16,7 +16,7 @@ interface Surroundings {
 export function checkPatterns(
   patterns: Pattern[],
   node: Node,
-  { namespaces, report, protects }: Surroundings,
+  { namespaces, report, protects }: PatternOptions,
 ): Pattern[] {
   const known = [...namespaces.values()];
   patterns.forEach((pattern, index) => {

@@ -10,7 +10,7 @@ type Credentials = SectionOf<typeof CREDENTIALS>;
 type Type = CredentialsConfig["type"];
 type Key = keyof typeof CREDENTIALS.shape;
 
-interface Surroundings {
+interface CredentialsOptions {
   readonly isStdio: boolean;
   readonly urls: readonly string[];
   readonly isolation: ServerConfig["isolation"];
@@ -44,7 +44,7 @@ const SCHEMAS = {
 
 export function readCredentials(
   server: SectionOf<typeof SERVER>,
-  surroundings: Surroundings,
+  options: CredentialsOptions,
 ): CredentialsConfig | undefined {
   if (!server.has("credentials")) return undefined;
   const section = Section.open(server.at("credentials"), CREDENTIALS, server.context);
@@ -52,9 +52,9 @@ export function readCredentials(
   if (section === undefined || type === undefined) return undefined;
 
   checkKeys(section, type);
-  checkSurroundings(section, type, surroundings);
-  checkAddresses(section, surroundings.urls);
-  if (type === "token") return readOwnToken(section, surroundings.isStdio);
+  checkSurroundings(section, type, options);
+  checkAddresses(section, options.urls);
+  if (type === "token") return readOwnToken(section, options.isStdio);
   const client = readClient(section, type);
   if (type === "oauth")
     return {
@@ -66,7 +66,7 @@ export function readCredentials(
     };
   const { report } = section.context;
   const tokenUrl = checkSecureUrl(section.find("tokenUrl"), "tokenUrl", section.at("tokenUrl"), report);
-  if (type === "tokenExchange") checkBorrowedClient(section, tokenUrl, client.issuer, surroundings);
+  if (type === "tokenExchange") checkBorrowedClient(section, tokenUrl, client.issuer, options);
   return { type, ...client, tokenUrl, audience: section.find("audience") };
 }
 
@@ -86,7 +86,7 @@ function checkKeys(section: Credentials, type: Type): void {
 function checkSurroundings(
   section: Credentials,
   type: Type,
-  { isStdio, isolation, auth }: Surroundings,
+  { isStdio, isolation, auth }: CredentialsOptions,
 ): void {
   const fail = (problem: string, fix: string): void =>
     section.context.report.error(section.at("type"), `credentials of type "${type}" ${problem}`, fix);
@@ -124,7 +124,7 @@ function checkBorrowedClient(
   section: Credentials,
   tokenUrl: string | undefined,
   issuer: string | undefined,
-  { auth }: Surroundings,
+  { auth }: CredentialsOptions,
 ): void {
   const oidc = typeof auth === "object" ? auth.oidc : undefined;
   if (oidc?.clientId === undefined || section.has("clientId")) return;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { workspaceOf } from "./dialects.js";
-import type { Place, Report } from "./report.js";
+import type { ConfigLocation, Report } from "./report.js";
 
 /** Drops a byte order mark, and throws on anything but UTF-8. */
 export function readText(path: string): string {
@@ -48,7 +48,7 @@ export class Files {
   }
 
   /** The path stays out of the error: people paste a private key where its path belongs. */
-  read(path: string, at: Place, what: string, from: string = this.folder): string | undefined {
+  read(path: string, at: ConfigLocation, what: string, from: string = this.folder): string | undefined {
     const absolute = this.resolve(path, from);
     this.paths.add(absolute);
     try {

@@ -1,6 +1,6 @@
 import type { ListenConfig } from "./config.js";
 import type { OidcConfig } from "./identity-config.js";
-import type { Place, Report } from "./report.js";
+import type { ConfigLocation, Report } from "./report.js";
 import { Section, type SectionOf } from "./section.js";
 import { type AUTH, OIDC } from "./sections.js";
 import { readCa, readProxy } from "./settings.js";
@@ -41,7 +41,7 @@ export function readOidc(auth: SectionOf<typeof AUTH>): OidcConfig | undefined {
 }
 
 /** The gateway's URL is its resource identifier and begins its redirect URI, so OAuth requires https of it. */
-export function checkOwnUrl({ host, publicUrl }: ListenConfig, at: Place, report: Report): void {
+export function checkOwnUrl({ host, publicUrl }: ListenConfig, at: ConfigLocation, report: Report): void {
   if (publicUrl !== undefined) {
     checkSecureUrl(publicUrl, "publicUrl", at, report);
   } else if (!isLoopback(host)) {

@@ -1,11 +1,16 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from "node:crypto";
 import type { ListenConfig } from "./config.js";
-import type { Place } from "./report.js";
-import type { Context, SectionOf } from "./section.js";
+import type { ConfigLocation } from "./report.js";
+import type { SectionContext, SectionOf } from "./section.js";
 import type { TLS } from "./sections.js";
 
 /** Node skips certificates that it cannot read, which would only show later as a failed handshake. */
-export function readCertificates(path: string, at: Place, key: string, context: Context): string | undefined {
+export function readCertificates(
+  path: string,
+  at: ConfigLocation,
+  key: string,
+  context: SectionContext,
+): string | undefined {
   const pem = context.files.read(path, at, `"${key}"`);
   if (pem === undefined) return undefined;
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]*(-----END CERTIFICATE-----)?/g);

@@ -1,7 +1,7 @@
 import type { ConfigIssue } from "./issue.js";
 
 /** A spot in the config's text. Every node of the syntax tree is one. */
-export interface Place {
+export interface ConfigLocation {
   readonly offset: number;
 }
 
@@ -26,33 +26,33 @@ export class Report {
     return inFileOrder(this.#warnings);
   }
 
-  error(at: Place, problem: string, fix: string): void {
+  error(at: ConfigLocation, problem: string, fix: string): void {
     this.#errors.push(this.#issue(at, problem, fix));
     this.#errorOffsets.push(at.offset);
   }
 
-  errorsWithin({ offset, length }: Place & { readonly length: number }): number {
+  errorsWithin({ offset, length }: ConfigLocation & { readonly length: number }): number {
     return this.#errorOffsets.filter((each) => each >= offset && each < offset + length).length;
   }
 
-  warn(at: Place, problem: string, fix: string): void {
+  warn(at: ConfigLocation, problem: string, fix: string): void {
     this.#warnings.push(this.#issue(at, problem, fix));
   }
 
-  lineOf({ offset }: Place): number {
+  lineOf({ offset }: ConfigLocation): number {
     return this.#lineStarts.findLastIndex((start) => start <= offset) + 1;
   }
 
   /** `file:line:column`. */
-  locate(at: Place): string {
+  locate(at: ConfigLocation): string {
     return `${this.#file}:${this.lineOf(at)}:${this.#columnOf(at)}`;
   }
 
-  #columnOf(at: Place): number {
+  #columnOf(at: ConfigLocation): number {
     return at.offset - (this.#lineStarts[this.lineOf(at) - 1] ?? 0) + 1;
   }
 
-  #issue(at: Place, problem: string, fix: string): ConfigIssue {
+  #issue(at: ConfigLocation, problem: string, fix: string): ConfigIssue {
     return { file: this.#file, line: this.lineOf(at), column: this.#columnOf(at), problem, fix };
   }
 }

@@ -10,7 +10,7 @@ import type { SectionKind, Shape } from "./sections.js";
 import type { Template, Variables } from "./variables.js";
 
 /** What reading any part of the file needs. */
-export interface Context {
+export interface SectionContext {
   readonly text: string;
   readonly report: Report;
   readonly files: Files;
@@ -26,12 +26,17 @@ type Key<S extends Shape> = keyof S & string;
  * absent, so that the checks which relate several values still run and all errors come at once.
  */
 export class Section<S extends Shape> {
-  readonly context: Context;
+  readonly context: SectionContext;
   readonly #node: Node;
   readonly #shape: S;
   readonly #properties: ReadonlyMap<string, Property>;
 
-  private constructor(node: Node, shape: S, properties: ReadonlyMap<string, Property>, context: Context) {
+  private constructor(
+    node: Node,
+    shape: S,
+    properties: ReadonlyMap<string, Property>,
+    context: SectionContext,
+  ) {
     this.context = context;
     this.#node = node;
     this.#shape = shape;
@@ -39,7 +44,11 @@ export class Section<S extends Shape> {
   }
 
   /** Reports a node that is not an object. */
-  static open<S extends Shape>(node: Node, kind: SectionKind<S>, context: Context): Section<S> | undefined {
+  static open<S extends Shape>(
+    node: Node,
+    kind: SectionKind<S>,
+    context: SectionContext,
+  ): Section<S> | undefined {
     if (node.type === "object") {
       return new Section(node, kind.shape, sortKeys(node, kind, context.report), context);
     }

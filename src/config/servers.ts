@@ -18,14 +18,14 @@ type TransportType = ServerConfig["transport"]["type"];
 const STDIO_ONLY = ["args", "env", "cwd"] as const;
 const HTTP_ONLY = ["headers", "proxy", "ca"] as const;
 
-interface Surroundings {
+interface ServersOptions {
   readonly baseline: ReadonlyMap<string, string>;
   readonly auth: Config["auth"];
 }
 
 export function readServers(
   top: SectionOf<typeof TOP_LEVEL>,
-  surroundings: Surroundings,
+  options: ServersOptions,
   isAdmitted: (key: string) => boolean,
 ): ServerConfig[] {
   const { report } = top.context;
@@ -49,7 +49,7 @@ export function readServers(
     } else {
       owners.set(name, entry);
     }
-    return readServer(name, server, defaults, surroundings) ?? [];
+    return readServer(name, server, defaults, options) ?? [];
   });
 }
 
@@ -61,7 +61,7 @@ function readServer(
   name: string,
   written: Server,
   defaults: Settings,
-  { baseline, auth }: Surroundings,
+  { baseline, auth }: ServersOptions,
 ): ServerConfig | undefined {
   const envFile = readEnvFile(written, written.context.files.workspace);
   const server = written.withVariables(written.context.variables.overriddenBy(envFile));

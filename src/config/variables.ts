@@ -1,6 +1,6 @@
 import { basename, sep } from "node:path";
 import type { Files } from "./files.js";
-import type { Place, Report } from "./report.js";
+import type { ConfigLocation, Report } from "./report.js";
 import type { Secrets } from "./secrets.js";
 
 /** Expanded text, split wherever `${caller}` stood. Joining fills that in without scanning the text again. */
@@ -8,7 +8,7 @@ export type Template = readonly string[];
 
 type Lookup = (name: string) => Template | undefined;
 
-interface Surroundings {
+interface VariablesOptions {
   readonly report: Report;
   readonly files: Files;
   readonly secrets: Secrets;
@@ -25,39 +25,39 @@ const ESCAPE_HINT = "for a literal ${, write $${";
 /** Expands `${...}` in one pass. A failure is reported and gives undefined. */
 export class Variables {
   readonly #lookup: Lookup;
-  readonly #surroundings: Surroundings;
+  readonly #options: VariablesOptions;
 
-  constructor(lookup: Lookup, surroundings: Surroundings) {
+  constructor(lookup: Lookup, options: VariablesOptions) {
     this.#lookup = lookup;
-    this.#surroundings = surroundings;
+    this.#options = options;
   }
 
-  static of(env: NodeJS.Dict<string>, surroundings: Surroundings): Variables {
-    return new Variables((name) => (typeof env[name] === "string" ? [env[name]] : undefined), surroundings);
+  static of(env: NodeJS.Dict<string>, options: VariablesOptions): Variables {
+    return new Variables((name) => (typeof env[name] === "string" ? [env[name]] : undefined), options);
   }
 
   overriddenBy(values: ReadonlyMap<string, Template>): Variables {
-    return new Variables((name) => values.get(name) ?? this.#lookup(name), this.#surroundings);
+    return new Variables((name) => values.get(name) ?? this.#lookup(name), this.#options);
   }
 
   backedBy(values: ReadonlyMap<string, Template>): Variables {
-    return new Variables((name) => this.#lookup(name) ?? values.get(name), this.#surroundings);
+    return new Variables((name) => this.#lookup(name) ?? values.get(name), this.#options);
   }
 
   withDataDir(dataDir: string): Variables {
-    return new Variables(this.#lookup, { ...this.#surroundings, dataDir });
+    return new Variables(this.#lookup, { ...this.#options, dataDir });
   }
 
-  expand(text: string, at: Place): string | undefined {
+  expand(text: string, at: ConfigLocation): string | undefined {
     return this.withoutCaller(this.template(text, at), at);
   }
 
-  withoutCaller(template: Template | undefined, at: Place): string | undefined {
+  withoutCaller(template: Template | undefined, at: ConfigLocation): string | undefined {
     if (template === undefined || template.length === 1) return template?.[0];
     return this.#fail(at, '${caller} only expands in a server\'s "args" and "env"', "remove it here");
   }
 
-  template(text: string, at: Place): Template | undefined {
+  template(text: string, at: ConfigLocation): Template | undefined {
     const [, scheme = "", bareName] = BARE_VALUE.exec(text) ?? [];
     if (bareName === undefined) {
       this.#warnOfBareNames(text, at);
@@ -70,7 +70,7 @@ export class Variables {
     return this.#fail(at, "this has the form $NAME, but no such variable is set", fix);
   }
 
-  #scan(text: string, at: Place): Template | undefined {
+  #scan(text: string, at: ConfigLocation): Template | undefined {
     const parts: (Template | undefined)[] = [];
     let rest = text;
     for (let start = rest.indexOf("${"); start !== -1; start = rest.indexOf("${")) {
@@ -87,7 +87,7 @@ export class Variables {
     return parts.every((part) => part !== undefined) ? [...parts, [rest]].reduce(concat) : undefined;
   }
 
-  #resolve(reference: string, at: Place): Template | undefined {
+  #resolve(reference: string, at: ConfigLocation): Template | undefined {
     if (reference === "caller") return ["", ""];
     const predefined = this.#predefined(reference);
     if (predefined !== undefined) return [predefined];
@@ -113,7 +113,7 @@ export class Variables {
   }
 
   #predefined(name: string): string | undefined {
-    const { files, dataDir } = this.#surroundings;
+    const { files, dataDir } = this.#options;
     const { workspace } = files;
     switch (name) {
       case "dataDir":
@@ -134,28 +134,28 @@ export class Variables {
 
   #valueOf(name: string): Template | undefined {
     const value = this.#lookup(name);
-    if (value) this.#surroundings.secrets.addNamed(name, value);
+    if (value) this.#options.secrets.addNamed(name, value);
     return value;
   }
 
-  #fileContent(pathText: string, at: Place): Template | undefined {
+  #fileContent(pathText: string, at: ConfigLocation): Template | undefined {
     const path = this.withoutCaller(this.#scan(pathText, at), at);
-    const content = path === undefined ? undefined : this.#surroundings.files.read(path, at, "${file:...}");
+    const content = path === undefined ? undefined : this.#options.files.read(path, at, "${file:...}");
     if (content === undefined) return undefined;
-    this.#surroundings.secrets.add(content.trim());
+    this.#options.secrets.add(content.trim());
     return [content.trim()];
   }
 
-  #warnOfBareNames(text: string, at: Place): void {
+  #warnOfBareNames(text: string, at: ConfigLocation): void {
     for (const [, name = ""] of text.matchAll(BARE_ANYWHERE)) {
       if (this.#lookup(name) === undefined) continue;
       const fix = `write \${${name}} to expand it, or $\${${name}} to leave it to a shell`;
-      this.#surroundings.report.warn(at, `$${name} is passed on as written`, fix);
+      this.#options.report.warn(at, `$${name} is passed on as written`, fix);
     }
   }
 
-  #fail(at: Place, problem: string, fix: string): undefined {
-    this.#surroundings.report.error(at, problem, fix);
+  #fail(at: ConfigLocation, problem: string, fix: string): undefined {
+    this.#options.report.error(at, problem, fix);
     return undefined;
   }
 }

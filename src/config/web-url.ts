@@ -1,8 +1,8 @@
 import { BlockList, isIPv6 } from "node:net";
-import type { Place, Report } from "./report.js";
+import type { ConfigLocation, Report } from "./report.js";
 
 /** Reports anything but an absolute http or https URL. */
-export function parseWebUrl(text: string, what: string, at: Place, report: Report): URL | undefined {
+export function parseWebUrl(text: string, what: string, at: ConfigLocation, report: Report): URL | undefined {
   const url = URL.parse(text);
   if (url?.protocol === "http:" || url?.protocol === "https:") return url;
   const fix = "start it with http:// or https://, and percent-encode any / ? # in a password";
@@ -14,7 +14,7 @@ export function parseWebUrl(text: string, what: string, at: Place, report: Repor
 export function checkSecureUrl(
   text: string | undefined,
   what: string,
-  at: Place,
+  at: ConfigLocation,
   report: Report,
 ): string | undefined {
   const url = text === undefined ? undefined : parseWebUrl(text, what, at, report);
@@ -30,7 +30,11 @@ export function checkSecureUrl(
   return text;
 }
 
-export function checkIssuer(text: string | undefined, at: Place, report: Report): string | undefined {
+export function checkIssuer(
+  text: string | undefined,
+  at: ConfigLocation,
+  report: Report,
+): string | undefined {
   checkSecureUrl(text, "issuer", at, report);
   if (text?.includes("?")) report.error(at, '"issuer" has a query', "remove that part");
   return text;

@@ -6,7 +6,7 @@ import { suggestKey } from "./suggest.js";
 
 export type Callers = Pick<AuthConfig, "keys" | "oidc">;
 
-interface Surroundings {
+interface WhoOptions {
   readonly callers: Callers;
   readonly report: Report;
   /** Whether naming nobody would leave someone unrestricted. */
@@ -16,7 +16,7 @@ interface Surroundings {
 const WHO = /^(group|key|user|scope):([^\s*](?:[^*]*[^\s*])?)$/;
 
 /** Checks the entries of the list at `node`, and gives them back. */
-export function checkWho(who: Who[], node: Node, { callers, report, protects }: Surroundings): Who[] {
+export function checkWho(who: Who[], node: Node, { callers, report, protects }: WhoOptions): Who[] {
   const severity = protects ? "error" : "warn";
   const keyNames = callers.keys.map(({ name }) => name);
   who.forEach((entry, index) => {

@@ -3,8 +3,8 @@ import type { Cancellation } from "../protocol/cancellation.js";
 import type { Caller } from "../protocol/caller.js";
 import { LONGEST_TIMER_MS, type Clock, type Timer } from "../protocol/clock.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
-import { Roster, type Place } from "../protocol/roster.js";
-import { Pool } from "../resilience/pool.js";
+import { Roster, type RosterEntry } from "../protocol/roster.js";
+import { FairQuota } from "../resilience/fair-quota.js";
 
 /** A body or backlog up to this size costs no more than its connection's own buffers, so it is always taken. */
 export const SMALL_BYTES = 16 * 1024;
@@ -15,12 +15,12 @@ const MOST_OVERFILL = 2;
 
 /** The calls and notification streams that are open, so that they can be bounded and, at the end, drained. */
 export class Activity {
-  readonly requests: Pool;
+  readonly requests: FairQuota;
   /** Requests' bodies, and answers that hosts have not read. */
-  readonly bytes: Pool;
-  readonly streams: Pool;
-  readonly sessions: Pool;
-  readonly subscriptions: Pool;
+  readonly bytes: FairQuota;
+  readonly streams: FairQuota;
+  readonly sessions: FairQuota;
+  readonly subscriptions: FairQuota;
   /** Set by the endpoint that keeps sessions. */
   countSessions = (): number => 0;
   #draining = false;
@@ -36,14 +36,14 @@ export class Activity {
     private readonly hasSuccessors: boolean,
     private readonly descriptors: number,
   ) {
-    this.requests = new Pool("maxCalls", limits.maxCalls);
-    this.bytes = new Pool("maxBufferedBytes", limits.maxBufferedBytes);
-    this.streams = new Pool(
+    this.requests = new FairQuota("maxCalls", limits.maxCalls);
+    this.bytes = new FairQuota("maxBufferedBytes", limits.maxBufferedBytes);
+    this.streams = new FairQuota(
       "maxStreams",
       Math.min(limits.maxStreams, Math.floor(STREAMS_PER_DESCRIPTOR * descriptors)),
     );
-    this.sessions = new Pool("maxSessions", limits.maxSessions);
-    this.subscriptions = new Pool("maxSubscriptionBytes", limits.maxSubscriptionBytes);
+    this.sessions = new FairQuota("maxSessions", limits.maxSessions);
+    this.subscriptions = new FairQuota("maxSubscriptionBytes", limits.maxSubscriptionBytes);
   }
 
   get refusesCalls(): boolean {
@@ -54,11 +54,11 @@ export class Activity {
     return this.#draining;
   }
 
-  callStarted(call: Cancellation): Place<Cancellation> {
+  callStarted(call: Cancellation): RosterEntry<Cancellation> {
     return this.#calls.add(call);
   }
 
-  callEnded(place: Place<Cancellation>): void {
+  callEnded(place: RosterEntry<Cancellation>): void {
     this.#calls.remove(place);
     if (this.#calls.size === 0 && this.#draining) for (const wake of this.#onIdle.splice(0)) wake();
   }

@@ -1,5 +1,5 @@
 import type { CallEvent, Host } from "../protocol/call.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import * as rpc from "../protocol/jsonrpc.js";
 import type { LogWish } from "../protocol/mcp.js";
 import { logNotification } from "./messages.js";

@@ -1,4 +1,4 @@
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import { refusal, type Answer } from "../protocol/jsonrpc.js";
 import { failure, rpcCodeOf, type Failure } from "../protocol/outcome.js";
 import { shuttingDown } from "./activity.js";

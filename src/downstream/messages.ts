@@ -1,12 +1,12 @@
 import type { Limits } from "../config/config.js";
 import type { Host } from "../protocol/call.js";
 import { glimpse } from "../protocol/glimpse.js";
-import { Json } from "../protocol/json.js";
-import type { JsonReader } from "../protocol/json-reader.js";
-import { JsonError } from "../protocol/json-scanner.js";
+import { Json } from "../json/json.js";
+import type { JsonReader } from "../json/reader.js";
+import { JsonError } from "../json/scanner.js";
 import * as rpc from "../protocol/jsonrpc.js";
 import { asLogLevel, META_VERSION, wantsLog, type LogWish } from "../protocol/mcp.js";
-import type { Pieces } from "../protocol/pieces.js";
+import type { Pieces } from "../json/pieces.js";
 
 const MAX_BATCH = 100;
 /** Of the objects that every request is looked up in and rewritten at. Millions would stall all other callers. */

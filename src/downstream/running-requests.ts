@@ -1,7 +1,7 @@
 import { Cancellation } from "../protocol/cancellation.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import { idKey } from "../protocol/jsonrpc.js";
-import { Roster, type Place } from "../protocol/roster.js";
+import { Roster, type RosterEntry } from "../protocol/roster.js";
 
 interface Running {
   readonly id: Json;
@@ -16,11 +16,11 @@ export class RunningRequests {
     return this.#running.size === 0;
   }
 
-  start(id: Json): Place<Running> {
+  start(id: Json): RosterEntry<Running> {
     return this.#running.add({ id, cancellation: new Cancellation() });
   }
 
-  end(place: Place<Running>): void {
+  end(place: RosterEntry<Running>): void {
     this.#running.remove(place);
   }
 

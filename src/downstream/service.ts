@@ -1,11 +1,11 @@
-import type { Listeners } from "../catalog/listeners.js";
+import type { HostListeners } from "../catalog/listeners.js";
 import type { Limits } from "../config/config.js";
 import type { Subscriber } from "../pipeline/subscription.js";
 import type { Caller } from "../protocol/caller.js";
 import type { Handler, Host } from "../protocol/call.js";
 import type { Clock } from "../protocol/clock.js";
-import type { Json } from "../protocol/json.js";
-import type { JsonReader } from "../protocol/json-reader.js";
+import type { Json } from "../json/json.js";
+import type { JsonReader } from "../json/reader.js";
 import type { Feature } from "../protocol/mcp.js";
 import type { HostChange, Topic, Watch } from "../protocol/notice.js";
 import type { Activity } from "./activity.js";
@@ -17,7 +17,7 @@ export interface Service {
   readonly limits: Limits;
   readonly reader: JsonReader;
   readonly clock: Clock;
-  readonly listeners: Listeners;
+  readonly listeners: HostListeners;
   readonly activity: Activity;
   readonly handle: Handler;
   /** For the gateway's own words to hosts, which may quote an upstream or a system error. */

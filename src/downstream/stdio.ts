@@ -1,12 +1,12 @@
 import type { Readable, Writable } from "node:stream";
-import { localArrival, newHost } from "../protocol/call.js";
+import { localContext, newHost } from "../protocol/call.js";
 import { ANONYMOUS } from "../protocol/caller.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import * as rpc from "../protocol/jsonrpc.js";
 import { LineSplitter } from "../protocol/line-splitter.js";
-import type { Pieces } from "../protocol/pieces.js";
+import type { Pieces } from "../json/pieces.js";
 import { readInTurns } from "../protocol/turns.js";
-import { Wire } from "../protocol/wire.js";
+import { Wire } from "../json/wire.js";
 import type { Log } from "../telemetry/log.js";
 import { serveLegacy } from "./legacy/adapter.js";
 import { Asking } from "./legacy/asking.js";
@@ -27,7 +27,7 @@ import type { Reply, Service } from "./service.js";
 
 /** There is one host at the other end, so all its requests belong together. */
 const SESSION = "stdio";
-const ARRIVAL = localArrival(ANONYMOUS);
+const ARRIVAL = localContext(ANONYMOUS);
 
 /** Serves the merged catalog to the host that started this process, in either era. */
 export class StdioEndpoint {

@@ -1,6 +1,6 @@
 import type { Topic, Watch } from "../protocol/notice.js";
 import { failure, type Failure } from "../protocol/outcome.js";
-import type { Pool } from "../resilience/pool.js";
+import type { FairQuota } from "../resilience/fair-quota.js";
 
 /** Of a URI, a task's id or a stream's id, each of which is kept as long as the subscription. */
 const MAX_LENGTH = 8192;
@@ -18,13 +18,13 @@ export function whyTooLong(names: readonly string[]): Failure | undefined {
 }
 
 /** Why a caller may not watch these as well. */
-export function whyNoRoom(pool: Pool, callerId: string, names: readonly string[]): Failure | undefined {
+export function whyNoRoom(pool: FairQuota, callerId: string, names: readonly string[]): Failure | undefined {
   const bytes = names.reduce((sum, name) => sum + subscriptionBytes(name), 0);
   return whyTooLong(names) ?? (bytes === 0 || pool.hasRoom(callerId, bytes) ? undefined : pool.refuse(bytes));
 }
 
 /** Holds room for a watch until it is stopped. */
-export function counted(watch: Watch, pool: Pool, callerId: string, { name }: Topic): Watch {
+export function counted(watch: Watch, pool: FairQuota, callerId: string, { name }: Topic): Watch {
   let held = subscriptionBytes(name);
   pool.hold(callerId, held);
   return {

@@ -56,7 +56,7 @@ export class DirectRoute implements Route {
       onSocket(socket);
       return new KeptSocket(socket, keepAlive);
     };
-    const options = { connect: connector, factory: () => new Connection(origin, connect) };
+    const options = { connect: connector, factory: () => new DirectConnection(origin, connect) };
     this.#calls = new Pool(origin, options);
     this.#streams = new Pool(origin, options);
   }
@@ -68,7 +68,7 @@ export class DirectRoute implements Route {
 }
 
 /** A client that knows its socket. It connects again by itself when that has closed. */
-class Connection extends Client implements RouteConnection {
+class DirectConnection extends Client implements RouteConnection {
   socket: KeptSocket | undefined;
 
   constructor(origin: string, connect: Connect) {

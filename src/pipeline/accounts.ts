@@ -3,7 +3,7 @@ import { CONNECT_TOOL } from "../catalog/connect-tool.js";
 import type { Call, Handler, Layer } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
 import type { Clock } from "../protocol/clock.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import { mayAsk } from "../protocol/mcp.js";
 import { complete, type Failure, type Outcome } from "../protocol/outcome.js";
 import { URL_ELICITATION } from "../protocol/profile.js";
@@ -50,7 +50,7 @@ function needsAccount(outcome: Outcome): outcome is Failure & { readonly server:
 
 /** Sends a caller who has no account with a server to the page where they can connect one. */
 export function connectAccounts(catalog: Catalog, accounts: Accounts): Layer {
-  const servers = catalog.shelves.filter(({ source }) =>
+  const servers = catalog.serverCatalogs.filter(({ source }) =>
     ["oauth", "token"].includes(source.config.credentials?.type ?? ""),
   );
 
@@ -61,11 +61,11 @@ export function connectAccounts(catalog: Catalog, accounts: Accounts): Layer {
       return outcome;
     const { host, params } = call;
     const name = params.get("name")?.string;
-    const shelf = servers.find(
+    const serverCatalog = servers.find(
       (each) => catalog.reaches(host, each.name) && catalog.nameAt(host, each, CONNECT_TOOL) === name,
     );
-    if (!shelf) return outcome;
-    const text = `The "${shelf.name}" account is connected, and that server's tools are available.`;
+    if (!serverCatalog) return outcome;
+    const text = `The "${serverCatalog.name}" account is connected, and that server's tools are available.`;
     return complete(Json.of({ content: [{ type: "text", text }] }));
   }
 

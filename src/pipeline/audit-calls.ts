@@ -5,12 +5,12 @@ import type { TraceIds } from "../protocol/trace.js";
 import type { Audit, AuditEntry } from "../telemetry/audit.js";
 import { summaryOf, type Observer } from "./observe.js";
 
-function decisionOn({ trail }: Call, outcome: Outcome): AuditEntry["decision"] {
+function decisionOn({ trace }: Call, outcome: Outcome): AuditEntry["decision"] {
   if (outcome.kind !== "failed") return "allowed";
   if (outcome.denied) return "denied";
   if (outcome.code === "rate_limited") return "rate_limited";
   // Without a target, the rules were never asked.
-  return trail.target ? "allowed" : "unknown";
+  return trace.target ? "allowed" : "unknown";
 }
 
 function nameAskedFor({ method, params }: Call): string | undefined {
@@ -21,10 +21,10 @@ function nameAskedFor({ method, params }: Call): string | undefined {
 /** Records every use of a server, and every attempt at one. Lists are not uses. */
 export function auditCalls(audit: Audit, traceIds: TraceIds, withArguments: boolean): Observer {
   return (call, outcome, startedAt, endedAt) => {
-    const { host, method, params, trail } = call;
+    const { host, method, params, trace } = call;
     if (isListing(method)) return;
     const problem = outcome.kind === "failed" ? outcome : undefined;
-    const target = trail.target ?? problem?.denied;
+    const target = trace.target ?? problem?.denied;
     audit.record({
       time: endedAt,
       caller: host.caller.id,

@@ -1,5 +1,5 @@
 import type { Call } from "../protocol/call.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 
 /** Holds a request to the shape that MCP gives it. Whether arguments fit a tool is for its server to say. */

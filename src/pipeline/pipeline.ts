@@ -2,8 +2,8 @@ import type { Catalog } from "../catalog/catalog.js";
 import { describe } from "../catalog/describe.js";
 import { mergeList } from "../catalog/merge.js";
 import { NameResolver } from "../catalog/name-resolver.js";
-import { listSearchView } from "../catalog/search-view/list.js";
-import type { ToolIndex } from "../catalog/search/tool-index.js";
+import { listSearchView } from "../search/view/list.js";
+import type { ToolIndex } from "../search/tool-index.js";
 import { UriResolver, type Links } from "../catalog/uri-resolver.js";
 import type { ServerConfig } from "../config/config.js";
 import type { RateLimits } from "../policy/rate-limits.js";
@@ -12,7 +12,7 @@ import { DISCOVER, isListing, LIST_BY_METHOD, TOOLS } from "../protocol/mcp.js";
 import { wasLeftBehind, type Outcome } from "../protocol/outcome.js";
 import { deadline } from "../resilience/deadline.js";
 import { resend } from "../resilience/resend.js";
-import type { Tally } from "../resilience/tally.js";
+import type { InFlightCounter } from "../resilience/in-flight-counter.js";
 import type { Sealer } from "../store/sealer.js";
 import type { Log } from "../telemetry/log.js";
 import type { Tracing } from "../telemetry/tracing.js";
@@ -27,7 +27,7 @@ import { Router } from "./router.js";
 import { answerSearchView, unwrapCalls } from "./search-views.js";
 import { clientSpans, passContext, serverSpans } from "./spans.js";
 import { TaskIds } from "./task-ids.js";
-import type { Vitals } from "./vitals.js";
+import type { ServerStats } from "./server-stats.js";
 import { Watching } from "./watching.js";
 
 export interface PipelineOptions {
@@ -36,7 +36,7 @@ export interface PipelineOptions {
   readonly rateLimits: RateLimits;
   readonly accounts: Accounts;
   readonly observers: readonly Observer[];
-  readonly tally: Tally;
+  readonly inFlight: InFlightCounter;
   readonly links: Links;
   readonly toolIndex: ToolIndex;
   readonly sealer: Sealer;
@@ -57,12 +57,13 @@ export interface Pipeline {
 
 /** The layers that follow from one config, and are made anew with the next. */
 export function createPipeline(options: PipelineOptions): Pipeline {
-  const { catalog, servers, rateLimits, accounts, observers, tally, links, sealer, log, tracing } = options;
+  const { catalog, servers, rateLimits, accounts, observers, inFlight, links, sealer, log, tracing } =
+    options;
   const { limits, clock } = catalog.services;
 
   const beforeRouting: Layer[] = [
     unwrapCalls(catalog), // first, so that no layer sees a search view's wrapper
-    tally.layer(),
+    inFlight.layer(),
     ...(tracing ? [serverSpans(tracing)] : []), // gives the observers their request id
     observe(observers, log, clock), // sees every outcome
     connectAccounts(catalog, accounts), // routing itself can find that there is no account
@@ -100,7 +101,7 @@ export function createPipeline(options: PipelineOptions): Pipeline {
 export function withResilience(
   upstream: Upstream,
   config: ServerConfig,
-  { breaker, cap }: Vitals,
+  { breaker, cap }: ServerStats,
   { clock, parked }: Pick<UpstreamServices, "clock" | "parked">,
 ): Upstream {
   const layers: Layer<RoutedCall>[] = [

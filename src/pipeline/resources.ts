@@ -1,14 +1,14 @@
 import type { Catalog } from "../catalog/catalog.js";
 import { fillTemplate } from "../policy/fill-template.js";
 import type { Handler, Layer, RoutedCall } from "../protocol/call.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import { complete, type Outcome } from "../protocol/outcome.js";
 
 /** Reads go through the cache. What they and completions say of other resources is held to the rules too. */
 export function resources(catalog: Catalog): Layer<RoutedCall> {
   async function read(call: RoutedCall, next: Handler<RoutedCall>): Promise<Outcome> {
     const { server, name } = call.target;
-    const outcome = await catalog.shelf(server)!.reads.read(call, next);
+    const outcome = await catalog.serverCatalog(server)!.reads.read(call, next);
     if (outcome.kind !== "complete") return outcome;
     const scope = catalog.scopeOf(call.host);
     const isAllowed = (content: Json): boolean => scope.allowsUri(server, content.get("uri")?.string ?? name);

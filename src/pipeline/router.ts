@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import { permits, type Catalog } from "../catalog/catalog.js";
 import { unknownName, type FoundName, type NameResolver } from "../catalog/name-resolver.js";
 import type { UriResolver } from "../catalog/uri-resolver.js";
-import type { Shelf } from "../catalog/shelf.js";
+import type { ServerCatalog } from "../catalog/server-catalog.js";
 import { mapOwnUri, mapResult, type ExposeUri } from "../catalog/uris.js";
 import type { Call, Handler, Host, RoutedCall, Target } from "../protocol/call.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import { errorCode } from "../protocol/jsonrpc.js";
 import { HEADER_MISMATCH, isExtensionMethod, isTaskMethod, PROMPTS, TOOLS } from "../protocol/mcp.js";
 import { mismatchedParam } from "../protocol/mcp-headers.js";
@@ -54,11 +54,11 @@ export class Router {
     if (found.kind === "failed") return found;
     // No host stands between a model and a wrapped call, to keep it from an app's own tools.
     if (wrapper && found.entry.isAppOnly)
-      return unknownName(TOOLS, name, { server: found.shelf.name, name: found.entry.name });
+      return unknownName(TOOLS, name, { server: found.serverCatalog.name, name: found.entry.name });
     const mismatch =
       call.mirrorsParams && mismatchedParam(host.headers!, found.entry.tool!.headerParams, params);
     if (mismatch) {
-      call.trail.target = { server: found.shelf.name, name: found.entry.name };
+      call.trace.target = { server: found.serverCatalog.name, name: found.entry.name };
       return failure(
         "header_mismatch",
         `Header mismatch: ${mismatch.header} must mirror "${mismatch.path.join(".")}"`,
@@ -67,17 +67,31 @@ export class Router {
     const outcome = await this.#sendTool(call, found);
     if (outcome.kind !== "error" || errorCode(outcome.error) !== HEADER_MISMATCH) return outcome;
     // The tool was refused unrun. Its definition may have changed since it was listed.
-    const entry = (await found.shelf.list(TOOLS).doubt(host, true)).value?.byName.get(found.entry.name);
+    const entry = (await found.serverCatalog.list(TOOLS).doubt(host, true)).value?.byName.get(
+      found.entry.name,
+    );
     const mirrorsOthers =
       entry && !isDeepStrictEqual(entry.tool!.headerParams, found.entry.tool!.headerParams);
     if (!mirrorsOthers || (mustOnlyRead && !entry.isReadOnly)) return outcome;
-    const isPermitted = permits(this.catalog.scopeOf(host), found.shelf, TOOLS, entry);
+    const isPermitted = permits(this.catalog.scopeOf(host), found.serverCatalog, TOOLS, entry);
     return isPermitted ? this.#sendTool(call, { ...found, entry }) : outcome;
   }
 
-  #sendTool(call: Call, { shelf, entry }: FoundName): Promise<Outcome> {
-    const target = { server: shelf.name, name: entry.name, tool: entry.tool, isReadOnly: entry.isReadOnly };
-    return this.#send(call, shelf, target, call.params.with({ name: entry.nameJson }), undefined, entry);
+  #sendTool(call: Call, { serverCatalog, entry }: FoundName): Promise<Outcome> {
+    const target = {
+      server: serverCatalog.name,
+      name: entry.name,
+      tool: entry.tool,
+      isReadOnly: entry.isReadOnly,
+    };
+    return this.#send(
+      call,
+      serverCatalog,
+      target,
+      call.params.with({ name: entry.nameJson }),
+      undefined,
+      entry,
+    );
   }
 
   #complete(call: Call): Promise<Outcome> {
@@ -95,9 +109,9 @@ export class Router {
     if (name === undefined) return missing("name");
     const found = await settled(call, this.names.resolve(call.host, PROMPTS, name));
     if (found.kind === "failed") return found;
-    const { shelf, entry } = found;
-    const target = { server: shelf.name, name: entry.name };
-    return this.#send(call, shelf, target, place(holder.with({ name: entry.nameJson })));
+    const { serverCatalog, entry } = found;
+    const target = { server: serverCatalog.name, name: entry.name };
+    return this.#send(call, serverCatalog, target, place(holder.with({ name: entry.nameJson })));
   }
 
   async #byUri(call: Call, holder: Json, place: (holder: Json) => Json): Promise<Outcome> {
@@ -105,12 +119,18 @@ export class Router {
     if (asked === undefined) return missing("uri");
     const found = await settled(call, this.uris.resolve(call.host, asked, call.method !== "resources/read"));
     if (found.kind === "failed") return found;
-    const { shelf, uri } = found;
-    const expose = this.uris.exposer(call.host, shelf);
+    const { serverCatalog, uri } = found;
+    const expose = this.uris.exposer(call.host, serverCatalog);
     // However the host spelt the URI, it gets that spelling back.
     const asAsked: ExposeUri | undefined =
       expose && ((each, link) => (each === uri ? asked : expose(each, link)));
-    return this.#send(call, shelf, { server: shelf.name, name: uri }, place(holder.with({ uri })), asAsked);
+    return this.#send(
+      call,
+      serverCatalog,
+      { server: serverCatalog.name, name: uri },
+      place(holder.with({ uri })),
+      asAsked,
+    );
   }
 
   async #byTask(call: Call): Promise<Outcome> {
@@ -118,42 +138,48 @@ export class Router {
     const address = this.taskIds.open(call.host, sealed?.string);
     if (address.kind === "failed") return address;
     const { server, taskId, tool } = address;
-    const shelf = this.catalog.shelf(server);
-    if (!shelf) return unknownTask();
+    const serverCatalog = this.catalog.serverCatalog(server);
+    if (!serverCatalog) return unknownTask();
     if (!mayFollowTask(this.catalog, call.host, server, tool))
       return { ...unknownTask(), denied: { server, name: taskId } };
     // A task's questions are not vetted, since a host may declare less when it polls than when it called.
-    if (!shelf.source.config.roots && givesRoots(call.params))
+    if (!serverCatalog.source.config.roots && givesRoots(call.params))
       return failure("invalid_params", 'This server is not given roots, unless its config has "roots": true');
-    const outcome = await this.#send(call, shelf, { server, name: taskId }, call.params.with({ taskId }));
+    const outcome = await this.#send(
+      call,
+      serverCatalog,
+      { server, name: taskId },
+      call.params.with({ taskId }),
+    );
     return outcome.kind === "complete" ? complete(outcome.result.update("taskId", () => sealed)) : outcome;
   }
 
   /** What such a method does is unknown, so it goes only to a server of which nothing is withheld. */
   #extension(call: Call): Promise<Outcome> {
     const { host, method, params } = call;
-    const shelf = this.catalog.shelf(host.endpoint);
+    const serverCatalog = this.catalog.serverCatalog(host.endpoint);
     const refuse = (denied?: Target): Promise<Failure> =>
       Promise.resolve(failure("unknown_method", `Method not found: ${method.slice(0, 200)}`, { denied }));
-    if (!shelf || !isExtensionMethod(method)) return refuse();
-    const { includeTools, excludeTools } = shelf.source.config;
-    const isWhole = includeTools === undefined && excludeTools.length === 0 && isAllApproved(shelf, host);
-    const target = { server: shelf.name, name: method };
-    return isWhole && this.catalog.scopeOf(host).reach(shelf.name) === "all"
-      ? this.#send(call, shelf, target, params)
+    if (!serverCatalog || !isExtensionMethod(method)) return refuse();
+    const { includeTools, excludeTools } = serverCatalog.source.config;
+    const isWhole =
+      includeTools === undefined && excludeTools.length === 0 && isAllApproved(serverCatalog, host);
+    const target = { server: serverCatalog.name, name: method };
+    return isWhole && this.catalog.scopeOf(host).reach(serverCatalog.name) === "all"
+      ? this.#send(call, serverCatalog, target, params)
       : refuse(target);
   }
 
   async #send(
     call: Call,
-    shelf: Shelf,
+    serverCatalog: ServerCatalog,
     target: Target,
     params: Json,
-    expose = this.uris.exposer(call.host, shelf),
+    expose = this.uris.exposer(call.host, serverCatalog),
     tool?: TaskTool,
   ): Promise<Outcome> {
-    call.trail.target = target;
-    const profile = relayedProfile(shelf.source.config, call.host.profile);
+    call.trace.target = target;
+    const profile = relayedProfile(serverCatalog.source.config, call.host.profile);
     const host = profile === call.host.profile ? call.host : { ...call.host, profile };
     const outcome = await this.next({ ...call, host, params, target });
     switch (outcome.kind) {
@@ -169,28 +195,28 @@ export class Router {
         if (taskId === undefined || !(profile & TASKS)) {
           return failure("broken_reply", "it started a task that the host cannot follow", {
             sent: true,
-            server: shelf.name,
+            server: serverCatalog.name,
           });
         }
         return {
           kind: "task",
-          result: outcome.result.with({ taskId: this.taskIds.seal(host, shelf.name, taskId, tool) }),
+          result: outcome.result.with({ taskId: this.taskIds.seal(host, serverCatalog.name, taskId, tool) }),
         };
       }
       case "failed":
         return outcome.server || outcome.blame === "downstream"
           ? outcome
-          : { ...outcome, server: shelf.name };
+          : { ...outcome, server: serverCatalog.name };
       case "input_required":
         return outcome;
     }
   }
 }
 
-function isAllApproved(shelf: Shelf, host: Host): boolean {
-  const { gate } = shelf;
+function isAllApproved(serverCatalog: ServerCatalog, host: Host): boolean {
+  const { gate } = serverCatalog;
   if (!gate) return true;
-  const tools = shelf.list(TOOLS).known(host);
+  const tools = serverCatalog.list(TOOLS).known(host);
   return tools !== undefined && !tools.entries.some((entry) => gate.withholds(entry));
 }
 

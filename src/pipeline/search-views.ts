@@ -1,10 +1,10 @@
 import type { Catalog } from "../catalog/catalog.js";
 import { quote } from "../catalog/quote.js";
-import { findTools } from "../catalog/search-view/find.js";
-import * as fixed from "../catalog/search-view/fixed-tools.js";
-import type { ToolIndex } from "../catalog/search/tool-index.js";
+import { findTools } from "../search/view/find.js";
+import * as fixed from "../search/view/fixed-tools.js";
+import type { ToolIndex } from "../search/tool-index.js";
 import type { Call, Layer } from "../protocol/call.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import { errorCode, INVALID_PARAMS } from "../protocol/jsonrpc.js";
 import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
 

@@ -13,15 +13,15 @@ import { summaryOf } from "./observe.js";
 /** A span for each request of a host. Its trace's id becomes the request's. */
 export function serverSpans(tracing: Tracing): Layer {
   return async (call, next) => {
-    const { host, params, trail } = call;
+    const { host, params, trace } = call;
     const given = traceContextOf(call);
     const parent = given && readTraceparent(given.traceparent);
     const span = tracing.start("server", methodOf(call), parent, given?.tracestate);
-    trail.traceId = span.ids.traceId;
-    trail.traceparent = writeTraceparent(span.ids);
+    trace.traceId = span.ids.traceId;
+    trace.traceparent = writeTraceparent(span.ids);
     const outcome = await next(call);
     // Until it has been routed, a name is any text that a host cared to send.
-    end(span, call, trail.target && params.get("name")?.string, outcome, {
+    end(span, call, trace.target && params.get("name")?.string, outcome, {
       "network.transport": host.headers ? "tcp" : "pipe",
       "client.address": host.address,
       "mcp.session.id": host.session,
@@ -33,9 +33,9 @@ export function serverSpans(tracing: Tracing): Layer {
 /** A span for each call to a server, which is told of it as its parent. */
 export function clientSpans(tracing: Tracing, configOf: (server: string) => ServerConfig): Layer<RoutedCall> {
   return async (call, next) => {
-    const { target, trail } = call;
+    const { target, trace } = call;
     const given = traceContextOf(call);
-    const parent = trail.traceparent === undefined ? undefined : readTraceparent(trail.traceparent);
+    const parent = trace.traceparent === undefined ? undefined : readTraceparent(trace.traceparent);
     const span = tracing.start("client", methodOf(call), parent, given?.tracestate);
     let outcome: Outcome | undefined;
     try {
@@ -83,7 +83,7 @@ function end(
     "gen_ai.prompt.name": prompt,
     "error.type": hasFailed ? summary : code,
     "rpc.response.status_code": code,
-    "manifold.server": call.trail.target?.server,
+    "manifold.server": call.trace.target?.server,
     ...rest,
   });
 }

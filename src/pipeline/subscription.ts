@@ -1,6 +1,6 @@
 import type { Host } from "../protocol/call.js";
 import type { Clock, Timer } from "../protocol/clock.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import type { Topic, Watch } from "../protocol/notice.js";
 import type { Outcome } from "../protocol/outcome.js";
 import { Backoff } from "../resilience/backoff.js";

@@ -1,5 +1,5 @@
 import type { Catalog } from "../catalog/catalog.js";
-import { isExcluded, type Entry } from "../catalog/part.js";
+import { isExcluded, type CatalogEntry } from "../catalog/server-list.js";
 import type { Host } from "../protocol/call.js";
 import { failure, missingCapability, type Failure } from "../protocol/outcome.js";
 import { TASKS } from "../protocol/profile.js";
@@ -8,7 +8,7 @@ import type { Sealer } from "../store/sealer.js";
 const PURPOSE = "task";
 
 /** The tool that began a task, as it was then. */
-export type TaskTool = Pick<Entry, "name" | "isReadOnly">;
+export type TaskTool = Pick<CatalogEntry, "name" | "isReadOnly">;
 
 export interface TaskAddress {
   readonly kind: "found";
@@ -46,11 +46,11 @@ export function mayFollowTask(
   server: string,
   tool: TaskTool | undefined,
 ): boolean {
-  const shelf = catalog.shelf(server);
-  if (!shelf || !catalog.reaches(host, server)) return false;
+  const serverCatalog = catalog.serverCatalog(server);
+  if (!serverCatalog || !catalog.reaches(host, server)) return false;
   if (!tool) return true;
   return (
-    !isExcluded(shelf.source.config, tool.name) &&
+    !isExcluded(serverCatalog.source.config, tool.name) &&
     catalog.scopeOf(host).allowsTool(server, tool.name, tool.isReadOnly)
   );
 }

@@ -2,8 +2,8 @@ import type { Catalog } from "../catalog/catalog.js";
 import type { UriResolver } from "../catalog/uri-resolver.js";
 import { mapOwnUri, mapTask } from "../catalog/uris.js";
 import type { RateLimits } from "../policy/rate-limits.js";
-import type { Host, Trail } from "../protocol/call.js";
-import type { Json } from "../protocol/json.js";
+import type { Host, CallTrace } from "../protocol/call.js";
+import type { Json } from "../json/json.js";
 import { failedWatch, type Topic, type Watch } from "../protocol/notice.js";
 import type { Upstream } from "../upstream/upstream.js";
 import { mayFollowTask, unknownTask, type TaskIds, type TaskTool } from "./task-ids.js";
@@ -20,7 +20,7 @@ export interface Recipient {
 
 interface Attempt {
   /** Learns where a resource was found. */
-  readonly trail: Trail;
+  readonly trace: CallTrace;
   /** Whether it counts towards rate limits, as a read of the resource would. */
   readonly isCounted: boolean;
 }
@@ -45,38 +45,45 @@ export class Watching {
     host: Host,
     asked: string,
     recipient: Recipient,
-    { trail, isCounted }: Attempt,
+    { trace, isCounted }: Attempt,
   ): Promise<Watch> {
     const found = await this.uris.resolve(host, asked);
     if (found.kind === "failed") return failedWatch(found);
-    const { shelf, uri } = found;
-    trail.target = { server: shelf.name, name: uri };
-    const refusal = isCounted && (await this.rateLimits.check(host.caller, shelf.name, uri, true));
-    if (refusal) return failedWatch({ ...refusal, server: shelf.name });
-    const expose = this.uris.exposer(host, shelf);
-    return this.#on(shelf.name, host, { kind: "resource", name: uri }, recipient, (params) => {
+    const { serverCatalog, uri } = found;
+    trace.target = { server: serverCatalog.name, name: uri };
+    const refusal = isCounted && (await this.rateLimits.check(host.caller, serverCatalog.name, uri, true));
+    if (refusal) return failedWatch({ ...refusal, server: serverCatalog.name });
+    const expose = this.uris.exposer(host, serverCatalog);
+    return this.#on(serverCatalog.name, host, { kind: "resource", name: uri }, recipient, (params) => {
       // What was read under the watched URI is out of date even if the update names one inside it.
-      shelf.reads.invalidate(uri);
+      serverCatalog.reads.invalidate(uri);
       const mapped = expose
         ? mapOwnUri(params, (each) => (each === uri ? asked : expose(each, false)))
         : params;
-      recipient.deliver(mapped, shelf.name, { kind: "resource", name: params.get("uri")?.string ?? uri });
+      recipient.deliver(mapped, serverCatalog.name, {
+        kind: "resource",
+        name: params.get("uri")?.string ?? uri,
+      });
     });
   }
 
   async #task(host: Host, sealed: string, recipient: Recipient): Promise<Watch> {
     const address = this.taskIds.open(host, sealed);
     if (address.kind === "failed") return failedWatch(address);
-    const shelf = this.catalog.shelf(address.server);
-    if (!shelf || !mayFollowTask(this.catalog, host, shelf.name, address.tool))
+    const serverCatalog = this.catalog.serverCatalog(address.server);
+    if (!serverCatalog || !mayFollowTask(this.catalog, host, serverCatalog.name, address.tool))
       return failedWatch(unknownTask());
-    const expose = this.uris.exposer(host, shelf);
+    const expose = this.uris.exposer(host, serverCatalog);
     const topic: Topic = { kind: "task", name: address.taskId };
-    return this.#on(shelf.name, host, topic, recipient, (params) =>
-      recipient.deliver((expose ? mapTask(params, expose) : params).with({ taskId: sealed }), shelf.name, {
-        ...topic,
-        tool: address.tool,
-      }),
+    return this.#on(serverCatalog.name, host, topic, recipient, (params) =>
+      recipient.deliver(
+        (expose ? mapTask(params, expose) : params).with({ taskId: sealed }),
+        serverCatalog.name,
+        {
+          ...topic,
+          tool: address.tool,
+        },
+      ),
     );
   }
 

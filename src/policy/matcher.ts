@@ -1,6 +1,6 @@
 import { Glob, splitPattern } from "../config/pattern.js";
 import type { Pattern } from "../config/policy-config.js";
-import type { Address, Subject } from "./subject.js";
+import type { SubjectName, Subject } from "./subject.js";
 import { comparable, readingsOf, spellingsOf } from "./uri-readings.js";
 
 /** One pattern, ready to be matched. In doubt about a URI, it catches and does not admit. */
@@ -42,7 +42,7 @@ export class Matcher {
   }
 
   /** The pattern is read in the same ways, so that one with a query or a capital admits its own URI. */
-  #admitsUri({ written, readings }: Address): boolean {
+  #admitsUri({ written, readings }: SubjectName): boolean {
     if (readings === undefined || !this.uri.matches(written)) return false;
     return readings.every((reading) => matchesAny(this.#readings, reading));
   }

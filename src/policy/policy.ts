@@ -12,7 +12,7 @@ interface Rule {
   readonly deny: readonly Clause[];
 }
 
-interface View {
+interface PolicyView {
   readonly at: string | undefined;
   readonly name: string;
   readonly include: readonly Clause[];
@@ -27,7 +27,7 @@ export class Policy {
   /** The servers for which what is `unmatched` has been reported. */
   readonly checkedServers = new Set<string>();
   readonly #rules: readonly Rule[];
-  readonly #views: ReadonlyMap<string, View>;
+  readonly #views: ReadonlyMap<string, PolicyView>;
   readonly #alwaysListed = new Map<string | undefined, Scope>();
   /** The patterns of the rate limits and of `always`, kept only to be checked. */
   readonly #others: Clause[];
@@ -105,7 +105,7 @@ export class Policy {
     });
   }
 
-  #sharedScope(caller: Caller, view: View): Scope {
+  #sharedScope(caller: Caller, view: PolicyView): Scope {
     const applies = this.#rules.map(({ who }) => matchesWho(who, caller));
     const key = `${view.name} ${applies.map(Number).join("")}`;
     let scope = this.#scopes.get(key);
@@ -141,7 +141,7 @@ function compileView(
   name: string,
   include: readonly Pattern[],
   exclude: readonly Pattern[],
-): View {
+): PolicyView {
   return {
     at,
     name,

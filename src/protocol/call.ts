@@ -1,6 +1,6 @@
 import type { Caller } from "./caller.js";
 import { Cancellation } from "./cancellation.js";
-import type { Json } from "./json.js";
+import type { Json } from "../json/json.js";
 import type { Era, LogWish } from "./mcp.js";
 import type { HeaderParam } from "./mcp-headers.js";
 import type { Failure, Outcome } from "./outcome.js";
@@ -9,7 +9,7 @@ import type { Profile } from "./profile.js";
 export type Headers = Readonly<Record<string, string | string[] | undefined>>;
 
 /** Who is asking, and through which door. */
-export interface Arrival {
+export interface RequestContext {
   readonly caller: Caller;
   /** The `<server>` of `/mcp/<server>`; `undefined` for the merged catalog or a view of it. */
   readonly endpoint: string | undefined;
@@ -19,7 +19,7 @@ export interface Arrival {
   readonly address: string | undefined;
 }
 
-export interface Host extends Arrival {
+export interface Host extends RequestContext {
   /** Set for a host whose requests are known to belong together. */
   readonly session: string | undefined;
   readonly profile: Profile;
@@ -30,7 +30,7 @@ export interface Host extends Arrival {
 }
 
 export function newHost<S extends string | undefined>(
-  { caller, endpoint, view, headers, address }: Arrival,
+  { caller, endpoint, view, headers, address }: RequestContext,
   session: S,
   profile: Profile,
   name?: string,
@@ -40,12 +40,12 @@ export function newHost<S extends string | undefined>(
 }
 
 /** For a caller that did not come over HTTP. */
-export function localArrival(caller: Caller): Arrival {
+export function localContext(caller: Caller): RequestContext {
   return { caller, endpoint: undefined, view: undefined, headers: undefined, address: undefined };
 }
 
 /** What the layers learn of a call on its way in, for the one that reports it on its way out. */
-export interface Trail {
+export interface CallTrace {
   target: Target | undefined;
   traceId: string | undefined;
   /** Names the gateway's own span for the call, while tracing is on. */
@@ -86,7 +86,7 @@ export interface Call {
   readonly parked: string | undefined;
   /** How its earlier tries ended, if it is being sent again. */
   readonly failures: readonly Failure[];
-  readonly trail: Trail;
+  readonly trace: CallTrace;
 }
 
 export interface Target {
@@ -135,7 +135,7 @@ export function newCall(host: Host, method: string, params: Json, rest: Partial<
     target: rest.target,
     parked: rest.parked,
     failures: NO_FAILURES,
-    trail: rest.trail ?? { target: undefined, traceId: undefined, traceparent: undefined },
+    trace: rest.trace ?? { target: undefined, traceId: undefined, traceparent: undefined },
   };
 }
 

@@ -1,5 +1,5 @@
 import { LineSplitter } from "./line-splitter.js";
-import { gather, joined, lengthOf, slice, type Pieces } from "./pieces.js";
+import { gather, joined, lengthOf, slice, type Pieces } from "../json/pieces.js";
 
 const NEWLINE = Buffer.from("\n");
 const LONGEST_FIELD = "retry".length;

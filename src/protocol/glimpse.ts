@@ -1,5 +1,5 @@
-import { Json } from "./json.js";
-import { joined, lengthOf, slice, type Pieces } from "./pieces.js";
+import { Json } from "../json/json.js";
+import { joined, lengthOf, slice, type Pieces } from "../json/pieces.js";
 
 const EDGE_BYTES = 256;
 const ID = String.raw`"id"\s*:\s*(0|-?[1-9]\d*|"[ !#-[\]-~]*")`;

@@ -1,4 +1,4 @@
-import { Json } from "./json.js";
+import { Json } from "../json/json.js";
 
 export const PARSE_ERROR = -32700;
 export const INVALID_REQUEST = -32600;

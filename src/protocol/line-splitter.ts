@@ -1,4 +1,4 @@
-import { gather, lengthOf, slice, type Pieces } from "./pieces.js";
+import { gather, lengthOf, slice, type Pieces } from "../json/pieces.js";
 
 const LF = 0x0a;
 const CR = 0x0d;

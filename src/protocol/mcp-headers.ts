@@ -1,5 +1,5 @@
 import type { Headers } from "./call.js";
-import type { Json } from "./json.js";
+import type { Json } from "../json/json.js";
 import { isTaskMethod } from "./mcp.js";
 
 /** A tool parameter that is mirrored into an `Mcp-Param-*` header. */

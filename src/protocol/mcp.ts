@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { Json } from "./json.js";
+import { Json } from "../json/json.js";
 
 export const MODERN_VERSION = "2026-07-28";
 /** Newest first. */

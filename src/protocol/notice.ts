@@ -1,5 +1,5 @@
 import { ignore, type Host } from "./call.js";
-import type { Json } from "./json.js";
+import type { Json } from "../json/json.js";
 import type { Feature, LogLevel } from "./mcp.js";
 import type { Outcome } from "./outcome.js";
 

@@ -1,4 +1,4 @@
-import type { Json } from "./json.js";
+import type { Json } from "../json/json.js";
 import { errorCode, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND } from "./jsonrpc.js";
 import { HEADER_MISMATCH, LEGACY_URL_REQUIRED, MISSING_CAPABILITY } from "./mcp.js";
 import { capabilitiesOf, type Profile } from "./profile.js";

@@ -1,4 +1,4 @@
-import { Json } from "./json.js";
+import { Json } from "../json/json.js";
 import { APPS_EXTENSION, APPS_MIME_TYPE, TASKS_EXTENSION } from "./mcp.js";
 
 /** A host's capabilities, cut down to those that the gateway relays, as a set of the flags below. */

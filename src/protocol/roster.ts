@@ -1,5 +1,5 @@
 /** A member's place in a roster, by which it leaves. */
-export interface Place<T> {
+export interface RosterEntry<T> {
   readonly member: T;
   index: number;
 }
@@ -9,19 +9,19 @@ export interface Place<T> {
  * tables that it outgrows keep pointing at past members, which then survive into the old generation.
  */
 export class Roster<T> {
-  readonly #places: Place<T>[] = [];
+  readonly #places: RosterEntry<T>[] = [];
 
   get size(): number {
     return this.#places.length;
   }
 
-  add(member: T): Place<T> {
+  add(member: T): RosterEntry<T> {
     const place = { member, index: this.#places.length };
     this.#places.push(place);
     return place;
   }
 
-  remove(place: Place<T>): void {
+  remove(place: RosterEntry<T>): void {
     if (this.#places[place.index] !== place) return;
     const last = this.#places.pop()!;
     if (last !== place) this.#places[(last.index = place.index)] = last;

@@ -53,7 +53,7 @@ export class TraceIds {
   #random = "";
 
   of(call: Call): string {
-    return (call.trail.traceId ??= this.#given(call) ?? this.#fresh());
+    return (call.trace.traceId ??= this.#given(call) ?? this.#fresh());
   }
 
   #given(call: Call): string | undefined {

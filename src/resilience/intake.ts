@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 import type { Clock, Timer } from "../protocol/clock.js";
 import { failure, type Failure } from "../protocol/outcome.js";
-import { Pool } from "./pool.js";
+import { FairQuota } from "./fair-quota.js";
 
 /** Up to this size a message costs no more than its connection's own buffers, so it needs no claim. */
 export const UNCLAIMED_BYTES = 64 * 1024;
@@ -11,14 +11,14 @@ export const UNCLAIMED_BYTES = 64 * 1024;
  * callers. It is apart from the hosts' room, so that a flood sheds nobody's requests.
  */
 export class Intake {
-  readonly pool: Pool;
+  readonly pool: FairQuota;
   readonly waiting = new Set<Claim>();
 
   constructor(
     limit: number,
     readonly clock: Clock,
   ) {
-    this.pool = new Pool("maxBufferedBytes", limit);
+    this.pool = new FairQuota("maxBufferedBytes", limit);
   }
 }
 

@@ -1,6 +1,6 @@
 import type { ServerConfig } from "../config/config.js";
 import type { Caller } from "../protocol/caller.js";
-import { isWithinShare, loneShare } from "./pool.js";
+import { isWithinShare, loneShare } from "./fair-quota.js";
 
 /** Whether each caller's process is started differently, by `${caller}`, and so has a file of its own. */
 function sharesNothing({ transport }: ServerConfig): boolean {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { ignore } from "../protocol/call.js";
 import { within, type Clock } from "../protocol/clock.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import type { Log } from "../telemetry/log.js";
 import type { Store } from "./store.js";
 

@@ -1,7 +1,7 @@
 import type { Log } from "../telemetry/log.js";
 
 /** This process's subscribers, by channel. */
-export class Listeners {
+export class ChannelListeners {
   readonly #log: Log;
   readonly #byChannel = new Map<string, ((message: Buffer) => void)[]>();
 

@@ -3,7 +3,7 @@ import { CIRCUIT_STATES, SERVER_STATES, type PoolStatus, type ServerStatus, type
 
 type Labels = Readonly<Record<string, string | number>>;
 
-interface Sample {
+interface MetricSample {
   readonly value: number;
   readonly labels: Labels;
   readonly metricName?: string;
@@ -15,7 +15,7 @@ export interface Family {
   readonly help: string;
   readonly type: "counter" | "gauge" | "histogram";
   readonly aggregator: "first";
-  readonly values: readonly Sample[];
+  readonly values: readonly MetricSample[];
 }
 
 const PREFIX = "manifold_";
@@ -41,17 +41,17 @@ function ofCalls({ servers, unrouted }: Status): Family[] {
 }
 
 function ofServers(servers: readonly ServerStatus[]): Family[] {
-  const each = (read: (server: ServerStatus) => number | boolean): Sample[] =>
+  const each = (read: (server: ServerStatus) => number | boolean): MetricSample[] =>
     servers.map((server) => sample(read(server), { server: server.name }));
   const by = <K extends string>(
     label: string,
     keys: readonly K[],
     read: (server: ServerStatus, key: K) => number | boolean,
-  ): Sample[] =>
+  ): MetricSample[] =>
     servers.flatMap((server) =>
       keys.map((key) => sample(read(server, key), { server: server.name, [label]: key })),
     );
-  const lookups = (kind: "hits" | "misses"): Sample[] =>
+  const lookups = (kind: "hits" | "misses"): MetricSample[] =>
     by("cache", ["lists", "reads"], ({ cache }, key) => cache[key][kind]);
 
   const states = by("state", SERVER_STATES, ({ state }, key) => state === key);
@@ -85,7 +85,7 @@ function ofServers(servers: readonly ServerStatus[]): Family[] {
 }
 
 function ofGateway({ version, pools, cacheBytes, store, reloads, isDraining }: Status): Family[] {
-  const ofPools = (key: Exclude<keyof PoolStatus, "setting">): Sample[] =>
+  const ofPools = (key: Exclude<keyof PoolStatus, "setting">): MetricSample[] =>
     Object.values(pools).map((pool) => sample(pool[key], { pool: pool.setting }));
   const results = (["applied", "failed"] as const).map((result) => sample(reloads[result], { result }));
   return [
@@ -103,8 +103,8 @@ function ofGateway({ version, pools, cacheBytes, store, reloads, isDraining }: S
   ];
 }
 
-function histogram(server: string, { latency, total, sumMs }: CallFigures): Sample[] {
-  const part = (suffix: string, value: number, labels?: Labels): Sample => ({
+function histogram(server: string, { latency, total, sumMs }: CallFigures): MetricSample[] {
+  const part = (suffix: string, value: number, labels?: Labels): MetricSample => ({
     ...sample(value, { server, ...labels }),
     metricName: `${PREFIX}${DURATION}_${suffix}`,
   });
@@ -116,10 +116,10 @@ function histogram(server: string, { latency, total, sumMs }: CallFigures): Samp
   ];
 }
 
-function family(type: Family["type"], name: string, help: string, values: Sample[]): Family {
+function family(type: Family["type"], name: string, help: string, values: MetricSample[]): Family {
   return { name: PREFIX + name, help, type, aggregator: "first", values };
 }
 
-function sample(value: number | boolean, labels: Labels = {}): Sample {
+function sample(value: number | boolean, labels: Labels = {}): MetricSample {
   return { value: Number(value), labels };
 }

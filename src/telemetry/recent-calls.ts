@@ -28,10 +28,10 @@ export class RecentCalls {
   constructor(private readonly traceIds: TraceIds) {}
 
   add(call: Call, outcome: Outcome, summary: string, startedAt: number, endedAt: number): void {
-    const { host, method, params, trail } = call;
-    if (!trail.target && isListing(method)) return;
+    const { host, method, params, trace } = call;
+    if (!trace.target && isListing(method)) return;
     const problem = outcome.kind === "failed" ? outcome : undefined;
-    const target = trail.target ?? problem?.denied;
+    const target = trace.target ?? problem?.denied;
     const name = target?.name ?? (params.get("name") ?? params.get("uri"))?.string;
     this.#ring.add({
       at: endedAt,

@@ -2,7 +2,7 @@ import type { Limits, ServerConfig } from "../config/config.js";
 import type { Call } from "../protocol/call.js";
 import type { Cancellation } from "../protocol/cancellation.js";
 import type { Clock } from "../protocol/clock.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import { errorCode, type Answer } from "../protocol/jsonrpc.js";
 import {
   FEATURES,
@@ -16,14 +16,14 @@ import {
 import type { HostChange, Topic } from "../protocol/notice.js";
 import { complete, type Complete, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
-import type { Forwarding } from "./forwarding.js";
+import type { ForwardedHeaders } from "./forwarded-headers.js";
 import type { ParkedCalls } from "./parked-calls.js";
-import type { Peer } from "./peer.js";
+import type { JsonRpcConnection } from "./json-rpc-connection.js";
 
 /** One handshake with an upstream, behind which everything has the modern shape. */
 export interface Adapter {
   readonly era: Era;
-  readonly peer: Peer;
+  readonly connection: JsonRpcConnection;
   call(call: Call): Promise<Outcome>;
   subscribe(topic: Topic): Promise<Outcome>;
   unsubscribe(topic: Topic): void;
@@ -58,7 +58,7 @@ export interface AdapterSetup {
   readonly limits: Limits;
   readonly clock: Clock;
   readonly parked: ParkedCalls;
-  readonly forwarding: Forwarding;
+  readonly forwarding: ForwardedHeaders;
   /** What a legacy upstream is told that its client can do. */
   readonly profile: Profile;
   readonly events: AdapterEvents;

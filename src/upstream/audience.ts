@@ -1,7 +1,7 @@
 import type { Call, Host } from "../protocol/call.js";
 import type { Clock } from "../protocol/clock.js";
 import { isListing } from "../protocol/mcp.js";
-import { Roster, type Place } from "../protocol/roster.js";
+import { Roster, type RosterEntry } from "../protocol/roster.js";
 
 /** How long a server may be expected to go on with a call after being told to stop. */
 const AFTERMATH_MS = 60_000;
@@ -36,12 +36,12 @@ export class Audience<T extends { readonly call: Call }> {
   }
 
   /** Listing is the gateway's own business, and draws no questions or logs for any host. */
-  add(member: T): Place<T> | undefined {
+  add(member: T): RosterEntry<T> | undefined {
     return isListing(member.call.method) ? undefined : this.#inFlight.add(member);
   }
 
   /** `stillRunning` is true if the upstream may not have stopped. */
-  remove(place: Place<T> | undefined, stillRunning: boolean): void {
+  remove(place: RosterEntry<T> | undefined, stillRunning: boolean): void {
     if (place) this.#inFlight.remove(place);
     if (!place || !stillRunning) return;
     const { host } = place.member.call;

@@ -1,6 +1,6 @@
 import type { ServerConfig } from "../config/config.js";
 import { within } from "../protocol/clock.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import type { Era } from "../protocol/mcp.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import { BARE_CAPABILITIES, NO_CAPABILITIES } from "../protocol/profile.js";
@@ -8,7 +8,7 @@ import { isMisunderstanding, type Adapter, type AdapterSetup } from "./adapter.j
 import type { LegacySide } from "./legacy-side.js";
 import { LegacyAdapter, probeLegacy } from "./legacy/adapter.js";
 import { discover, ModernAdapter, probeModern } from "./modern/adapter.js";
-import type { Peer } from "./peer.js";
+import type { JsonRpcConnection } from "./json-rpc-connection.js";
 import { isAboutAccess } from "./transports/http-response.js";
 
 /** How long `server/discover` may go unanswered before `initialize` is tried beside it. */
@@ -42,46 +42,53 @@ export function asConnectFailure(reason: Failure): Failure {
 }
 
 /** Asks something on a connection of its own, which is then closed. */
-async function onOwnConnection<T>(open: () => Peer, ask: (peer: Peer) => Promise<T>): Promise<T | Failure> {
-  let peer: Peer;
+async function onOwnConnection<T>(
+  open: () => JsonRpcConnection,
+  ask: (connection: JsonRpcConnection) => Promise<T>,
+): Promise<T | Failure> {
+  let connection: JsonRpcConnection;
   try {
-    peer = open();
+    connection = open();
   } catch (error) {
     return failure("unreachable", `it cannot be reached (${(error as Error).message})`);
   }
-  return ask(peer).finally(() => void peer.close());
+  return ask(connection).finally(() => void connection.close());
 }
 
 /** For a server that the gateway has no credential of its own for. Being turned away shows that it is there. */
 export async function probeReachability(
-  open: () => Peer,
+  open: () => JsonRpcConnection,
   config: ServerConfig,
 ): Promise<Failure | undefined> {
-  const outcome = await onOwnConnection(open, (peer) => discover(peer, config));
+  const outcome = await onOwnConnection(open, (connection) => discover(connection, config));
   return outcome.kind === "failed" && (outcome.status ?? 500) >= 500 ? outcome : undefined;
 }
 
 /** Whether a modern server holds sessions with legacy clients too, or `undefined` if it cannot be told now. */
 export async function probeLegacySide(
-  open: () => Peer,
+  open: () => JsonRpcConnection,
   { config, clock }: Pick<AdapterSetup, "config" | "clock">,
 ): Promise<boolean | undefined> {
-  const answer = await onOwnConnection(open, async (peer) => {
+  const answer = await onOwnConnection(open, async (connection) => {
     // A server need not answer `initialize`, so its silence counts only once it is known to have started.
-    if (!((await probeModern(peer, config)) instanceof Json)) return undefined;
-    const greeting = await within(clock, SILENCE_MS, probeLegacy(peer, { config, profile: NO_CAPABILITIES }));
-    if (!greeting) return peer.transport.streamPerRequest ? undefined : false;
+    if (!((await probeModern(connection, config)) instanceof Json)) return undefined;
+    const greeting = await within(
+      clock,
+      SILENCE_MS,
+      probeLegacy(connection, { config, profile: NO_CAPABILITIES }),
+    );
+    if (!greeting) return connection.transport.streamPerRequest ? undefined : false;
     if (!(greeting instanceof Json))
       return greeting.code === "unreachable" || isAboutService(greeting.status) ? undefined : false;
-    peer.transport.agree?.(greeting.get("protocolVersion")!.string!);
-    return !peer.transport.isStateless;
+    connection.transport.agree?.(greeting.get("protocolVersion")!.string!);
+    return !connection.transport.isStateless;
   });
   return typeof answer === "object" ? undefined : answer;
 }
 
 /** One attempt to connect to an upstream, finding out what it speaks if that is not known. */
 export class Handshake {
-  readonly #peers = new Set<Peer>();
+  readonly #connections = new Set<JsonRpcConnection>();
   #aborted = false;
 
   constructor(
@@ -89,29 +96,29 @@ export class Handshake {
     private readonly detected: Detected,
     /** Whether to use the legacy side of a server of both eras. */
     private readonly prefersLegacy: boolean,
-    private readonly openPeer: (sse: boolean) => Peer,
+    private readonly openConnection: (sse: boolean) => JsonRpcConnection,
   ) {}
 
   async run(): Promise<Adapter | Failure> {
     let result: Adapter | Failure;
     try {
       result = await this.#connect();
-      if (!("peer" in result) && this.#mayWantBareCapabilities(result)) {
+      if (!("connection" in result) && this.#mayWantBareCapabilities(result)) {
         this.setup = { ...this.setup, profile: this.setup.profile & BARE_CAPABILITIES };
         result = await this.#connect();
       }
     } catch (error) {
       result = failure("unreachable", `it cannot be started (${(error as Error).message})`);
     }
-    if ("peer" in result) result = result.peer.ended ?? result;
-    if ("peer" in result) this.#peers.delete(result.peer);
+    if ("connection" in result) result = result.connection.ended ?? result;
+    if ("connection" in result) this.#connections.delete(result.connection);
     this.abort();
     return result;
   }
 
   abort(): void {
     this.#aborted = true;
-    for (const peer of this.#peers) void peer.close();
+    for (const connection of this.#connections) void connection.close();
   }
 
   /** Older Java servers fail, or fall silent, at any member inside a capability. */
@@ -123,9 +130,9 @@ export class Handshake {
   async #connect(): Promise<Adapter | Failure> {
     const { era, transport } = this.setup.config;
     if (this.prefersLegacy) {
-      const peer = this.#open();
-      const greeting = await probeLegacy(peer, this.setup);
-      if (greeting instanceof Json) return LegacyAdapter.start(peer, this.setup, greeting);
+      const connection = this.#open();
+      const greeting = await probeLegacy(connection, this.setup);
+      if (greeting instanceof Json) return LegacyAdapter.start(connection, this.setup, greeting);
       if (isAboutService(greeting.status)) return greeting;
     }
     if (transport.type === "sse") return this.#legacy(this.#open(true), true);
@@ -136,79 +143,82 @@ export class Handshake {
       const known =
         knownEra === "modern" ? await this.#modern() : await this.#legacy(this.#open(isOverSse), isOverSse);
       // What was detected stays until another way works: other callers' sessions are chosen by it.
-      if ("peer" in known) return known;
+      if ("connection" in known) return known;
     }
-    const peer = this.#open();
-    return era === "legacy" ? this.#orSse(await this.#legacy(peer)) : this.#detect(peer);
+    const connection = this.#open();
+    return era === "legacy" ? this.#orSse(await this.#legacy(connection)) : this.#detect(connection);
   }
 
-  async #detect(peer: Peer): Promise<Adapter | Failure> {
-    const modernProbe = probeModern(peer, this.setup.config);
+  async #detect(connection: JsonRpcConnection): Promise<Adapter | Failure> {
+    const modernProbe = probeModern(connection, this.setup.config);
     const modern = await within(this.setup.clock, SILENCE_MS, modernProbe);
-    if (modern instanceof Json) return this.#startModern(peer, modern);
+    if (modern instanceof Json) return this.#startModern(connection, modern);
     if (modern?.code === "unreachable") return modern;
     const legacy = modern
-      ? await this.#legacy(peer.ended ? this.#open() : peer)
-      : await this.#race(peer, modernProbe);
+      ? await this.#legacy(connection.ended ? this.#open() : connection)
+      : await this.#race(connection, modernProbe);
     const result = await this.#orSse(legacy);
     // That a modern server refuses `initialize` says less than why `server/discover` failed.
-    const isWrongEra = !("peer" in result) && result.code === "rejected";
+    const isWrongEra = !("connection" in result) && result.code === "rejected";
     return isWrongEra && modern && isAboutService(modern.status) ? modern : result;
   }
 
   /** The upstream is silent: an old server that ignores what it does not know, or any that is slow to start. */
-  async #race(peer: Peer, modernProbe: Promise<Json | Failure>): Promise<Adapter | Failure> {
+  async #race(
+    connection: JsonRpcConnection,
+    modernProbe: Promise<Json | Failure>,
+  ): Promise<Adapter | Failure> {
     let description: Json | undefined;
     const noted = modernProbe.then((found) => (description = found instanceof Json ? found : undefined));
-    const legacyProbe = probeLegacy(peer, this.setup);
+    const legacyProbe = probeLegacy(connection, this.setup);
     const greeting = await Promise.race([
       legacyProbe,
       noted.then((found) => (found ? within(this.setup.clock, SILENCE_MS, legacyProbe) : legacyProbe)),
     ]);
-    if (greeting instanceof Json && !description) return this.#startLegacy(peer, greeting);
+    if (greeting instanceof Json && !description) return this.#startLegacy(connection, greeting);
     if (greeting instanceof Json || !greeting) {
       // A server of both eras has now been told to speak the older, so the newer needs a fresh start.
-      await peer.close();
+      await connection.close();
       return this.#modern();
     }
-    if (await noted) return this.#startModern(peer, description!);
+    if (await noted) return this.#startModern(connection, description!);
     // Some old servers exit at a message that they do not know.
     return greeting.code === "crashed" ? this.#legacy(this.#open()) : greeting;
   }
 
   async #orSse(result: Adapter | Failure): Promise<Adapter | Failure> {
-    if ("peer" in result || !isMisunderstanding(result.status)) return result;
+    if ("connection" in result || !isMisunderstanding(result.status)) return result;
     const sse = await this.#legacy(this.#open(true), true);
-    return "peer" in sse || !isMisunderstanding(sse.status) ? sse : result;
+    return "connection" in sse || !isMisunderstanding(sse.status) ? sse : result;
   }
 
   async #modern(): Promise<Adapter | Failure> {
-    const peer = this.#open();
-    const description = await probeModern(peer, this.setup.config);
-    return description instanceof Json ? this.#startModern(peer, description) : description;
+    const connection = this.#open();
+    const description = await probeModern(connection, this.setup.config);
+    return description instanceof Json ? this.#startModern(connection, description) : description;
   }
 
-  async #legacy(peer: Peer, isOverSse = false): Promise<Adapter | Failure> {
-    const greeting = await probeLegacy(peer, this.setup);
-    return greeting instanceof Json ? this.#startLegacy(peer, greeting, isOverSse) : greeting;
+  async #legacy(connection: JsonRpcConnection, isOverSse = false): Promise<Adapter | Failure> {
+    const greeting = await probeLegacy(connection, this.setup);
+    return greeting instanceof Json ? this.#startLegacy(connection, greeting, isOverSse) : greeting;
   }
 
-  #startModern(peer: Peer, description: Json): Promise<Adapter> {
+  #startModern(connection: JsonRpcConnection, description: Json): Promise<Adapter> {
     Object.assign(this.detected, { era: "modern", isOverSse: false });
-    return ModernAdapter.start(peer, this.setup, description);
+    return ModernAdapter.start(connection, this.setup, description);
   }
 
-  #startLegacy(peer: Peer, greeting: Json, isOverSse = false): Promise<Adapter> {
+  #startLegacy(connection: JsonRpcConnection, greeting: Json, isOverSse = false): Promise<Adapter> {
     Object.assign(this.detected, { era: "legacy", isOverSse });
-    return LegacyAdapter.start(peer, this.setup, greeting);
+    return LegacyAdapter.start(connection, this.setup, greeting);
   }
 
   /** Each new peer replaces the last, so that a server never runs twice over. */
-  #open(sse = false): Peer {
+  #open(sse = false): JsonRpcConnection {
     if (this.#aborted) throw new Error("the gateway is shutting down");
-    for (const peer of this.#peers) void peer.close();
-    const peer = this.openPeer(sse);
-    this.#peers.add(peer);
-    return peer;
+    for (const connection of this.#connections) void connection.close();
+    const connection = this.openConnection(sse);
+    this.#connections.add(connection);
+    return connection;
   }
 }

@@ -1,5 +1,5 @@
 import type { ServerConfig } from "../config/config.js";
-import { Json } from "../protocol/json.js";
+import { Json } from "../json/json.js";
 import { CLIENT_CREDENTIALS_EXTENSION } from "../protocol/mcp.js";
 
 /** Gives a function that adds the gateway's own extensions to the capabilities that an upstream is told of. */

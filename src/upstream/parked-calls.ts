@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Call } from "../protocol/call.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
-import { Pool } from "../resilience/pool.js";
+import { FairQuota } from "../resilience/fair-quota.js";
 
 export interface Resumable {
   /** Every round of it is the same caller's. */
@@ -13,17 +13,17 @@ export interface Resumable {
 
 /** Calls that are running upstream while their host is away finding answers. */
 export class ParkedCalls {
-  readonly pool: Pool;
+  readonly pool: FairQuota;
   readonly #calls = new Map<string, Resumable>();
   readonly #awaitingNone: (() => void)[] = [];
 
   /** `bytes` goes on counting their bodies, as it did while their requests were open. */
   constructor(
     limit: number,
-    private readonly bytes: Pool,
+    private readonly bytes: FairQuota,
     private readonly replica: string,
   ) {
-    this.pool = new Pool("maxParkedCalls", limit);
+    this.pool = new FairQuota("maxParkedCalls", limit);
   }
 
   /** The id to resume it by, or why there is no room. */

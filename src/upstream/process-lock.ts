@@ -3,13 +3,13 @@ import type { Cancellation } from "../protocol/cancellation.js";
 import type { Clock } from "../protocol/clock.js";
 import { failure } from "../protocol/outcome.js";
 import { traitsOf } from "./kinds/index.js";
-import type { Peer } from "./peer.js";
+import type { JsonRpcConnection } from "./json-rpc-connection.js";
 
 /** Lets one process run at a time for one affinity key of one server, across restarts and reloads. */
 export interface ProcessLock {
   readonly isHeld: boolean;
   /** Holds the lock until the connection's process has exited. */
-  hold(peer: Peer): void;
+  hold(connection: JsonRpcConnection): void;
   /** Settles when the process that holds it now has exited. */
   released(): Promise<unknown>;
   /** The same, for one that needs the lock. The holder's calls get as long to finish as they would at shutdown. */
@@ -17,7 +17,7 @@ export interface ProcessLock {
 }
 
 export class ProcessLocks {
-  readonly #holders = new Map<string, Set<Peer>>();
+  readonly #holders = new Map<string, Set<JsonRpcConnection>>();
 
   constructor(
     private readonly clock: Clock,
@@ -32,18 +32,18 @@ export class ProcessLocks {
     const { startsProcess, differsByCaller } = traitsOf(config);
     if (!startsProcess || (config.isolation !== "shared" && !differsByCaller)) return undefined;
     const name = `${config.name} ${key}`;
-    const holders = (): Peer[] => [...(this.#holders.get(name) ?? [])];
+    const holders = (): JsonRpcConnection[] => [...(this.#holders.get(name) ?? [])];
     const released = (): Promise<unknown> => Promise.all(holders().map(({ gone }) => gone));
     return {
       get isHeld(): boolean {
         return holders().length > 0;
       },
-      hold: (peer) => this.#hold(name, peer),
+      hold: (connection) => this.#hold(name, connection),
       released,
       demand: async (withdrawal) => {
         const timer = this.clock.after(this.shutdownMs, () => {
-          for (const peer of holders())
-            peer.closed(failure("crashed", "its process was ended to make way for a new one"));
+          for (const connection of holders())
+            connection.closed(failure("crashed", "its process was ended to make way for a new one"));
         });
         await withdrawal.race(released());
         timer.cancel();
@@ -51,9 +51,11 @@ export class ProcessLocks {
     };
   }
 
-  #hold(name: string, peer: Peer): void {
+  #hold(name: string, connection: JsonRpcConnection): void {
     const holders = this.#holders.get(name) ?? new Set();
-    this.#holders.set(name, holders.add(peer));
-    void peer.gone.then(() => holders.delete(peer) && holders.size === 0 && this.#holders.delete(name));
+    this.#holders.set(name, holders.add(connection));
+    void connection.gone.then(
+      () => holders.delete(connection) && holders.size === 0 && this.#holders.delete(name),
+    );
   }
 }

@@ -8,16 +8,16 @@ import { cancelled, failure, type Failure, type Outcome } from "../protocol/outc
 import { NO_CAPABILITIES, type Profile } from "../protocol/profile.js";
 import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
-import type { Budget } from "./budget.js";
+import type { ConnectionQuota } from "./connection-quota.js";
 import { Dormancy } from "./dormancy.js";
 import { fixedSecretsOf, type FixedSecrets } from "./fixed-secrets.js";
-import { Forwarding } from "./forwarding.js";
+import { ForwardedHeaders } from "./forwarded-headers.js";
 import { probeLegacySide, probeReachability } from "./handshake.js";
 import { traitsOf } from "./kinds/index.js";
 import { LegacySide } from "./legacy-side.js";
 import type { ParkedCalls } from "./parked-calls.js";
-import { Pass } from "./pass.js";
-import { peerOpener, type TransportServices } from "./peers.js";
+import { SessionCredentials } from "./session-credentials.js";
+import { connectionOpener, type TransportServices } from "./connection-opener.js";
 import type { ProcessLocks } from "./process-lock.js";
 import { closedFailure, UpstreamSession, type SessionContext } from "./session.js";
 import { Sharing } from "./sharing.js";
@@ -38,7 +38,7 @@ const MAX_STEPS = 5;
 export interface UpstreamServices extends TransportServices {
   readonly parked: ParkedCalls;
   readonly locks: ProcessLocks;
-  readonly budgets: { readonly processes: Budget; readonly connections: Budget };
+  readonly connectionQuotas: { readonly processes: ConnectionQuota; readonly connections: ConnectionQuota };
 }
 
 export interface UpstreamOptions {
@@ -67,9 +67,9 @@ export class SessionPool implements Upstream, UpstreamStatus {
 
   constructor(private readonly options: UpstreamOptions) {
     const { config, services, credentials, listener, log } = options;
-    const { limits, clock, parked, budgets } = services;
+    const { limits, clock, parked, connectionQuotas } = services;
     const { startsProcess } = traitsOf(config);
-    const forwarding = new Forwarding(config);
+    const forwarding = new ForwardedHeaders(config);
     const detected = { era: undefined, isOverSse: false, legacySide: new LegacySide(clock) };
     const isPersonal = (this.isPersonal = (credentials?.isPerCaller ?? false) || forwarding.identifies);
     this.sharing = new Sharing(config, isPersonal, detected, forwarding);
@@ -86,8 +86,8 @@ export class SessionPool implements Upstream, UpstreamStatus {
       isPersonal,
       startsProcess,
       log: throttled(log, clock),
-      budget: startsProcess ? budgets.processes : budgets.connections,
-      openPeer: peerOpener(config, services, log),
+      quota: startsProcess ? connectionQuotas.processes : connectionQuotas.connections,
+      openConnection: connectionOpener(config, services, log),
     };
     this.#primary = this.#newPrimary();
     if (startsProcess && !isPersonal) {
@@ -194,8 +194,11 @@ export class SessionPool implements Upstream, UpstreamStatus {
   /** Asks something harmless, and says why that failed if it did. */
   probe(): Promise<Failure | undefined> {
     if (!this.isPersonal) return this.#primary.probe();
-    const { openPeer, config } = this.#context;
-    return probeReachability(() => openPeer(GATEWAY.id, new Pass(undefined, GATEWAY, {}), false), config);
+    const { openConnection, config } = this.#context;
+    return probeReachability(
+      () => openConnection(GATEWAY.id, new SessionCredentials(undefined, GATEWAY, {}), false),
+      config,
+    );
   }
 
   /** Has every subscription made anew. */
@@ -232,7 +235,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
       owner: forEveryone ? undefined : sharing.ownerOf(host, key),
       profile: forEveryone ? sharing.listingProfileOf(host) : sharing.profileOf(host),
       prefersLegacy: !forEveryone && sharing.prefersLegacy(host),
-      pass: this.#passFor(forEveryone ? undefined : host),
+      credentials: this.#credentialsFor(forEveryone ? undefined : host),
       lock: forEveryone ? undefined : services.locks.lockFor(config, key),
       expire: () => this.#end(key),
     });
@@ -244,27 +247,32 @@ export class SessionPool implements Upstream, UpstreamStatus {
       owner: undefined,
       profile: this.sharing.primaryProfile,
       prefersLegacy: false,
-      pass: this.#passFor(undefined),
+      credentials: this.#credentialsFor(undefined),
       lock: config.isolation === "shared" ? services.locks.lockFor(config, SHARED_KEY) : undefined,
       expire: undefined,
     });
   }
 
-  #passFor(host: Host | undefined): Pass {
+  #credentialsFor(host: Host | undefined): SessionCredentials {
     const own = this.isPersonal ? host : undefined;
     const forwarded = own ? this.#context.forwarding.forConnection(own) : {};
-    return new Pass(this.options.credentials, own?.caller ?? GATEWAY, forwarded, this.#fixedSecrets);
+    return new SessionCredentials(
+      this.options.credentials,
+      own?.caller ?? GATEWAY,
+      forwarded,
+      this.#fixedSecrets,
+    );
   }
 
   /** Something to wait for, if it is not yet known in which era this host is to be served. */
   #findLegacySide(host: Host): Promise<void> | undefined {
     if (!this.sharing.mayPreferLegacy(host)) return undefined;
-    const { detected, openPeer } = this.#context;
+    const { detected, openConnection } = this.#context;
     return detected.legacySide.findOut(async () => {
-      const pass = this.#passFor(host);
-      return (await pass.renew())
+      const credentials = this.#credentialsFor(host);
+      return (await credentials.renew())
         ? undefined
-        : probeLegacySide(() => openPeer(GATEWAY.id, pass, false), this.#context);
+        : probeLegacySide(() => openConnection(GATEWAY.id, credentials, false), this.#context);
     });
   }
 

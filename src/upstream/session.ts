@@ -1,7 +1,7 @@
 import type { Call, Host } from "../protocol/call.js";
 import { Cancellation } from "../protocol/cancellation.js";
 import { sleep, within, type Timer } from "../protocol/clock.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import type { Answer } from "../protocol/jsonrpc.js";
 import { isListing, type Feature } from "../protocol/mcp.js";
 import {
@@ -17,10 +17,10 @@ import type { Profile } from "../protocol/profile.js";
 import { Backoff, STEADY_MS } from "../resilience/backoff.js";
 import type { Log } from "../telemetry/log.js";
 import type { Adapter, AdapterEvents, AdapterSetup } from "./adapter.js";
-import type { Budget, Occupant } from "./budget.js";
+import type { ConnectionQuota, QuotaHolder } from "./connection-quota.js";
 import { asConnectFailure, Handshake, type Detected } from "./handshake.js";
-import type { Pass } from "./pass.js";
-import type { OpenPeer } from "./peers.js";
+import type { SessionCredentials } from "./session-credentials.js";
+import type { OpenConnection } from "./connection-opener.js";
 import type { ProcessLock } from "./process-lock.js";
 import type { SessionStatus, UpstreamListener } from "./upstream.js";
 import { Watchers } from "./watchers.js";
@@ -34,10 +34,10 @@ export interface SessionContext extends Omit<AdapterSetup, "profile" | "events">
   readonly detected: Detected;
   readonly listener: UpstreamListener;
   /** What a caller's session counts against while it is open. */
-  readonly budget: Budget;
+  readonly quota: ConnectionQuota;
   readonly isPersonal: boolean;
   readonly startsProcess: boolean;
-  readonly openPeer: OpenPeer;
+  readonly openConnection: OpenConnection;
 }
 
 export interface SessionRole {
@@ -46,7 +46,7 @@ export interface SessionRole {
   readonly profile: Profile;
   /** Whether it is for the legacy side of a server of both eras. */
   readonly prefersLegacy: boolean;
-  readonly pass: Pass;
+  readonly credentials: SessionCredentials;
   readonly lock: ProcessLock | undefined;
   /** Removes a session that has gone idle. The primary one has none: it is kept for as long as the server. */
   readonly expire: (() => void) | undefined;
@@ -57,7 +57,7 @@ export function closedFailure(): Failure {
 }
 
 /** One owner's process or conversation with a server. It connects on demand, notices a loss, and reconnects. */
-export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
+export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolder {
   readonly owner: Owner | undefined;
   readonly watchers: Watchers;
   /** Why the server is thought to be out of reach. */
@@ -103,7 +103,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   }
 
   get token(): string | undefined {
-    return this.role.pass.credential?.token;
+    return this.role.credentials.credential?.token;
   }
 
   get neededAt(): number {
@@ -111,7 +111,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   }
 
   get isBusy(): boolean {
-    const hasCalls = this.#underWay > 0 || (this.#adapter?.peer.hasCalls ?? false);
+    const hasCalls = this.#underWay > 0 || (this.#adapter?.connection.hasCalls ?? false);
     return hasCalls || this.#opening !== undefined || !this.watchers.isEmpty;
   }
 
@@ -124,8 +124,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   /** Makes one try. A session that was not open is only opened, and gives `undefined` unless that fails. */
   async send(call: Call): Promise<Outcome | undefined> {
     const { host, cancellation } = call;
-    const { pass } = this.role;
-    const renewal = pass.renew(host.caller);
+    const { credentials } = this.role;
+    const renewal = credentials.renew(host.caller);
     const refusal = renewal instanceof Promise ? await cancellation.race(renewal) : renewal;
     if (refusal) return this.#reported(refusal);
     const adapter = this.#adapter;
@@ -135,7 +135,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
       // One that was ended while it opened may have a successor.
       return problem && !this.#closing.reason ? this.#reported(problem) : undefined;
     }
-    const { credential } = pass;
+    const { credential } = credentials;
     let outcome: Outcome;
     this.#underWay++;
     try {
@@ -151,7 +151,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   }
 
   async watch(host: Host, topic: Topic, watcher: Watcher): Promise<Watch> {
-    const refusal = await this.role.pass.renew(host.caller);
+    const refusal = await this.role.credentials.renew(host.caller);
     if (refusal ?? this.#closing.reason) return failedWatch(refusal ?? closedFailure());
     return this.watchers.watch(topic, watcher);
   }
@@ -173,14 +173,14 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   }
 
   evict(): void {
-    const { setting } = this.context.budget;
+    const { setting } = this.context.quota;
     if (this.owner) this.#log.info(`an idle connection was closed to stay within limits.${setting}`);
     this.role.expire?.();
   }
 
   /** With `drain`, calls that are running may finish. */
   async close(drain: boolean): Promise<void> {
-    const closing = drain ? undefined : this.#adapter?.peer.close();
+    const closing = drain ? undefined : this.#adapter?.connection.close();
     this.#closing.cancel("shutdown");
     this.#recovery?.cancel();
     this.#idleTimer?.cancel();
@@ -228,7 +228,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   }
 
   closed(reason: Failure): void {
-    if (!this.#adapter?.peer.ended) return;
+    if (!this.#adapter?.connection.ended) return;
     if (this.context.clock.monotonic() - this.#openedAt! >= STEADY_MS) this.#backoff.reset();
     this.#drop();
     this.#wentDown(reason);
@@ -237,11 +237,16 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   // After a request.
 
   /** Looks for the cause of a failure in the session, the process and the credential, and mends what it finds. */
-  async #mend(adapter: Adapter, call: Call, outcome: Outcome, shown: Pass["credential"]): Promise<Outcome> {
+  async #mend(
+    adapter: Adapter,
+    call: Call,
+    outcome: Outcome,
+    shown: SessionCredentials["credential"],
+  ): Promise<Outcome> {
     const { clock, config, startsProcess } = this.context;
     const { cancellation, failures } = call;
     if (startsProcess && cancellation.reason && cancellation.reason !== "shutdown")
-      void adapter.peer.endIfHung(() => adapter.check());
+      void adapter.connection.endIfHung(() => adapter.check());
     const sign = adapter.signOfLoss(outcome);
     if (sign === "turned_away" && (await cancellation.race(this.#isForgotten(adapter))))
       return failure("unreachable", "it forgets each session as soon as it has begun", {
@@ -256,7 +261,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
     const wasRefused = outcome.code === "needs_credentials" && !outcome.sent;
     if (!wasRefused || failures.some(({ remedy }) => remedy === "new_credential"))
       return this.#reported(outcome);
-    const lasting = await cancellation.race(this.role.pass.replace(shown, outcome));
+    const lasting = await cancellation.race(this.role.credentials.replace(shown, outcome));
     if (lasting) return this.#reported(lasting);
     return cancellation.reason ? cancelled(false) : { ...outcome, remedy: "new_credential" };
   }
@@ -312,7 +317,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
     const waitMs = startsProcess ? this.#restartAt - clock.monotonic() : 0;
     if (waitMs > SHORT_WAIT_MS) return { ...this.outage!, code: "unreachable", retryAfterMs: waitMs };
     if (waitMs > 0) await sleep(clock, waitMs);
-    const refusal = this.#closing.reason ? closedFailure() : this.#budget?.admit(this);
+    const refusal = this.#closing.reason ? closedFailure() : this.#quota?.admit(this);
     if (refusal) {
       this.#recoverIn(this.#backoff.next());
       return refusal;
@@ -320,8 +325,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
     // Its last owner may have been a replica that died without a word.
     this.#notifyOwner("session_reset");
     const adapter = await this.#newAdapter(true);
-    if ("peer" in adapter) return void this.#adopt(adapter);
-    this.#budget?.dismiss(this);
+    if ("connection" in adapter) return void this.#adopt(adapter);
+    this.#quota?.dismiss(this);
     this.#wentDown(adapter);
     return adapter;
   }
@@ -330,38 +335,38 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   async #newAdapter(mayReplaceCredential: boolean): Promise<Adapter | Failure> {
     const { clock, config } = this.context;
     const result = await this.#shakeHands(mayReplaceCredential);
-    if ("peer" in result) {
+    if ("connection" in result) {
       const subscribing = this.watchers.agreedTopics().map((topic) => result.subscribe(topic));
       await within(clock, config.listTimeoutMs, Promise.all(subscribing));
-      if (!result.peer.ended && !this.#closing.reason) return result;
-      void result.peer.close();
+      if (!result.connection.ended && !this.#closing.reason) return result;
+      void result.connection.close();
     }
     if (this.#closing.reason) return closedFailure();
-    return asConnectFailure("peer" in result ? result.peer.ended! : result);
+    return asConnectFailure("connection" in result ? result.connection.ended! : result);
   }
 
   async #shakeHands(mayReplaceCredential: boolean): Promise<Adapter | Failure> {
     const { context } = this;
-    const { owner, pass, lock, profile, prefersLegacy } = this.role;
-    const refusal = await pass.renew();
+    const { owner, credentials, lock, profile, prefersLegacy } = this.role;
+    const refusal = await credentials.renew();
     // Nothing is awaited between the last look at the lock and the start of the process.
     if (lock && !refusal) while (lock.isHeld && !this.#closing.reason) await lock.demand(this.#closing);
     if (refusal ?? this.#closing.reason) return refusal ?? closedFailure();
-    const { credential } = pass;
+    const { credential } = credentials;
     const callerId = owner?.callerId ?? (context.config.isolation === "shared" ? "shared" : "gateway");
     this.#handshake = new Handshake(
       { ...context, profile, events: this },
       context.detected,
       prefersLegacy,
       (sse) => {
-        const peer = context.openPeer(callerId, pass, sse);
-        lock?.hold(peer);
-        return peer;
+        const connection = context.openConnection(callerId, credentials, sse);
+        lock?.hold(connection);
+        return connection;
       },
     );
     const result = await this.#handshake.run();
-    if ("peer" in result || result.code !== "needs_credentials" || !mayReplaceCredential) return result;
-    return (await pass.replace(credential, result)) ?? this.#shakeHands(false);
+    if ("connection" in result || result.code !== "needs_credentials" || !mayReplaceCredential) return result;
+    return (await credentials.replace(credential, result)) ?? this.#shakeHands(false);
   }
 
   #adopt(adapter: Adapter): void {
@@ -375,12 +380,12 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
     if (!this.#adapter) return;
     this.#adapter.retire();
     this.#adapter = undefined;
-    this.#budget?.dismiss(this);
+    this.#quota?.dismiss(this);
     if (!this.#closing.reason) this.#notifyOwner("session_reset");
   }
 
-  get #budget(): Budget | undefined {
-    return this.role.expire && this.context.budget;
+  get #quota(): ConnectionQuota | undefined {
+    return this.role.expire && this.context.quota;
   }
 
   #notifyOwner(kind: "session_reset" | "session_closed"): void {
@@ -414,7 +419,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   }
 
   async #check(adapter: Adapter): Promise<Outcome | undefined> {
-    const outcome = (await this.role.pass.renew()) ?? (await adapter.check());
+    const outcome = (await this.role.credentials.renew()) ?? (await adapter.check());
     const sign = adapter === this.#adapter ? adapter.signOfLoss(outcome, true) : undefined;
     if (sign === "turned_away") {
       this.#drop();
@@ -428,8 +433,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, Occupant {
   /** If no new session can begin either, the fault is the server's or the credential's, and the old one is kept. */
   async #beginAgain(old: Adapter): Promise<void> {
     const fresh = await this.#newAdapter(false);
-    if (!("peer" in fresh)) return;
-    if (old !== this.#adapter) return void fresh.peer.close();
+    if (!("connection" in fresh)) return;
+    if (old !== this.#adapter) return void fresh.connection.close();
     old.retire();
     this.#adopt(fresh);
   }

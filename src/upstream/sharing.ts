@@ -2,7 +2,7 @@ import type { ServerConfig } from "../config/config.js";
 import type { Host } from "../protocol/call.js";
 import type { Owner } from "../protocol/notice.js";
 import { ALL_CAPABILITIES, NO_CAPABILITIES, ROOTS, TASKS, type Profile } from "../protocol/profile.js";
-import type { Forwarding } from "./forwarding.js";
+import type { ForwardedHeaders } from "./forwarded-headers.js";
 import type { Detected } from "./handshake.js";
 import { traitsOf } from "./kinds/index.js";
 import { SHARED_KEY, type AffinityKey } from "./upstream.js";
@@ -20,7 +20,7 @@ export class Sharing {
     private readonly config: ServerConfig,
     private readonly isPersonal: boolean,
     private readonly detected: Detected,
-    private readonly forwarding: Forwarding,
+    private readonly forwarding: ForwardedHeaders,
   ) {
     this.#canBeStateless = traitsOf(config).canBeStateless;
   }

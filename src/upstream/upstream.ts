@@ -1,6 +1,6 @@
 import type { Call, Host } from "../protocol/call.js";
 import type { Cancellation } from "../protocol/cancellation.js";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import type { Answer } from "../protocol/jsonrpc.js";
 import type { Era } from "../protocol/mcp.js";
 import type { HostChange, Notice, Owner, Topic, Watch, Watcher } from "../protocol/notice.js";

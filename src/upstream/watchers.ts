@@ -1,15 +1,15 @@
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../json/json.js";
 import type { Topic, Watch, Watcher } from "../protocol/notice.js";
 import type { Outcome } from "../protocol/outcome.js";
 
-interface Subscription {
+interface UpstreamSubscription {
   readonly topic: Topic;
   readonly watchers: Set<Watcher>;
   readonly started: Promise<Outcome>;
   isAgreed?: boolean;
 }
 
-export interface Subscriber {
+export interface TopicSubscriber {
   subscribe(topic: Topic): Promise<Outcome>;
   unsubscribe(topic: Topic): void;
 }
@@ -18,9 +18,9 @@ const keyOf = ({ kind, name }: Topic): string => `${kind} ${name}`;
 
 /** Who watches what on one connection. The upstream sees one subscription, however many watch. */
 export class Watchers {
-  readonly #subscriptions = new Map<string, Subscription>();
+  readonly #subscriptions = new Map<string, UpstreamSubscription>();
 
-  constructor(private readonly upstream: Subscriber) {}
+  constructor(private readonly upstream: TopicSubscriber) {}
 
   get isEmpty(): boolean {
     return this.#subscriptions.size === 0;
@@ -65,8 +65,8 @@ export class Watchers {
     return [...this.#subscriptions.values()].flatMap(({ topic }) => (topic.kind === kind ? topic.name : []));
   }
 
-  #subscribe(topic: Topic): Subscription {
-    const subscription: Subscription = {
+  #subscribe(topic: Topic): UpstreamSubscription {
+    const subscription: UpstreamSubscription = {
       topic,
       watchers: new Set(),
       started: this.upstream.subscribe(topic),
@@ -79,7 +79,7 @@ export class Watchers {
     return subscription;
   }
 
-  #end(subscription: Subscription): void {
+  #end(subscription: UpstreamSubscription): void {
     const { topic, started } = subscription;
     if (this.#subscriptions.get(keyOf(topic)) !== subscription) return;
     this.#subscriptions.delete(keyOf(topic));

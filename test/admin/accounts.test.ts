@@ -29,8 +29,8 @@ async function startSite(auth: object | undefined, clock = new FakeClock()) {
   const [rig, crm] = [await startCredentials({ baseUrl: () => origin, clock }), await startOAuthUpstream()];
   const personal = { url: crm.upstream.url, credentials: { type: "token" } };
   const config = configOf({ mcpServers: { crm: crm.config, wiki: personal, payroll: personal }, auth });
-  const surroundings = { ...rig, fetch: rig.fetchFor({ proxy: false, ca: undefined }) };
-  const authenticatorOf = (settings: unknown) => new Authenticator(settings as AuthConfig, surroundings);
+  const options = { ...rig, fetch: rig.fetchFor({ proxy: false, ca: undefined }) };
+  const authenticatorOf = (settings: unknown) => new Authenticator(settings as AuthConfig, options);
   const state = {
     authenticator: auth && authenticatorOf(config.auth),
     isOpen: false,

@@ -1,11 +1,7 @@
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from "jose";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { FakeClock } from "../kit/fake-clock.js";
-import {
-  startIdentityProvider,
-  TOKEN_LIFETIME_MS,
-  type IdentityProvider,
-} from "../kit/identity-provider.js";
+import { startIdentityProvider, TOKEN_LIFETIME_MS, type IdentityProvider } from "../kit/identity-provider.js";
 import { until } from "../kit/until.js";
 import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "./oidc-support.js";
 

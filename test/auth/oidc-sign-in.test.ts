@@ -3,11 +3,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import type { PendingSignIn } from "../../src/auth/authenticator.js";
 import type { OidcConfig } from "../../src/config/identity-config.js";
 import { FakeClock } from "../kit/fake-clock.js";
-import {
-  GATEWAY_CLIENT,
-  startIdentityProvider,
-  type IdentityProvider,
-} from "../kit/identity-provider.js";
+import { GATEWAY_CLIENT, startIdentityProvider, type IdentityProvider } from "../kit/identity-provider.js";
 import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "./oidc-support.js";
 
 const REDIRECT = "http://127.0.0.1:8420/callback";

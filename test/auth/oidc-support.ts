@@ -10,11 +10,7 @@ import { createFetch } from "../../src/net/fetch.js";
 import { Outbound } from "../../src/net/outbound.js";
 import type { Caller } from "../../src/protocol/caller.js";
 import { FakeClock } from "../kit/fake-clock.js";
-import {
-  oidcConfig,
-  startIdentityProvider,
-  type IdentityProviderOptions,
-} from "../kit/identity-provider.js";
+import { oidcConfig, startIdentityProvider, type IdentityProviderOptions } from "../kit/identity-provider.js";
 import { recordingLog } from "../kit/recording-log.js";
 
 export const RESOURCE = "https://mcp.example.com/mcp";

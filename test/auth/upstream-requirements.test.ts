@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { parseChallenge } from "../../src/auth/upstream/challenge.js";
-import type { Context } from "../../src/auth/upstream/context.js";
+import type { CredentialContext } from "../../src/auth/upstream/context.js";
 import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { approve, begin, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
@@ -19,7 +19,7 @@ const [BASIC, IN_FORM] = ["client_secret_basic", "client_secret_post"];
 const NO_ISS = { authorization_response_iss_parameter_supported: false };
 const DOCUMENTS = { client_id_metadata_document_supported: true };
 
-async function setUp(overrides: Partial<Context> = {}) {
+async function setUp(overrides: Partial<CredentialContext> = {}) {
   const [{ credentials }, crm] = [await startCredentials(overrides), await startOAuthUpstream()];
   const serverWith = (own: object = {}) =>
     serverOf({ ...crm.config, credentials: { type: "oauth", ...own } });

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { Credential } from "../../src/auth/credential.js";
 import type { Account } from "../../src/auth/upstream/account.js";
-import type { Context } from "../../src/auth/upstream/context.js";
+import type { CredentialContext } from "../../src/auth/upstream/context.js";
 import { Credentials } from "../../src/auth/upstream/credentials.js";
 import type { Visitor } from "../../src/auth/upstream/oauth-flow.js";
 import type { ServerConfig } from "../../src/config/config.js";
@@ -28,7 +28,7 @@ export const serverOf = (entry: object, settings = {}): ServerConfig =>
   configOf({ mcpServers: { crm: entry }, ...settings }).servers[0]!;
 
 /** Give two the same store and clock to make them replicas. */
-export async function startCredentials(overrides: Partial<Context> = {}) {
+export async function startCredentials(overrides: Partial<CredentialContext> = {}) {
   const clock = (overrides.clock as FakeClock | undefined) ?? new FakeClock();
   const log = recordingLog();
   const store =
@@ -46,7 +46,7 @@ export async function startCredentials(overrides: Partial<Context> = {}) {
     store,
     clock,
     log,
-  } satisfies Context;
+  } satisfies CredentialContext;
   const credentials = new Credentials(context);
   await credentials.start();
   return { ...context, credentials, changes };

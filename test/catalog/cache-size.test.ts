@@ -4,24 +4,24 @@ import { expect, test } from "vitest";
 import { createCache } from "../../src/catalog/cache.js";
 import type { Catalog } from "../../src/catalog/catalog.js";
 import { ReadCache } from "../../src/catalog/read-cache.js";
-import type { Shelf } from "../../src/catalog/shelf.js";
-import type { Source } from "../../src/catalog/source.js";
+import type { ServerCatalog } from "../../src/catalog/server-catalog.js";
+import type { ListSource } from "../../src/catalog/list-source.js";
 import { createLinks, UriResolver } from "../../src/catalog/uri-resolver.js";
-import { localArrival, newHost, type RoutedCall } from "../../src/protocol/call.js";
+import { localContext, newHost, type RoutedCall } from "../../src/protocol/call.js";
 import { ANONYMOUS } from "../../src/protocol/caller.js";
 import { Cancellation } from "../../src/protocol/cancellation.js";
-import { Json } from "../../src/protocol/json.js";
+import { Json } from "../../src/json/json.js";
 import { complete } from "../../src/protocol/outcome.js";
 import { NO_CAPABILITIES } from "../../src/protocol/profile.js";
 import { FakeClock } from "../kit/fake-clock.js";
 
 setFlagsFromString("--expose-gc");
 const collect = runInNewContext("gc") as () => void;
-const host = newHost(localArrival(ANONYMOUS), undefined, NO_CAPABILITIES);
+const host = newHost(localContext(ANONYMOUS), undefined, NO_CAPABILITIES);
 const source = {
   ownerFor: () => undefined,
   config: { name: "up", cache: { minTtlMs: 0 } },
-} as unknown as Source;
+} as unknown as ListSource;
 const parsed = (value: object): Json => Json.parse(Buffer.from(JSON.stringify(value)), Infinity);
 /** A short URI in a long message. */
 const messageOf = (index: number): Json =>
@@ -54,7 +54,7 @@ test("small reads take about the memory that the cache counts", async () => {
 
 test("a remembered link does not hold on to the result that it came in", () => {
   const links = createLinks();
-  const expose = new UriResolver({} as Catalog, links).exposer(host, { source } as Shelf)!;
+  const expose = new UriResolver({} as Catalog, links).exposer(host, { source } as ServerCatalog)!;
   const before = memoryInUse();
   for (let index = 0; index < 20_000; index++) expose(messageOf(index).get("uri")!.string!, true);
   expect(memoryInUse() - before).toBeLessThan(2 * links.calculatedSize);

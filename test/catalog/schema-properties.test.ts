@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { beforeEach, expect, test, vi } from "vitest";
 import { fitInputSchema } from "../../src/catalog/schemas/input-schema.js";
 import { fitOutputSchema } from "../../src/catalog/schemas/output-schema.js";
-import { Json } from "../../src/protocol/json.js";
+import { Json } from "../../src/json/json.js";
 
 type Schema = Record<string, any>;
 

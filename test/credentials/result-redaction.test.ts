@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Json } from "../../src/protocol/json.js";
-import { JsonReader } from "../../src/protocol/json-reader.js";
+import { Json } from "../../src/json/json.js";
+import { JsonReader } from "../../src/json/reader.js";
 import { JsonRedactor } from "../../src/upstream/transports/json-redactor.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";

@@ -1,7 +1,7 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { describe, expect, test } from "vitest";
 import { connectTool } from "../../src/catalog/connect-tool.js";
-import { fixedTools } from "../../src/catalog/search-view/fixed-tools.js";
+import { fixedTools } from "../../src/search/view/fixed-tools.js";
 import { ASK, asking, CAPABLE, converse, form, isQuestion, reply, stage } from "../eras/support.js";
 import { runGateway } from "../kit/gateway.js";
 import { connect, ERAS, heard, RawHost, type Exchange } from "../kit/raw-host.js";

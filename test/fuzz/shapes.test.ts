@@ -5,12 +5,12 @@ import { expect, test } from "vitest";
 import { StdioEndpoint } from "../../src/downstream/stdio.js";
 import { systemClock } from "../../src/protocol/clock.js";
 import { EventStreamReader } from "../../src/protocol/event-stream.js";
-import { Json } from "../../src/protocol/json.js";
-import { JsonReader } from "../../src/protocol/json-reader.js";
+import { Json } from "../../src/json/json.js";
+import { JsonReader } from "../../src/json/reader.js";
 import { readMessage } from "../../src/protocol/jsonrpc.js";
 import { LineSplitter } from "../../src/protocol/line-splitter.js";
-import type { Pieces } from "../../src/protocol/pieces.js";
-import { Peer } from "../../src/upstream/peer.js";
+import type { Pieces } from "../../src/json/pieces.js";
+import { JsonRpcConnection } from "../../src/upstream/json-rpc-connection.js";
 import { until } from "../kit/until.js";
 import { sample } from "./mutation.js";
 
@@ -94,7 +94,9 @@ function lonePeer() {
     request: () => ({ sent: true, abandon: ignore }),
     send: (message: Json) => new Promise(() => sent!.push(message)),
   };
-  const peer = new Peer(() => transport, systemClock, { error: (text: string) => logged!.push(text) } as any);
+  const peer = new JsonRpcConnection(() => transport, systemClock, {
+    error: (text: string) => logged!.push(text),
+  } as any);
   return { peer, sent: sent!, logged };
 }
 

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import { onTestFinished } from "vitest";
-import { startGateway } from "../../src/app/gateway.js";
+import { startGateway } from "../../src/gateway/gateway.js";
 import { loadConfig } from "../../src/config/load.js";
 import { systemClock, type Clock } from "../../src/protocol/clock.js";
 import { createLog } from "../../src/telemetry/log.js";

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Archive } from "../../src/catalog/archive.js";
 import { DESCRIPTION_CODEC } from "../../src/catalog/loaders.js";
 import { SessionRecords } from "../../src/downstream/legacy/session-records.js";
-import { Json } from "../../src/protocol/json.js";
+import { Json } from "../../src/json/json.js";
 import { Leases } from "../../src/cluster/leases.js";
 import { openStore } from "../../src/store/open.js";
 import { Sealer } from "../../src/store/sealer.js";

@@ -1,11 +1,11 @@
 import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
-import { Controls } from "../../src/app/admin/controls.js";
-import { Core } from "../../src/app/core.js";
-import { layFoundation } from "../../src/app/foundation.js";
-import { listenHttp } from "../../src/app/http-server.js";
-import { Reloader } from "../../src/app/reloader.js";
-import { statusOf } from "../../src/app/status.js";
+import { Controls } from "../../src/gateway/admin/controls.js";
+import { Core } from "../../src/gateway/core.js";
+import { startProcessServices } from "../../src/gateway/process-services.js";
+import { listenHttp } from "../../src/gateway/http-server.js";
+import { Reloader } from "../../src/gateway/reloader.js";
+import { statusOf } from "../../src/gateway/status.js";
 import { loadConfig } from "../../src/config/load.js";
 import { createLog } from "../../src/telemetry/log.js";
 import { KnownSecrets } from "../../src/telemetry/secrets.js";
@@ -23,7 +23,7 @@ async function runCore(settings: object) {
   const { config } = load();
   const [clock, secrets] = [new FakeClock(), new KnownSecrets()];
   const log = createLog({ level: "error", stream: new PassThrough().resume(), redact: secrets.redact });
-  const core = new Core(config, await layFoundation(config, { clock, secrets, log, env: {} }));
+  const core = new Core(config, await startProcessServices(config, { clock, secrets, log, env: {} }));
   await core.start();
   const reloader = new Reloader(core, load, () => {});
   const server = await listenHttp(core, new Controls(core, reloader));
@@ -56,7 +56,7 @@ test("a server's state follows its failures, and a reset closes its circuits", a
   expect(first()).toMatchObject({ state: "degraded", circuit: "half_open" });
 
   upstream.intercept = undefined;
-  core.edition.servers.get("a")!.resetCircuits();
+  core.generation.servers.get("a")!.resetCircuits();
   expect(first()).toMatchObject({ circuit: "closed", openCircuits: [] });
   await host.call("a__echo");
   expect(first()).toMatchObject({ state: "up", calls: { total: 5, byOutcome: { ok: 1 } } });

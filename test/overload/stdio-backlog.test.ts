@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
-import { startGateway } from "../../src/app/gateway.js";
+import { startGateway } from "../../src/gateway/gateway.js";
 import { loadConfig } from "../../src/config/load.js";
 import { systemClock } from "../../src/protocol/clock.js";
 import { createLog } from "../../src/telemetry/log.js";

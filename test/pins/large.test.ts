@@ -1,14 +1,16 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { Entry } from "../../src/catalog/part.js";
-import { Digests, wordingOf } from "../../src/catalog/pins/wording.js";
-import { Json } from "../../src/protocol/json.js";
+import type { CatalogEntry } from "../../src/catalog/server-list.js";
+import { Digests, wordingOf } from "../../src/pins/wording.js";
+import { Json } from "../../src/json/json.js";
 
 const PIECE_BYTES = 16 * 1024;
 
 function read(written: string): { digest: string; wording: string } {
-  const entry = { definition: Json.parse(Buffer.from(`{"description":"${written}"}`), Infinity) } as Entry;
+  const entry = {
+    definition: Json.parse(Buffer.from(`{"description":"${written}"}`), Infinity),
+  } as CatalogEntry;
   const digest = new Digests().of(entry);
   return { digest, wording: wordingOf(entry, digest) };
 }

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { diffLines } from "../../src/catalog/pins/diff.js";
+import { diffLines } from "../../src/pins/diff.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";

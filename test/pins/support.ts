@@ -1,5 +1,5 @@
 import { expect, vi } from "vitest";
-import { Core } from "../../src/app/core.js";
+import { Core } from "../../src/gateway/core.js";
 import type { DefinitionChange } from "../../src/catalog/definition-change.js";
 import { runGateway, type GatewayOptions } from "../kit/gateway.js";
 import type { RawHost } from "../kit/raw-host.js";

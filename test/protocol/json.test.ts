@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Json } from "../../src/protocol/json.js";
-import { JsonReader } from "../../src/protocol/json-reader.js";
-import { JsonError } from "../../src/protocol/json-scanner.js";
+import { Json } from "../../src/json/json.js";
+import { JsonReader } from "../../src/json/reader.js";
+import { JsonError } from "../../src/json/scanner.js";
 import { chunked, cuts, jsonText, KEYS, SEEDED } from "./arbitraries.js";
 
 const parse = (text: string, maxDepth = 100) => Json.parse(Buffer.from(text), maxDepth);

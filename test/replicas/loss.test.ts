@@ -103,8 +103,8 @@ test("without Redis, stateless calls and lists work and the rest fails clearly; 
     access: [{ who: ["*"], allow: ["*"], deny: ["web/secret"] }],
     rateLimits: [{ who: ["*"], on: ["web/limited"], calls: 100, perMs: 60_000 }],
   });
-  const [alice, leaver] = [await host("legacy"), await host("legacy", "bob")];
-  for (const _ of urls) await Promise.all([leaver.result("ping"), alice.call("up__echo")]);
+  const [alice, draining] = [await host("legacy"), await host("legacy", "bob")];
+  for (const _ of urls) await Promise.all([draining.result("ping"), alice.call("up__echo")]);
   const stream = await alice.listen([`up+${URI}`]);
 
   await redis.stop();
@@ -120,7 +120,7 @@ test("without Redis, stateless calls and lists work and the rest fails clearly; 
       (await at(url, await connect(url, "modern", { key: "wrong" })).start("tools/list").ended).status,
     ).toBe(401);
   }
-  expect((await at(urls[1]!, leaver).post(undefined, { method: "DELETE" }).ended).status).toBe(503);
+  expect((await at(urls[1]!, draining).post(undefined, { method: "DELETE" }).ended).status).toBe(503);
 
   await redis.start();
   await Promise.all(
@@ -130,7 +130,7 @@ test("without Redis, stateless calls and lists work and the rest fails clearly; 
   );
   expect(called(up)).toMatchObject([{ closed: false }]);
   for (const url of urls)
-    await until(async () => expect((await at(url, leaver).start("ping").ended).status).toBe(404));
+    await until(async () => expect((await at(url, draining).start("ping").ended).status).toBe(404));
   await until(() => {
     up.update(URI);
     expect(heard(stream, "resources/updated")).not.toEqual([]);
@@ -145,20 +145,20 @@ test("an owner that alone loses Redis takes no calls, and then gives way and cat
   );
   const wire = await startWire(redis.url);
   const owner = await runGateway({ ...settings, store: wire.url });
-  const [alice, leaver] = [await connect(owner.url, "modern", ALICE), await host("legacy", "bob")];
+  const [alice, draining] = [await connect(owner.url, "modern", ALICE), await host("legacy", "bob")];
   await alice.call("up__echo");
-  await at(owner.url, leaver).result("ping");
+  await at(owner.url, draining).result("ping");
 
   wire.cut();
   await until(() => expect(logged(owner, DOWN)).toBeGreaterThan(0));
   await until(async () => expect(failureOf(await (await host("modern")).call("up__echo"))).toBeUndefined());
   expect(failureOf(await alice.call("up__echo"))).toMatchObject({ code: "store_unavailable" });
-  await leaver.post(undefined, { method: "DELETE" }).ended;
+  await draining.post(undefined, { method: "DELETE" }).ended;
 
   wire.isCut = false;
   await until(() => expect(logged(owner, UP)).toBe(2));
   await until(() => expect(called(up).map(({ closed }) => closed)).toEqual([true, false]));
-  await until(async () => expect((await at(owner.url, leaver).start("ping").ended).status).toBe(404));
+  await until(async () => expect((await at(owner.url, draining).start("ping").ended).status).toBe(404));
 });
 
 test("a call that is parked on another replica outlasts the removal of its server", async () => {

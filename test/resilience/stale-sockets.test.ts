@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { localArrival, newCall, newHost, type RoutedCall } from "../../src/protocol/call.js";
+import { localContext, newCall, newHost, type RoutedCall } from "../../src/protocol/call.js";
 import { ANONYMOUS, type Caller } from "../../src/protocol/caller.js";
-import { Json } from "../../src/protocol/json.js";
+import { Json } from "../../src/json/json.js";
 import { failure } from "../../src/protocol/outcome.js";
 import { NO_CAPABILITIES } from "../../src/protocol/profile.js";
 import { breaker } from "../../src/resilience/breaker.js";
@@ -28,7 +28,7 @@ test.each([
   for (let burst = 0; burst < 5; burst++) {
     expect(isAnyOpen()).toBe(false);
     for (let index = burst; index < 30; index++) {
-      const host = newHost(localArrival(callerOf(index)), undefined, NO_CAPABILITIES);
+      const host = newHost(localContext(callerOf(index)), undefined, NO_CAPABILITIES);
       const call = newCall(host, "tools/call", Json.of({}), {
         target: { server: "up", name: toolOf(index) },
       });

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Archive } from "../../src/catalog/archive.js";
 import { DESCRIPTION_CODEC } from "../../src/catalog/loaders.js";
-import { Json } from "../../src/protocol/json.js";
+import { Json } from "../../src/json/json.js";
 import { openStore } from "../../src/store/open.js";
 import { Sealer } from "../../src/store/sealer.js";
 import { StoreUnavailable } from "../../src/store/store.js";

@@ -3,9 +3,9 @@ import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Namespaces } from "../../src/catalog/namespaces.js";
-import { type Entry, Part } from "../../src/catalog/part.js";
-import { MAX_QUERY_LENGTH, ToolIndex } from "../../src/catalog/search/tool-index.js";
-import { Vocabulary } from "../../src/catalog/search/vocabulary.js";
+import { type CatalogEntry, ServerList } from "../../src/catalog/server-list.js";
+import { MAX_QUERY_LENGTH, ToolIndex } from "../../src/search/tool-index.js";
+import { Vocabulary } from "../../src/search/vocabulary.js";
 import { Pacer } from "../../src/resilience/pacer.js";
 import { TOOLS } from "../../src/protocol/mcp.js";
 import { tool } from "../kit/scripted-server.js";
@@ -20,13 +20,13 @@ async function partOf(server: string, tools: object[]) {
     log: console as any,
     pacer: new Pacer(),
   };
-  return { server, part: await Part.build(setup, [Buffer.from(JSON.stringify(tools))]) };
+  return { server, part: await ServerList.build(setup, [Buffer.from(JSON.stringify(tools))]) };
 }
 
 const objectOf = (properties: object) => ({ type: "object", properties });
 
 type Parts = Awaited<ReturnType<typeof partOf>>[];
-const everything = (_server: string, _entry: Entry) => true;
+const everything = (_server: string, _entry: CatalogEntry) => true;
 const search = async (
   query: string,
   parts: Parts,

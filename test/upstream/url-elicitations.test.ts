@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { Call } from "../../src/protocol/call.js";
-import { Json } from "../../src/protocol/json.js";
+import { Json } from "../../src/json/json.js";
 import { UrlElicitations } from "../../src/upstream/legacy/url-elicitations.js";
 import { FakeClock } from "../kit/fake-clock.js";
 

@@ -2,7 +2,7 @@ import type { Account } from "../../auth/upstream/account.js";
 import type { Credentials } from "../../auth/upstream/credentials.js";
 import type { ServerConfig } from "../../config/config.js";
 import type { Caller } from "../../protocol/caller.js";
-import type { Row } from "./pages.js";
+import type { AccountRow } from "./pages.js";
 
 export interface DirectoryOptions {
   readonly credentials: Credentials;
@@ -25,7 +25,7 @@ export class AccountDirectory {
   }
 
   /** Those that the caller can connect, and those that it has connected. */
-  async rowsOf(caller: Caller): Promise<Row[]> {
+  async rowsOf(caller: Caller): Promise<AccountRow[]> {
     const grants = await this.options.credentials.grantsOf(caller);
     const names = new Set([...this.options.servers().map(({ name }) => name), ...grants.keys()]);
     return [...names]

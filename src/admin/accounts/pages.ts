@@ -1,14 +1,14 @@
 import type { Account, Trouble } from "../../auth/upstream/account.js";
 import type { Grant } from "../../auth/upstream/grant.js";
-import type { Terms } from "../../auth/upstream/oauth-flow.js";
+import type { FlowOptions } from "../../auth/upstream/oauth-flow.js";
 import { ACCOUNTS_PATH, connectPath } from "../../auth/upstream/paths.js";
 import { html, type Content, type Html } from "../browser/html.js";
-import { notice, type Page } from "../browser/page.js";
+import { notice, type HtmlPage } from "../browser/page.js";
 
 /** Wraps fields in a form that carries the session's CSRF token. */
 export type Form = (action: string, fields: Content) => Html;
 
-export interface Row {
+export interface AccountRow {
   readonly server: string;
   /** Absent if the caller cannot connect it. */
   readonly account: Account | undefined;
@@ -28,9 +28,9 @@ const backLink = html`<a href="${ACCOUNTS_PATH}">Your accounts</a>`;
 export function connectPage(
   { server, config }: Account,
   grant: Grant | undefined,
-  terms: Terms | undefined,
+  terms: FlowOptions | undefined,
   form: Form,
-): Page {
+): HtmlPage {
   const missing = grant?.missingScopes?.join(", ");
   const state = missing
     ? html`<p>It asks for more permissions: <strong>${missing}</strong>.</p>`
@@ -52,26 +52,26 @@ export function connectPage(
   return { title: `Connect ${server}`, body, formLeavesSite: config.type === "oauth" };
 }
 
-function termsFields({ issuer, scopes, redirectUri, mark }: Terms): Html {
+function termsFields({ issuer, scopes, redirectUri, mark }: FlowOptions): Html {
   const asked = scopes.length > 0 ? html`<strong>${scopes.join(", ")}</strong>` : "its default permissions";
   return html`<p>You will sign in at <strong>${issuer}</strong>, where Manifold asks for ${asked}.</p>
     <p class="muted">Its answer goes to ${redirectUri}</p>
     <input type="hidden" name="terms" value="${mark}" />`;
 }
 
-export function connectedPage(server: string): Page {
+export function connectedPage(server: string): HtmlPage {
   const body = [notice("good", "You can close this tab and go back to your MCP host."), backLink];
   return { title: `Connected to ${server}`, body };
 }
 
-export function removedPage(server: string, isRevoked: boolean): Page {
+export function removedPage(server: string, isRevoked: boolean): HtmlPage {
   const text = isRevoked
     ? "Manifold has deleted your token, and its access has been revoked."
     : `Manifold has deleted your token. To be sure that it no longer works, revoke it in your settings at ${server}.`;
   return { title: `Removed ${server}`, body: [notice("good", text), backLink] };
 }
 
-export function accountList(rows: readonly Row[], form: Form): Html {
+export function accountList(rows: readonly AccountRow[], form: Form): Html {
   return rows.length === 0
     ? html`<p class="card">None of your servers needs an account of your own.</p>`
     : html`<p>You reach these servers as yourself.</p>
@@ -80,7 +80,7 @@ export function accountList(rows: readonly Row[], form: Form): Html {
         </ul>`;
 }
 
-function accountRow({ server, account, grant }: Row, form: Form): Html {
+function accountRow({ server, account, grant }: AccountRow, form: Form): Html {
   const own = account?.own(grant);
   const trouble = own && account?.troubleWith(own);
   const inUse = trouble ? undefined : own;

@@ -7,7 +7,7 @@ import { displayName, type Caller } from "../../protocol/caller.js";
 import type { FailureCode } from "../../protocol/outcome.js";
 import type { Log } from "../../telemetry/log.js";
 import { html } from "../browser/html.js";
-import { fieldOf, problemPage, queryOf, redirect, type Page } from "../browser/page.js";
+import { fieldOf, problemPage, queryOf, redirect, type HtmlPage } from "../browser/page.js";
 import type { BrowserSessions } from "../browser/sessions.js";
 import { AccountDirectory, type DirectoryOptions } from "./directory.js";
 import { accountList, connectedPage, connectPage, removedPage, removePath, type Form } from "./pages.js";
@@ -28,7 +28,7 @@ export interface AccountRoutesOptions extends DirectoryOptions {
   readonly log: Log;
 }
 
-interface Visit {
+interface AccountRequest {
   readonly request: Request;
   readonly response: Response;
   readonly caller: Caller;
@@ -45,7 +45,7 @@ export function accountRoutes(options: AccountRoutesOptions): Router {
   const router = express.Router().use(sessions.unlessOpen);
 
   /** `answer` gives a page, or a URL to go to. */
-  function handle(answer: (visit: Visit) => Promise<Page | string>): RequestHandler {
+  function handle(answer: (visit: AccountRequest) => Promise<HtmlPage | string>): RequestHandler {
     return async (request, response) => {
       const caller = sessions.callerOf(request);
       if (!caller) {
@@ -61,11 +61,11 @@ export function accountRoutes(options: AccountRoutesOptions): Router {
     };
   }
 
-  async function list({ caller, form }: Visit): Promise<Page> {
+  async function list({ caller, form }: AccountRequest): Promise<HtmlPage> {
     return { title: "Your accounts", body: accountList(await directory.rowsOf(caller), form) };
   }
 
-  async function offer({ request, response, caller, server, form }: Visit): Promise<Page> {
+  async function offer({ request, response, caller, server, form }: AccountRequest): Promise<HtmlPage> {
     const mark = queryOf(request).get("for");
     if (mark !== null && !credentials.isLinkFor(server, caller, mark)) {
       const text = `You are signed in as ${displayName(caller)}, and this link was not made for you. If someone sent it to you, close this page.`;
@@ -78,7 +78,7 @@ export function accountRoutes(options: AccountRoutesOptions): Router {
     return connectPage(account, await account.grantOf(caller.id), await account.terms(caller.id), form);
   }
 
-  async function connect({ request, caller, visitor, server }: Visit): Promise<Page | string> {
+  async function connect({ request, caller, visitor, server }: AccountRequest): Promise<HtmlPage | string> {
     const account = directory.usable(caller, server);
     if (!account) return NOT_FOUND;
     if (account.flow) return account.begin(visitor, fieldOf(request, "terms"));
@@ -86,14 +86,14 @@ export function accountRoutes(options: AccountRoutesOptions): Router {
     return connectedPage(server);
   }
 
-  async function finish({ request, caller, visitor, server }: Visit): Promise<Page> {
+  async function finish({ request, caller, visitor, server }: AccountRequest): Promise<HtmlPage> {
     const account = directory.usable(caller, server);
     if (!account) return NOT_FOUND;
     await account.finish(visitor, new URL(request.originalUrl, "http://gateway"));
     return connectedPage(server);
   }
 
-  async function remove({ caller, server }: Visit): Promise<Page> {
+  async function remove({ caller, server }: AccountRequest): Promise<HtmlPage> {
     if (!(await credentials.grantsOf(caller)).has(server)) return NOT_FOUND;
     return removedPage(server, await credentials.disconnect(server, caller, directory.named(server)));
   }

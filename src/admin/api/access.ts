@@ -4,7 +4,7 @@ import type { Config } from "../../config/config.js";
 import { matchesWho } from "../../policy/who.js";
 import type { Caller } from "../../protocol/caller.js";
 import type { BrowserSessions } from "../browser/sessions.js";
-import { Refusal } from "./refusal.js";
+import { ApiError } from "./refusal.js";
 
 /** What it takes to tell an admin from anyone else. */
 export interface AdminAccess {
@@ -33,7 +33,7 @@ export function ownOriginOnly(baseUrl: () => string): RequestHandler {
 
 /** Throws a `Refusal` unless an admin meant this request. `ownOriginOnly` has been passed. */
 export async function adminOf(request: Request, response: Response, access: AdminAccess): Promise<Caller> {
-  if (access.auth() === "none") throw new Refusal(404, '/admin is off while "auth" is "none"');
+  if (access.auth() === "none") throw new ApiError(404, '/admin is off while "auth" is "none"');
   const { headers, method } = request;
   const authenticator = access.authenticator();
   // A browser sends a proxy's Basic credentials by itself, so they prove nothing.
@@ -42,17 +42,17 @@ export async function adminOf(request: Request, response: Response, access: Admi
   const found = ambient ?? (await authenticator!.identify(headers, () => [`${access.baseUrl()}/mcp`]));
   if (!("id" in found)) {
     if (found.status !== 503) response.setHeader("www-authenticate", challenge(found));
-    throw new Refusal(found.status, found.message);
+    throw new ApiError(found.status, found.message);
   }
   response.locals.caller = found;
   if (!isAdmin(found, access.auth())) {
     response.setHeader("www-authenticate", challenge({ error: "insufficient_scope" }));
-    throw new Refusal(403, "/admin is for auth.admins");
+    throw new ApiError(403, "/admin is for auth.admins");
   }
   if (method === "GET" || method === "HEAD") return found;
   if (!/^application\/json\s*(;|$)/i.test(headers["content-type"] ?? ""))
-    throw new Refusal(415, "Send this as application/json");
+    throw new ApiError(415, "Send this as application/json");
   if (ambient && headers.origin === undefined)
-    throw new Refusal(403, "Without a key or a token, send the gateway's own origin in an Origin header");
+    throw new ApiError(403, "Without a key or a token, send the gateway's own origin in an Origin header");
   return found;
 }

@@ -8,7 +8,7 @@ import type { Status as GatewayStatus } from "../../telemetry/status.js";
 // A POST is `application/json`. `limit` is 100 by default, and at most 1000.
 
 /** `GET status` */
-export interface Status extends GatewayStatus {
+export interface StatusResponse extends GatewayStatus {
   /** The denials that match nothing which their servers list, each with its place in the config. */
   readonly unmatchedDenials: readonly string[];
 }
@@ -86,7 +86,7 @@ export interface CallResponse {
 }
 
 /** `GET calls?server=&caller=&name=&outcome=&limit=`: newest first. `outcome` may also be `failed`. */
-export interface RecentCalls {
+export interface CallsResponse {
   readonly calls: readonly RecentCall[];
 }
 

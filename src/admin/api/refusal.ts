@@ -1,7 +1,7 @@
 import type { z } from "zod";
 
 /** Thrown to answer `{ error }` with this status. */
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -14,5 +14,5 @@ export function checked<T>(schema: z.ZodType<T>, given: unknown): T {
   const { data, error } = schema.safeParse(given);
   if (!error) return data;
   const { path, message } = error.issues[0]!;
-  throw new Refusal(400, `${path.join(".") || "The request"}: ${message}`);
+  throw new ApiError(400, `${path.join(".") || "The request"}: ${message}`);
 }

@@ -4,18 +4,18 @@ import { Cancellation } from "../../protocol/cancellation.js";
 import type { Log } from "../../telemetry/log.js";
 import { adminOf, type AdminAccess } from "./access.js";
 import type * as api from "./contract.js";
-import { checked, Refusal } from "./refusal.js";
+import { checked, ApiError } from "./refusal.js";
 import * as requests from "./requests.js";
 
 const MAX_BODY = "4mb";
 
 /** What the API needs of the gateway. Each may throw a `Refusal`. */
 export interface Administration {
-  status(): api.Status;
+  status(): api.StatusResponse;
   traffic(): api.Traffic;
   config(): api.ConfigSummary;
   serverLog(server: string): api.ServerLog;
-  calls(query: requests.CallsQuery): api.RecentCalls;
+  calls(query: requests.CallsQuery): api.CallsResponse;
   catalog(query: requests.CatalogQuery, admin: Caller): Promise<api.CatalogPage>;
   definition(query: requests.DefinitionQuery, admin: Caller): Promise<api.Definition>;
   changes(query: requests.ChangesQuery): Promise<api.Changes>;
@@ -65,7 +65,7 @@ export function apiRoutes(gateway: Administration, access: AdminAccess, log: Log
   on("post", "/reload", (_request, admin) => gateway.reload(admin));
   on("post", "/approve", ({ body }, admin) => gateway.approve(checked(requests.APPROVAL, body), admin));
 
-  router.use((_request, _response, next) => next(new Refusal(404, "The admin API has no such path")));
+  router.use((_request, _response, next) => next(new ApiError(404, "The admin API has no such path")));
   return router.use(answerErrors(log));
 }
 
@@ -77,6 +77,6 @@ function answerErrors(log: Log): ErrorRequestHandler {
     const unreadable =
       status === 413 ? `The body is over ${MAX_BODY}` : "The path or the body cannot be read";
     const other = status === 500 ? "The gateway failed; its log says why" : unreadable;
-    response.status(status).json({ error: error instanceof Refusal ? message : other });
+    response.status(status).json({ error: error instanceof ApiError ? message : other });
   };
 }

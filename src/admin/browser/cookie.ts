@@ -2,7 +2,7 @@ import type { CookieOptions, Request, Response } from "express";
 import type { Clock } from "../../protocol/clock.js";
 import type { Sealer } from "../../store/sealer.js";
 
-interface Surroundings {
+interface SealedCookieOptions {
   readonly sealer: Sealer;
   readonly clock: Clock;
   readonly baseUrl: () => string;
@@ -13,12 +13,12 @@ export class SealedCookie<T> {
   constructor(
     private readonly purpose: string,
     readonly lifetimeMs: number,
-    private readonly surroundings: Surroundings,
+    private readonly options: SealedCookieOptions,
   ) {}
 
   read({ headers }: Request): T | undefined {
     if (!headers.cookie) return undefined;
-    const { sealer, clock } = this.surroundings;
+    const { sealer, clock } = this.options;
     const prefix = `${this.#name}=`;
     const pair = headers.cookie.split(/; */).find((each) => each.startsWith(prefix));
     const sealed = pair?.slice(prefix.length) ?? "";
@@ -27,7 +27,7 @@ export class SealedCookie<T> {
   }
 
   write(response: Response, value: T): void {
-    const { sealer, clock } = this.surroundings;
+    const { sealer, clock } = this.options;
     const sealed = sealer.seal("cookie/1", this.purpose, { value, expiresAt: clock.now() + this.lifetimeMs });
     response.cookie(this.#name, sealed, { ...this.#options, maxAge: this.lifetimeMs });
   }
@@ -38,7 +38,7 @@ export class SealedCookie<T> {
 
   /** `__Host-` keeps sibling domains from setting it. The port keeps two gateways on one machine apart. */
   get #name(): string {
-    const { port } = new URL(this.surroundings.baseUrl());
+    const { port } = new URL(this.options.baseUrl());
     return `${this.#options.secure ? "__Host-" : ""}manifold-${this.purpose}${port && `-${port}`}`;
   }
 
@@ -47,7 +47,7 @@ export class SealedCookie<T> {
       httpOnly: true,
       sameSite: "lax",
       path: "/",
-      secure: this.surroundings.baseUrl().startsWith("https:"),
+      secure: this.options.baseUrl().startsWith("https:"),
     };
   }
 }

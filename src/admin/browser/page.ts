@@ -5,7 +5,7 @@ import { STYLESHEET_PATH } from "./stylesheet.js";
 
 export const HOME_PATH = "/accounts";
 
-export interface Page {
+export interface HtmlPage {
   readonly title: string;
   readonly body: Content;
   readonly status?: number;
@@ -23,7 +23,7 @@ export interface Page {
 const SCRIPTED =
   "script-src 'self'; connect-src 'self'; require-trusted-types-for 'script'; trusted-types 'none'; ";
 
-function protect(response: Response, { formLeavesSite, assets }: Partial<Page> = {}): Response {
+function protect(response: Response, { formLeavesSite, assets }: Partial<HtmlPage> = {}): Response {
   const formAction = formLeavesSite ? "'self' https: http:" : "'self'";
   return response.set({
     "content-security-policy": `default-src 'none'; ${assets ? SCRIPTED : ""}style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action ${formAction}`,
@@ -36,7 +36,7 @@ function protect(response: Response, { formLeavesSite, assets }: Partial<Page> =
 }
 
 /** `corner` says who is signed in. */
-export function sendPage(response: Response, page: Page, corner?: Content): void {
+export function sendPage(response: Response, page: HtmlPage, corner?: Content): void {
   const document = html`<!doctype html>
     <html lang="en">
       <head>
@@ -75,7 +75,7 @@ export function notice(tone: "good" | "bad", text: Content): Html {
   return html`<p class="notice ${tone}" role="${tone === "bad" ? "alert" : "status"}">${text}</p>`;
 }
 
-export function problemPage(status: number, title: string, text: string, more?: Content): Page {
+export function problemPage(status: number, title: string, text: string, more?: Content): HtmlPage {
   return {
     status,
     title,

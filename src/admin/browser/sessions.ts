@@ -8,7 +8,7 @@ import type { Store } from "../../store/store.js";
 import { SealedCookie } from "./cookie.js";
 import { html, type Content, type Html } from "./html.js";
 import { ICON, ICON_PATH } from "./icon.js";
-import { fieldOf, problemPage, redirect, sendPage, type Page } from "./page.js";
+import { fieldOf, problemPage, redirect, sendPage, type HtmlPage } from "./page.js";
 import { signInPath, signInRoutes, SIGN_OUT_PATH } from "./sign-in.js";
 import { STYLESHEET, STYLESHEET_PATH } from "./stylesheet.js";
 
@@ -29,13 +29,13 @@ export interface SessionOptions {
 }
 
 /** A browser has one before it signs in, so that the sign-in form is protected too. */
-interface Session {
+interface BrowserSession {
   readonly id: string;
   readonly person?: Caller;
   readonly hasStoredGroups?: boolean;
 }
 
-interface Visit {
+interface BrowserRequest {
   readonly sessionId: string;
   readonly caller: Caller | undefined;
 }
@@ -47,8 +47,8 @@ const signedOutKey = (sessionId: string): string => `signed-out:${sessionId}`;
 /** Who is at the browser. Mount `router` at the root, before any page. */
 export class BrowserSessions {
   readonly router: Router = express.Router();
-  readonly #cookie: SealedCookie<Session>;
-  readonly #visits = new WeakMap<Request, Visit>();
+  readonly #cookie: SealedCookie<BrowserSession>;
+  readonly #visits = new WeakMap<Request, BrowserRequest>();
   readonly #readForm = express.urlencoded({ limit: "64kb", parameterLimit: 100 });
 
   constructor(private readonly options: SessionOptions) {
@@ -114,7 +114,7 @@ export class BrowserSessions {
   }
 
   /** Sends a page, with who is signed in at its top. */
-  send(response: Response, page: Page): void {
+  send(response: Response, page: HtmlPage): void {
     const caller = this.callerOf(response.req);
     const corner = caller?.authenticated && [
       html`<span class="muted">${displayName(caller)}</span>`,
@@ -143,14 +143,14 @@ export class BrowserSessions {
   }
 
   /** The id is always new, so that one planted before signing in is worth nothing after. */
-  #begin(response: Response, proof: Omit<Session, "id">): string {
+  #begin(response: Response, proof: Omit<BrowserSession, "id">): string {
     const id = randomUUID();
     this.#cookie.write(response, { id, ...proof });
     this.#visits.set(response.req, { sessionId: id, caller: undefined });
     return id;
   }
 
-  async #callerIn({ id, person, hasStoredGroups }: Session): Promise<Caller | undefined> {
+  async #callerIn({ id, person, hasStoredGroups }: BrowserSession): Promise<Caller | undefined> {
     const { store, sealer } = this.options;
     const authenticator = this.options.authenticator();
     // While the store is down, nothing says that it has not signed out.

@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import express, { type Router } from "express";
-import type { Page } from "../browser/page.js";
+import type { HtmlPage } from "../browser/page.js";
 
 /** By way of the package's root, so that it is the same folder whether this runs from src or from dist. */
 const BUILT = join(import.meta.dirname, "../../../dist/admin/console");
 const STYLESHEETS = ["frame", "controls", "data"].map((name) => `/assets/styles/${name}.css`);
 
-export function assetsOf(entry: "console" | "connect"): Page["assets"] {
+export function assetsOf(entry: "console" | "connect"): HtmlPage["assets"] {
   return { script: `/assets/client/${entry}.js`, stylesheets: STYLESHEETS };
 }
 

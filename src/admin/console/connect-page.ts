@@ -4,7 +4,7 @@ import { notice } from "../browser/page.js";
 import { CONNECT } from "./navigation.js";
 import { snippetsFor, type Snippet } from "./snippets.js";
 
-export interface Connection {
+export interface ConnectPageData {
   readonly caller: Caller;
   readonly baseUrl: string;
   /** Those in which the caller may use something. */
@@ -13,7 +13,7 @@ export interface Connection {
   readonly accounts: Html;
 }
 
-export function connectBody({ caller, baseUrl, views, wantedView, accounts }: Connection): Html {
+export function connectBody({ caller, baseUrl, views, wantedView, accounts }: ConnectPageData): Html {
   const view = views.find((each) => each === wantedView);
   const url = `${baseUrl}/mcp${view ? `/${view}` : ""}`;
   const proof = caller.user ? "sign-in" : caller.authenticated ? "key" : "none";

@@ -3,7 +3,7 @@ import { displayName, type Caller } from "../../protocol/caller.js";
 import { AccountDirectory, type DirectoryOptions } from "../accounts/directory.js";
 import { accountList } from "../accounts/pages.js";
 import { html, type Html } from "../browser/html.js";
-import { notice, problemPage, queryOf, redirect, type Page } from "../browser/page.js";
+import { notice, problemPage, queryOf, redirect, type HtmlPage } from "../browser/page.js";
 import type { BrowserSessions } from "../browser/sessions.js";
 import { assetRoutes, assetsOf } from "./assets.js";
 import { connectBody } from "./connect-page.js";
@@ -26,7 +26,7 @@ export function consoleRoutes(options: ConsoleOptions): Router {
   /** `answer` gives a page, or a path to go to. */
   function serve(
     path: string,
-    answer: (caller: Caller, response: Response) => Page | string | Promise<Page>,
+    answer: (caller: Caller, response: Response) => HtmlPage | string | Promise<HtmlPage>,
   ): void {
     router.get(path, sessions.requireCaller, async (request, response) => {
       const result = await answer(sessions.callerOf(request)!, response);
@@ -35,7 +35,7 @@ export function consoleRoutes(options: ConsoleOptions): Router {
     });
   }
 
-  function refusal(caller: Caller, response: Response): Page {
+  function refusal(caller: Caller, response: Response): HtmlPage {
     const text = `You are signed in as ${displayName(caller)}, who is not among "admins" in the gateway's config.`;
     const button = html`<button>Sign in as someone else</button>`;
     return problemPage(403, "The console is for admins", text, [
@@ -67,7 +67,7 @@ export function consoleRoutes(options: ConsoleOptions): Router {
   }));
 
   for (const { id, path, title } of ADMIN_SECTIONS) {
-    const page: Page = {
+    const page: HtmlPage = {
       title,
       nav: navigation(id, true),
       assets: assetsOf("console"),

@@ -29,7 +29,7 @@ const NO_AUDIENCE_HINT =
 export type Resources = () => readonly string[];
 
 /** A genuine token. Its audience is judged at each use, since that depends on the endpoint. */
-interface Accepted {
+interface AcceptedToken {
   readonly token: string;
   readonly caller: UserCaller;
   readonly audiences: readonly string[];
@@ -46,7 +46,7 @@ export class AccessTokens {
   readonly #keys: SigningKeys;
   readonly #introspection: Introspection;
   /** By the token's tail, since hashing all of it would be most of the cost of a lookup. */
-  readonly #accepted = new LRUCache<string, Accepted>({
+  readonly #accepted = new LRUCache<string, AcceptedToken>({
     maxSize: MAX_ACCEPTED_BYTES,
     sizeCalculation: ({ token, caller }) => 1024 + token.length + 64 * caller.groups.length,
   });
@@ -55,7 +55,7 @@ export class AccessTokens {
     maxSize: MAX_REFUSED_BYTES,
     sizeCalculation: (_refusal, token) => 128 + token.length,
   });
-  readonly #checking = new Map<string, Promise<Accepted | Rejection>>();
+  readonly #checking = new Map<string, Promise<AcceptedToken | Rejection>>();
 
   constructor(provider: Provider) {
     this.#provider = provider;
@@ -87,12 +87,12 @@ export class AccessTokens {
     return "caller" in verdict ? this.#admit(verdict, resources) : verdict;
   }
 
-  #find(token: string): Accepted | undefined {
+  #find(token: string): AcceptedToken | undefined {
     const accepted = this.#accepted.get(token.slice(-TAIL_LENGTH));
     return accepted?.token === token ? accepted : undefined;
   }
 
-  #admit({ caller, audiences, hasRequiredScopes }: Accepted, resources: Resources): Caller | Rejection {
+  #admit({ caller, audiences, hasRequiredScopes }: AcceptedToken, resources: Resources): Caller | Rejection {
     const { audience, requiredScopes } = this.#provider.oidc;
     const expected = audience.length > 0 ? audience : resources();
     if (!audiences.some((one) => expected.includes(one))) {
@@ -104,7 +104,7 @@ export class AccessTokens {
     return { ...this.#refuse(fault), status: 403, error: "insufficient_scope" };
   }
 
-  async #examine(token: string): Promise<Accepted | Rejection> {
+  async #examine(token: string): Promise<AcceptedToken | Rejection> {
     const jwt = await readJwt(token);
     const verdict = await (jwt ? this.#verify(token, jwt) : this.#introspect(token)).catch(
       (error: unknown) => {
@@ -128,14 +128,14 @@ export class AccessTokens {
   }
 
   /** Claims come first, so that a foreign or expired token costs the provider nothing. */
-  async #verify(token: string, jwt: Jwt): Promise<Accepted> {
+  async #verify(token: string, jwt: Jwt): Promise<AcceptedToken> {
     requirePlainJws(token, jwt.header);
     const accepted = this.#read(token, jwt.claims);
     requireAccessJwt(jwt, this.#provider.oidc);
     return { ...accepted, keys: await this.#keys.verify(token, jwt.header.alg) };
   }
 
-  async #introspect(token: string): Promise<Accepted | Rejection> {
+  async #introspect(token: string): Promise<AcceptedToken | Rejection> {
     const { clock, log } = this.#provider;
     const claims = await this.#introspection.claimsOf(token, this.#find(token) !== undefined);
     if (!claims) {
@@ -148,7 +148,7 @@ export class AccessTokens {
     return { ...accepted, staleAt: clock.monotonic() + INTROSPECTED_FOR_MS };
   }
 
-  #read(token: string, claims: Claims, graceMs?: number): Accepted {
+  #read(token: string, claims: Claims, graceMs?: number): AcceptedToken {
     const { oidc, clock } = this.#provider;
     requireBearer(claims);
     const caller = callerOf(claims, token, oidc, clock.now(), graceMs);

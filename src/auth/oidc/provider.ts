@@ -12,7 +12,7 @@ import { RemoteDocument } from "./remote-document.js";
 /** oauth4webapi. Like jose, it is loaded on first use, which most gateways never reach. */
 export type OAuth = typeof oauth;
 
-export interface Surroundings {
+export interface ProviderOptions {
   readonly fetch: Fetch;
   readonly clock: Clock;
   readonly log: Log;
@@ -26,7 +26,7 @@ export class Provider {
   readonly metadata: RemoteDocument<oauth.AuthorizationServer>;
   readonly #fetch: Fetch;
 
-  constructor(oidc: OidcConfig, { fetch, clock, log }: Surroundings) {
+  constructor(oidc: OidcConfig, { fetch, clock, log }: ProviderOptions) {
     this.oidc = oidc;
     this.clock = clock;
     this.log = log;

@@ -1,13 +1,13 @@
 import type { Caller } from "../../protocol/caller.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
-import type { Credential, CredentialSource, Rebuff } from "../credential.js";
+import type { Credential, CredentialSource, CredentialRejection } from "../credential.js";
 import type { Account } from "./account.js";
 import { parseChallenge, unionOf, type Challenge } from "./challenge.js";
-import { RENEWAL_PAUSE_MS, type Context } from "./context.js";
+import { RENEWAL_PAUSE_MS, type CredentialContext } from "./context.js";
 import type { Grant } from "./grant.js";
 import type { Grants, Slot } from "./grants.js";
 import { notAccepted } from "./issued-token.js";
-import { failureOf, Problem, Refusal } from "./problem.js";
+import { failureOf, Problem, OAuthRefusal } from "./problem.js";
 import { verdictOf } from "./refusals.js";
 
 const NOT_CONNECTED = failure("needs_account", "it needs your own account, which is not connected");
@@ -24,7 +24,7 @@ export class AccountSource implements CredentialSource {
   readonly #setbacks = new WeakMap<Grant, { readonly failure: Failure; readonly until: number }>();
 
   constructor(
-    private readonly context: Context,
+    private readonly context: CredentialContext,
     private readonly grants: Grants,
     private readonly account: Account,
   ) {}
@@ -34,7 +34,7 @@ export class AccountSource implements CredentialSource {
     return slot.isKnown ? this.#use(slot, slot.grant) : this.#readAndUse(slot);
   }
 
-  async replace(caller: Caller, refused: Credential, rebuff: Rebuff): Promise<Result> {
+  async replace(caller: Caller, refused: Credential, rebuff: CredentialRejection): Promise<Result> {
     const slot = this.grants.slotOf(this.account.server, caller.id);
     try {
       const grant = this.account.own(await this.grants.read(slot));
@@ -106,7 +106,7 @@ export class AccountSource implements CredentialSource {
           if (!tokens) log.info("an account has lapsed", { caller: slot.callerId });
           return tokens && { ...grant, ...tokens, rebuffedAt: challenge && clock.now(), refused: undefined };
         } catch (error) {
-          if (!(error instanceof Refusal)) throw error;
+          if (!(error instanceof OAuthRefusal)) throw error;
           const verdict = verdictOf(error);
           if (verdict === "outage") throw new Problem(error.message, "unreachable");
           const refused = verdict === "client" ? "client" : "account";

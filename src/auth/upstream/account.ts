@@ -2,11 +2,11 @@ import { randomUUID } from "node:crypto";
 import type { ServerConfig } from "../../config/config.js";
 import type { OwnOAuthAccount, OwnToken } from "../../config/identity-config.js";
 import type { Credential } from "../credential.js";
-import type { Context } from "./context.js";
+import type { CredentialContext } from "./context.js";
 import { destinationsOf, type Grant } from "./grant.js";
 import type { Grants } from "./grants.js";
 import { bearer, credentialOf } from "./issued-token.js";
-import { OAuthFlow, type Terms, type Visitor } from "./oauth-flow.js";
+import { OAuthFlow, type FlowOptions, type Visitor } from "./oauth-flow.js";
 import { Problem } from "./problem.js";
 import { NEVER, TOKEN_TEXT, type Tokens } from "./token-endpoint.js";
 
@@ -21,7 +21,7 @@ export class Account {
   readonly #isProcess: boolean;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: CredentialContext,
     private readonly grants: Grants,
     server: ServerConfig,
     readonly config: OwnOAuthAccount | OwnToken,
@@ -64,7 +64,7 @@ export class Account {
   }
 
   /** Undefined for a personal token. */
-  async terms(callerId: string): Promise<Terms | undefined> {
+  async terms(callerId: string): Promise<FlowOptions | undefined> {
     return this.flow?.terms(await this.grantOf(callerId));
   }
 

@@ -2,11 +2,11 @@ import type { HttpConfig } from "../../config/config.js";
 import type { ClientCredentials } from "../../config/identity-config.js";
 import type { CredentialSource } from "../credential.js";
 import { Clients } from "./clients.js";
-import type { Context } from "./context.js";
+import type { CredentialContext } from "./context.js";
 import { discover } from "./discovery.js";
 import { IssuedToken } from "./issued-token.js";
 import { OAuthHttp } from "./oauth-http.js";
-import { Problem, Refusal } from "./problem.js";
+import { Problem, OAuthRefusal } from "./problem.js";
 import { indicatorOf } from "./resource-metadata.js";
 import { requestTokens, type Endpoint, type Tokens } from "./token-endpoint.js";
 
@@ -15,7 +15,7 @@ const IN_FORM = "client_secret_post";
 
 /** One token for the gateway itself. */
 export function clientCredentialsSource(
-  context: Context,
+  context: CredentialContext,
   server: string,
   upstream: HttpConfig,
   config: ClientCredentials,
@@ -73,9 +73,9 @@ async function withSecretInForm(
     return await send({ ...endpoint, authMethods: [IN_FORM] });
   } catch (first) {
     // A server that looks only for Basic words its refusal in many ways.
-    if (!(first instanceof Refusal && endpoint.authMethods.includes(BASIC))) throw first;
+    if (!(first instanceof OAuthRefusal && endpoint.authMethods.includes(BASIC))) throw first;
     return send(endpoint).catch((second: unknown) => {
-      throw second instanceof Refusal && second.oauthError === "invalid_client" ? first : second;
+      throw second instanceof OAuthRefusal && second.oauthError === "invalid_client" ? first : second;
     });
   }
 }

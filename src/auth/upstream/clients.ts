@@ -1,11 +1,11 @@
 import type { OwnOAuthAccount } from "../../config/identity-config.js";
 import { isLocalUrl } from "../../config/web-url.js";
-import { digest, type Context } from "./context.js";
+import { digest, type CredentialContext } from "./context.js";
 import type { IssuerMetadata } from "./issuer-metadata.js";
 import { isSameIssuer } from "./issuer.js";
 import type { OAuthHttp } from "./oauth-http.js";
 import { callbackPath, clientDocumentPath } from "./paths.js";
-import { Problem, Refusal } from "./problem.js";
+import { Problem, OAuthRefusal } from "./problem.js";
 import type { Client } from "./token-endpoint.js";
 
 const PURPOSE = "oauth-client/1";
@@ -41,7 +41,7 @@ export function clientMetadata(redirectUri: string): object {
 /** One server's OAuth clients, each tied to the issuer that knows it. */
 export class Clients {
   constructor(
-    private readonly context: Context,
+    private readonly context: CredentialContext,
     private readonly server: string,
     private readonly configuredIssuer: string | undefined,
   ) {}
@@ -115,7 +115,7 @@ export class Clients {
     const { client_id, client_secret, client_secret_expires_at, token_endpoint_auth_method } =
       reply.json ?? {};
     if (reply.status >= 300 || typeof client_id !== "string")
-      throw new Refusal("to register the gateway", reply.status, reply.json?.error);
+      throw new OAuthRefusal("to register the gateway", reply.status, reply.json?.error);
     const method = typeof token_endpoint_auth_method === "string" ? token_endpoint_auth_method : asked;
     if (!AUTH_METHODS.includes(method))
       throw new Problem(

@@ -7,7 +7,7 @@ import type { Store } from "../../store/store.js";
 import type { Log } from "../../telemetry/log.js";
 
 /** What credentials need from the rest of the gateway. */
-export interface Context {
+export interface CredentialContext {
   readonly store: Store;
   readonly sealer: Sealer;
   readonly clock: Clock;

@@ -5,7 +5,7 @@ import { AccountSource } from "./account-source.js";
 import { Account } from "./account.js";
 import { clientCredentialsSource } from "./client-credentials.js";
 import { clientMetadata } from "./clients.js";
-import type { Context } from "./context.js";
+import type { CredentialContext } from "./context.js";
 import type { Grant } from "./grant.js";
 import { Grants } from "./grants.js";
 import { IdentitySource } from "./identity-headers.js";
@@ -18,7 +18,7 @@ const LINK_PURPOSE = "account-link";
 export class Credentials {
   readonly #grants: Grants;
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: CredentialContext) {
     this.#grants = new Grants(context);
   }
 
@@ -83,7 +83,7 @@ export class Credentials {
     return clientCredentialsSource(context, name, transport, credentials);
   }
 
-  #contextOf({ name }: ServerConfig): Context {
+  #contextOf({ name }: ServerConfig): CredentialContext {
     return { ...this.context, log: this.context.log.child({ server: name }) };
   }
 }

@@ -2,7 +2,7 @@ import type { HttpConfig } from "../../config/config.js";
 import type { OAuthClient } from "../../config/identity-config.js";
 import type { Trust } from "./address-guard.js";
 import { parseChallenge, unionOf, type Challenge } from "./challenge.js";
-import type { Context } from "./context.js";
+import type { CredentialContext } from "./context.js";
 import { callsItself, discoverIssuer, findIssuer, type IssuerMetadata } from "./issuer-metadata.js";
 import { isSameIssuer } from "./issuer.js";
 import { OAuthHttp } from "./oauth-http.js";
@@ -27,7 +27,7 @@ export interface Protection {
 
 /** Asks the first of the upstream's addresses that answers. */
 export async function discover(
-  context: Context,
+  context: CredentialContext,
   upstream: HttpConfig,
   config: OAuthClient,
 ): Promise<Protection> {
@@ -43,7 +43,7 @@ export async function discover(
 }
 
 async function protectionOf(
-  context: Context,
+  context: CredentialContext,
   own: OAuthHttp,
   upstream: HttpConfig,
   config: OAuthClient,

@@ -14,7 +14,7 @@ export interface Grant extends Tokens {
   readonly destination: string;
   readonly connectedAt: number;
   /** Absent for a personal token. */
-  readonly oauth?: Authority;
+  readonly oauth?: GrantIssuer;
   /** Scopes that the upstream has since asked for. */
   readonly missingScopes?: readonly string[];
   /** When it was last refreshed because the upstream refused it. */
@@ -24,7 +24,7 @@ export interface Grant extends Tokens {
 }
 
 /** Who issued a grant. Its refresh token goes nowhere else, whatever the upstream says later. */
-export interface Authority {
+export interface GrantIssuer {
   readonly issuer: string;
   /** What the upstream called the issuer, if it had another name for it. */
   readonly listedAs?: string | undefined;

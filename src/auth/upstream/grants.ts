@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { sleep } from "../../protocol/clock.js";
-import { digest, MAX_CALLERS, type Context } from "./context.js";
+import { digest, MAX_CALLERS, type CredentialContext } from "./context.js";
 import type { Grant } from "./grant.js";
 import { Problem } from "./problem.js";
 
@@ -52,7 +52,7 @@ export class Grants {
    */
   readonly #pinned = new Map<string, Slot>();
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly context: CredentialContext) {}
 
   async start(): Promise<void> {
     const { store } = this.context;

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { IdentityHeaders } from "../../config/identity-config.js";
 import type { Caller } from "../../protocol/caller.js";
 import type { Failure } from "../../protocol/outcome.js";
-import type { Credential, CredentialSource, Rebuff } from "../credential.js";
+import type { Credential, CredentialSource, CredentialRejection } from "../credential.js";
 import { MAX_CALLERS } from "./context.js";
 import { credentialOf, notAccepted } from "./issued-token.js";
 
@@ -39,7 +39,11 @@ export class IdentitySource implements CredentialSource {
     return found instanceof Promise ? this.#addLater(caller, found) : this.#add(caller, found);
   }
 
-  async replace(caller: Caller, refused: Credential, rebuff: Rebuff): Promise<Credential | Failure> {
+  async replace(
+    caller: Caller,
+    refused: Credential,
+    rebuff: CredentialRejection,
+  ): Promise<Credential | Failure> {
     if (!this.inner) return notAccepted(rebuff);
     return this.#addLater(
       caller,

@@ -1,6 +1,6 @@
 import { failure, type Failure } from "../../protocol/outcome.js";
-import type { Credential, Rebuff } from "../credential.js";
-import { RENEWAL_PAUSE_MS, type Context } from "./context.js";
+import type { Credential, CredentialRejection } from "../credential.js";
+import { RENEWAL_PAUSE_MS, type CredentialContext } from "./context.js";
 import { failureOf } from "./problem.js";
 import type { Tokens } from "./token-endpoint.js";
 
@@ -16,7 +16,7 @@ export function bearer(token: string): Credential {
   return credentialOf({ authorization: `Bearer ${token}` }, {}, token);
 }
 
-export function notAccepted({ status }: Rebuff): Failure {
+export function notAccepted({ status }: CredentialRejection): Failure {
   return failure("needs_credentials", `it did not accept the gateway's credential (HTTP ${status})`, {
     status,
   });
@@ -31,7 +31,7 @@ export class IssuedToken {
   #replaceAt = 0;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: CredentialContext,
     private readonly issue: () => Promise<Tokens>,
   ) {}
 
@@ -45,7 +45,7 @@ export class IssuedToken {
     return held && now < held.expiresAt ? held.credential : next;
   }
 
-  async replace(refused: Credential, rebuff: Rebuff): Promise<Credential | Failure> {
+  async replace(refused: Credential, rebuff: CredentialRejection): Promise<Credential | Failure> {
     if (rebuff.status !== 401) return notAccepted(rebuff);
     if (this.#held?.credential === refused) {
       const now = this.context.clock.monotonic();

@@ -4,12 +4,12 @@ import { isSecureUrl } from "../../config/web-url.js";
 import { isTenantOf } from "../tenants.js";
 import { unionOf, type Challenge } from "./challenge.js";
 import { Clients, type Identity } from "./clients.js";
-import { digest, type Context } from "./context.js";
+import { digest, type CredentialContext } from "./context.js";
 import { discover, type Protection } from "./discovery.js";
-import type { Authority, Grant } from "./grant.js";
+import type { GrantIssuer, Grant } from "./grant.js";
 import { confirmedAlias } from "./issuer-metadata.js";
 import { OAuthHttp } from "./oauth-http.js";
-import { errorCodeOf, Problem, Refusal } from "./problem.js";
+import { errorCodeOf, Problem, OAuthRefusal } from "./problem.js";
 import { verdictOf } from "./refusals.js";
 import { findResourceMetadata, lists } from "./resource-metadata.js";
 import { formOf, postAsClient, requestTokens } from "./token-endpoint.js";
@@ -29,7 +29,7 @@ export interface Visitor {
 }
 
 /** What a person agrees to before being sent to the authorization server. */
-export interface Terms {
+export interface FlowOptions {
   readonly issuer: string;
   readonly scopes: readonly string[];
   readonly redirectUri: string;
@@ -41,11 +41,11 @@ interface Plan {
   readonly protection: Protection;
   readonly identity: Identity;
   readonly url: URL;
-  readonly terms: Terms;
+  readonly terms: FlowOptions;
 }
 
 interface Pending {
-  readonly authority: Authority;
+  readonly authority: GrantIssuer;
   readonly verifier: string;
   readonly redirectUri: string;
   readonly sendsIssuer: boolean;
@@ -60,7 +60,7 @@ export class OAuthFlow {
   readonly #clients: Clients;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: CredentialContext,
     private readonly server: string,
     private readonly upstream: HttpConfig,
     private readonly config: OwnOAuthAccount,
@@ -68,7 +68,7 @@ export class OAuthFlow {
     this.#clients = new Clients(context, server, config.issuer);
   }
 
-  async terms(earlier: Grant | undefined): Promise<Terms> {
+  async terms(earlier: Grant | undefined): Promise<FlowOptions> {
     return (await this.#plan(earlier)).terms;
   }
 
@@ -125,7 +125,7 @@ export class OAuthFlow {
   }
 
   /** `arrival` is the URL that the browser came back to, less any path of the gateway's own URL. */
-  async finish(visitor: Visitor, arrival: URL): Promise<Tokens & { oauth: Authority }> {
+  async finish(visitor: Visitor, arrival: URL): Promise<Tokens & { oauth: GrantIssuer }> {
     const params = arrival.searchParams;
     const pending = await this.#take(visitor, params.get("state"));
     const { authority, verifier, redirectUri } = pending;
@@ -159,7 +159,7 @@ export class OAuthFlow {
       const tokens = await this.#request(oauth, { grant_type: "refresh_token", refresh_token: refreshToken });
       return { ...tokens, refreshToken: tokens.refreshToken ?? refreshToken };
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof OAuthRefusal)) throw error;
       // A configured client can be put right, and its grants then work again.
       const isClientLost = error.oauthError === "invalid_client" && oauth.client.source === "registration";
       if (verdictOf(error) === "dead" || isClientLost) return undefined;
@@ -213,11 +213,11 @@ export class OAuthFlow {
     return { protection, identity, url, terms: { issuer: metadata.issuer, scopes, redirectUri, mark } };
   }
 
-  #httpFor({ trust }: Authority): OAuthHttp {
+  #httpFor({ trust }: GrantIssuer): OAuthHttp {
     return new OAuthHttp(this.context, this.upstream, trust);
   }
 
-  async #request(authority: Authority, params: Params): Promise<Tokens> {
+  async #request(authority: GrantIssuer, params: Params): Promise<Tokens> {
     const { resource, client, issuer, tokenUrl } = authority;
     const target = this.#target(authority, tokenUrl);
     try {
@@ -226,13 +226,13 @@ export class OAuthFlow {
         resource,
       });
     } catch (error) {
-      if (error instanceof Refusal && error.oauthError === "invalid_client")
+      if (error instanceof OAuthRefusal && error.oauthError === "invalid_client")
         await this.#clients.rejected(client, issuer);
       throw error;
     }
   }
 
-  #target({ issuer, client }: Authority, url: string): [Endpoint, Client] {
+  #target({ issuer, client }: GrantIssuer, url: string): [Endpoint, Client] {
     const endpoint = { url, issuer, authMethods: client.authMethods, tokenType: this.config.tokenType };
     return [endpoint, client.source === "config" ? { ...this.config, clientId: client.clientId } : client];
   }

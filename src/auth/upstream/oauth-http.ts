@@ -1,12 +1,12 @@
 import type { NetworkSettings } from "../../config/identity-config.js";
 import { PrivateAddressError } from "../../net/addresses.js";
 import { AddressGuard, type Trust } from "./address-guard.js";
-import type { Context } from "./context.js";
+import type { CredentialContext } from "./context.js";
 import { Problem } from "./problem.js";
 
 const MAX_REDIRECTS = 3;
 
-export interface Reply {
+export interface OAuthResponse {
   readonly status: number;
   readonly headers: Headers;
   /** Absent unless the body is a JSON object. */
@@ -15,7 +15,7 @@ export interface Reply {
   readonly outage: Problem | undefined;
 }
 
-interface Request {
+interface OAuthRequest {
   readonly method?: "POST";
   readonly headers?: Readonly<Record<string, string>>;
   readonly body?: string;
@@ -26,26 +26,26 @@ export class OAuthHttp {
   readonly guard: AddressGuard;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: CredentialContext,
     private readonly settings: NetworkSettings,
     trust: Trust,
   ) {
     this.guard = new AddressGuard(trust);
   }
 
-  static startingAt(configuredUrl: string, context: Context, settings: NetworkSettings): OAuthHttp {
+  static startingAt(configuredUrl: string, context: CredentialContext, settings: NetworkSettings): OAuthHttp {
     return new OAuthHttp(context, settings, { origin: new URL(configuredUrl).origin });
   }
 
   /** Throws if there is no answer, or one that says to try later. */
-  async send(address: string, request?: Request): Promise<Reply> {
+  async send(address: string, request?: OAuthRequest): Promise<OAuthResponse> {
     const reply = await this.ask(address, request);
     if (reply.outage) throw reply.outage;
     return reply;
   }
 
   /** Throws if there is no answer. */
-  async ask(address: string, request: Request = {}, redirects = 0): Promise<Reply> {
+  async ask(address: string, request: OAuthRequest = {}, redirects = 0): Promise<OAuthResponse> {
     const url = this.guard.check(address);
     const reply = await this.#exchange(url, request);
     const location = reply.status >= 300 && reply.status < 400 ? reply.headers.get("location") : null;
@@ -57,14 +57,14 @@ export class OAuthHttp {
     return this.ask(next.href, request, redirects + 1);
   }
 
-  async #exchange(url: URL, request: Request): Promise<Reply> {
+  async #exchange(url: URL, request: OAuthRequest): Promise<OAuthResponse> {
     const { proxy, ca } = this.settings;
     try {
       const fetch = this.context.fetchFor({ proxy, ca, ...this.guard.reachOf(url) });
       const headers = { accept: "application/json", ...request.headers };
       const response = await fetch(url, { ...request, headers, redirect: "manual" });
       const body: unknown = await response.json().catch(() => undefined);
-      const json = typeof body === "object" && body !== null ? (body as Reply["json"]) : undefined;
+      const json = typeof body === "object" && body !== null ? (body as OAuthResponse["json"]) : undefined;
       const { status } = response;
       return { status, headers: response.headers, json, outage: outageOf(url, status) };
     } catch (error) {

@@ -13,7 +13,7 @@ export class Problem extends Error {
 }
 
 /** The authorization server answered, and said no. */
-export class Refusal extends Problem {
+export class OAuthRefusal extends Problem {
   /** Its `error`. */
   readonly oauthError: string | undefined;
 

@@ -1,4 +1,4 @@
-import type { Refusal } from "./problem.js";
+import type { OAuthRefusal } from "./problem.js";
 
 /**
  * What a token endpoint's error says:
@@ -32,7 +32,7 @@ const CODES: Readonly<Record<Exclude<Verdict, "account">, readonly string[]>> = 
   ],
 };
 
-export function verdictOf({ oauthError, status }: Refusal): Verdict {
+export function verdictOf({ oauthError, status }: OAuthRefusal): Verdict {
   // Without a code, only RFC 6749's own two statuses speak for the server, and not for a proxy before it.
   if (oauthError === undefined) return status === 400 ? "account" : status === 401 ? "client" : "outage";
   return (

@@ -1,8 +1,8 @@
 import { createPrivateKey, randomUUID } from "node:crypto";
 import type { Clock } from "../../protocol/clock.js";
 import { basicAuthorization } from "../basic.js";
-import type { OAuthHttp, Reply } from "./oauth-http.js";
-import { errorCodeOf, Problem, Refusal } from "./problem.js";
+import type { OAuthHttp, OAuthResponse } from "./oauth-http.js";
+import { errorCodeOf, Problem, OAuthRefusal } from "./problem.js";
 
 const RENEW_AHEAD_MS = 60_000;
 /** Time for a request to reach the upstream. */
@@ -67,7 +67,7 @@ export async function requestTokens(
   const reply = await postAsClient(http, clock, endpoint, client, params);
   const { access_token, refresh_token, expires_in, token_type, issued_token_type, error } = reply.json ?? {};
   // Some servers report errors with status 200.
-  if (reply.status >= 300 || error) throw new Refusal("a token", reply.status, error);
+  if (reply.status >= 300 || error) throw new OAuthRefusal("a token", reply.status, error);
   const type = typeof token_type === "string" ? token_type.toLowerCase() : "";
   if (type !== "bearer" && type !== endpoint.tokenType?.toLowerCase()) {
     const word = errorCodeOf(type);
@@ -96,7 +96,7 @@ export async function postAsClient(
   { url, issuer, authMethods }: Endpoint,
   { clientId, clientSecret, privateKey, keyId }: Client,
   params: Params,
-): Promise<Reply> {
+): Promise<OAuthResponse> {
   const form = formOf({ ...params, client_id: clientId });
   const headers: Record<string, string> = { "content-type": "application/x-www-form-urlencoded" };
   if (privateKey) {

@@ -3,8 +3,8 @@ import type { HttpConfig } from "../../config/config.js";
 import type { OidcConfig, TokenExchange } from "../../config/identity-config.js";
 import type { Caller } from "../../protocol/caller.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
-import type { Credential, CredentialSource, Rebuff } from "../credential.js";
-import { MAX_CALLERS, type Context } from "./context.js";
+import type { Credential, CredentialSource, CredentialRejection } from "../credential.js";
+import { MAX_CALLERS, type CredentialContext } from "./context.js";
 import { discoverIssuer } from "./issuer-metadata.js";
 import { IssuedToken } from "./issued-token.js";
 import { OAuthHttp } from "./oauth-http.js";
@@ -18,7 +18,7 @@ const NO_SUBJECT = failure(
   "it acts for a person who signed in with the identity provider, and an API key cannot stand in for one",
 );
 
-interface Target {
+interface ExchangeTarget {
   readonly http: OAuthHttp;
   readonly endpoint: Endpoint;
 }
@@ -28,10 +28,10 @@ export class ExchangeSource implements CredentialSource {
   readonly isPerCaller = true;
   /** By subject token, which belongs to one caller. */
   readonly #tokens = new LRUCache<string, IssuedToken>({ max: MAX_CALLERS });
-  #discovered: (Target & { readonly oidc: OidcConfig }) | undefined;
+  #discovered: (ExchangeTarget & { readonly oidc: OidcConfig }) | undefined;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: CredentialContext,
     private readonly upstream: HttpConfig,
     private readonly config: TokenExchange,
   ) {}
@@ -40,7 +40,11 @@ export class ExchangeSource implements CredentialSource {
     return this.#tokenOf(caller)?.get() ?? NO_SUBJECT;
   }
 
-  async replace(caller: Caller, refused: Credential, rebuff: Rebuff): Promise<Credential | Failure> {
+  async replace(
+    caller: Caller,
+    refused: Credential,
+    rebuff: CredentialRejection,
+  ): Promise<Credential | Failure> {
     return this.#tokenOf(caller)?.replace(refused, rebuff) ?? NO_SUBJECT;
   }
 
@@ -79,7 +83,7 @@ export class ExchangeSource implements CredentialSource {
     return tokens;
   }
 
-  async #targetOf(oidc: OidcConfig): Promise<Target> {
+  async #targetOf(oidc: OidcConfig): Promise<ExchangeTarget> {
     const { config, context, upstream } = this;
     const { tokenUrl, tokenType } = config;
     if (tokenUrl) {

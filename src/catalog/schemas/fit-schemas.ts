@@ -1,4 +1,4 @@
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { quote } from "../quote.js";
 import { fitInputSchema } from "./input-schema.js";
 import { fitOutputSchema } from "./output-schema.js";

@@ -4,7 +4,7 @@ import { isNode, MAX_PATH_LENGTH, NAMED, pointerTo, type Node } from "./tree.js"
 const NO_ADDRESS = "https://schema.invalid/";
 const DATA: ReadonlySet<string> = new Set(["const", "default", "enum", "examples"]);
 
-interface Place {
+interface SchemaLocation {
   readonly node: Node;
   readonly at: string;
   /** What its references are relative to. */
@@ -12,8 +12,8 @@ interface Place {
 }
 
 /** Every object in which a validator looks for identifiers. That includes the values of unknown keywords. */
-export function placesIn(root: Node): Place[] {
-  const places: Place[] = [];
+export function placesIn(root: Node): SchemaLocation[] {
+  const places: SchemaLocation[] = [];
   const visit = (node: unknown, at: string, outer: string): void => {
     if (Array.isArray(node)) return node.forEach((item, index) => visit(item, pointerTo(at, index), outer));
     if (!isNode(node)) return;

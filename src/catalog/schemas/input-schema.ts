@@ -1,4 +1,4 @@
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { quote } from "../quote.js";
 import { invalidKeyword } from "./keywords.js";
 import { COMBINATORS, removeRootCombinators } from "./root-combinators.js";
@@ -9,14 +9,14 @@ const ANTHROPIC = "hosts on Anthropic's API, such as Claude Code and Claude Desk
 const OPENAI = "hosts that pass it to OpenAI's API";
 const VS_CODE = "VS Code";
 
-interface Refusal {
+interface SchemaProblem {
   readonly what: string;
   /** Those that leave the tool out, or fail every request that offers it. */
   readonly hosts: readonly string[];
 }
 
 /** The schema, mended where that changes nothing that it accepts, and what hosts will still refuse in it. */
-export function fitInputSchema(schema: Json): { readonly schema: Json; readonly refusals: Refusal[] } {
+export function fitInputSchema(schema: Json): { readonly schema: Json; readonly refusals: SchemaProblem[] } {
   const root = schema.decode() as Node;
   const fitted = mend(root) ? edited(schema, mend) : schema;
   return { schema: fitted, refusals: refusalsOf(fitted === schema ? root : (fitted.decode() as Node)) };
@@ -42,8 +42,8 @@ function lacksItems({ type, items }: Node): boolean {
 }
 
 /** The first of each kind. */
-function refusalsOf(root: Node): Refusal[] {
-  const refusals: Refusal[] = [];
+function refusalsOf(root: Node): SchemaProblem[] {
+  const refusals: SchemaProblem[] = [];
   const combinator = [...COMBINATORS, "enum"].find((keyword) => keyword in root);
   if (combinator) {
     const hosts = combinator.endsWith("Of") ? [ANTHROPIC, OPENAI] : [OPENAI];
@@ -51,8 +51,8 @@ function refusalsOf(root: Node): Refusal[] {
   }
   const name = Object.keys(root.properties ?? {}).find((each) => !PROPERTY_NAME.test(each));
   if (name !== undefined) refusals.push({ what: `a property named "${quote(name)}"`, hosts: [ANTHROPIC] });
-  let array: Refusal | undefined;
-  let invalid: Refusal | undefined;
+  let array: SchemaProblem | undefined;
+  let invalid: SchemaProblem | undefined;
   walk(root, (node, at) => {
     if (lacksItems(node))
       array ??= { what: `an array with no "items" at #${quote(at)}`, hosts: [VS_CODE, OPENAI] };

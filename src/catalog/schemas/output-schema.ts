@@ -1,4 +1,4 @@
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { placesIn, removeIds } from "./identifiers.js";
 import { invalidKeyword } from "./keywords.js";
 import { eachUnder, edited, isNode, isSchema, MAX_PATH_LENGTH, resolvePointer, type Node } from "./tree.js";

@@ -1,4 +1,4 @@
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import { isNode, MAX_PATH_LENGTH, resolvePointer, walk, type Node } from "./tree.js";
 
 /** What model APIs refuse at the root of an input schema. */

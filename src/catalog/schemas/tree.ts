@@ -1,4 +1,4 @@
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 
 /** A decoded schema, or any other object within one. */
 export type Node = Record<string, unknown>;

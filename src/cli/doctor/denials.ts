@@ -1,7 +1,7 @@
 import type { Catalog } from "../../catalog/catalog.js";
 import { unmatchedDenials, type UnmatchedDenial } from "../../catalog/denials.js";
-import type { Shelf } from "../../catalog/shelf.js";
-import { localArrival, newHost } from "../../protocol/call.js";
+import type { ServerCatalog } from "../../catalog/server-catalog.js";
+import { localContext, newHost } from "../../protocol/call.js";
 import { ANONYMOUS } from "../../protocol/caller.js";
 import { systemClock as clock, within } from "../../protocol/clock.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS } from "../../protocol/mcp.js";
@@ -17,22 +17,23 @@ export async function reviewDenials(
 ): Promise<Finding[]> {
   const find = (): UnmatchedDenial[] => unmatchedDenials(catalog).filter((each) => each.server === server);
   if (find().length === 0) return [];
-  const shelves = catalog.shelves.filter(
-    (shelf) => (server ?? shelf.name) === shelf.name && shelf.list(TOOLS).base,
+  const serverCatalogs = catalog.serverCatalogs.filter(
+    (serverCatalog) =>
+      (server ?? serverCatalog.name) === serverCatalog.name && serverCatalog.list(TOOLS).base,
   );
-  await within(clock, timeoutMs, Promise.all(shelves.map(listTheRest)));
-  const known = shelves.flatMap((shelf) =>
-    [TOOLS, PROMPTS].flatMap((list) => shelf.list(list).lastValues.flatMap(namesOf)),
+  await within(clock, timeoutMs, Promise.all(serverCatalogs.map(listTheRest)));
+  const known = serverCatalogs.flatMap((serverCatalog) =>
+    [TOOLS, PROMPTS].flatMap((list) => serverCatalog.list(list).lastValues.flatMap(namesOf)),
   );
   return find().map(({ problem, name }) => unmatched(problem, name, known));
 }
 
 /** A denial may be for a resource, or for a tool that only hosts with certain capabilities are shown. */
-function listTheRest(shelf: Shelf): Promise<unknown> {
-  const capable = newHost(localArrival(ANONYMOUS), undefined, ALL_CAPABILITIES);
+function listTheRest(serverCatalog: ServerCatalog): Promise<unknown> {
+  const capable = newHost(localContext(ANONYMOUS), undefined, ALL_CAPABILITIES);
   return Promise.all([
-    Promise.resolve(shelf.list(TOOLS).getCurrent(capable)),
-    shelf.list(RESOURCES).warm(),
-    shelf.list(TEMPLATES).warm(),
+    Promise.resolve(serverCatalog.list(TOOLS).getCurrent(capable)),
+    serverCatalog.list(RESOURCES).warm(),
+    serverCatalog.list(TEMPLATES).warm(),
   ]);
 }

@@ -1,9 +1,9 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
-import { Core } from "../../app/core.js";
-import { layFoundation } from "../../app/foundation.js";
-import type { Part } from "../../catalog/part.js";
+import { Core } from "../../gateway/core.js";
+import { startProcessServices } from "../../gateway/process-services.js";
+import type { ServerList } from "../../catalog/server-list.js";
 import type { Config, ServerConfig } from "../../config/config.js";
 import { GATEWAY } from "../../protocol/caller.js";
 import { systemClock as clock, within } from "../../protocol/clock.js";
@@ -41,9 +41,14 @@ export async function examine(
   const secrets = new KnownSecrets();
   secrets.learn(config.secrets);
   const transcript = new Transcript();
-  const foundation = await layFoundation(trial, { clock, log: transcript.log, secrets, env: process.env });
-  process.on("exit", () => foundation.processes.killAll());
-  const core = new Core(trial, foundation);
+  const processServices = await startProcessServices(trial, {
+    clock,
+    log: transcript.log,
+    secrets,
+    env: process.env,
+  });
+  process.on("exit", () => processServices.processes.killAll());
+  const core = new Core(trial, processServices);
   try {
     await core.start();
     const redacted = (checkup: Checkup): Checkup => ({
@@ -66,16 +71,16 @@ export async function examine(
 }
 
 async function examineOne(
-  { edition }: Core,
+  { generation }: Core,
   server: ServerConfig,
   heard: Heard,
   timeoutMs: number,
 ): Promise<Checkup> {
   const { name } = server;
-  const { shelf, upstream } = edition.servers.get(name)!;
+  const { serverCatalog, upstream } = generation.servers.get(name)!;
   const silence = failure("timeout", `it gave no answer in ${timeoutMs / 1000} s`);
-  const list = async (kind: ListKind): Promise<Part | Failure> =>
-    (await within(clock, timeoutMs, shelf.list(kind).warm())) ?? silence;
+  const list = async (kind: ListKind): Promise<ServerList | Failure> =>
+    (await within(clock, timeoutMs, serverCatalog.list(kind).warm())) ?? silence;
   const [tools, prompts] = await Promise.all([list(TOOLS), list(PROMPTS)]);
 
   if ("kind" in tools) {
@@ -85,7 +90,7 @@ async function examineOne(
     const fix = "it takes each caller's own credential, which doctor lacks: try it from a host";
     return { name, status: "warning", findings: [{ ...finding, code: "needs_sign_in", fix }] };
   }
-  const denials = await reviewDenials(edition.catalog, name, timeoutMs);
+  const denials = await reviewDenials(generation.catalog, name, timeoutMs);
   const findings: Finding[] = [
     ...("kind" in prompts
       ? [diagnose(server, { ...prompts, reason: `its prompts cannot be listed: ${prompts.reason}` }, [])]
@@ -95,7 +100,7 @@ async function examineOne(
       problem,
       fix: 'have the server corrected, or list the tool in "excludeTools"',
     })),
-    ...reviewNames(server, tools, "kind" in prompts ? undefined : prompts, edition.catalog.terms.policy),
+    ...reviewNames(server, tools, "kind" in prompts ? undefined : prompts, generation.catalog.terms.policy),
     ...reviewSchemas(tools),
     ...denials,
   ];
@@ -109,9 +114,9 @@ async function examineOne(
   };
 }
 
-async function examineWhole({ edition }: Core, timeoutMs: number): Promise<Checkup> {
-  const denials = await reviewDenials(edition.catalog, undefined, timeoutMs);
-  const findings = [...denials, ...reviewHostLimits(edition.catalog, edition.config)];
+async function examineWhole({ generation }: Core, timeoutMs: number): Promise<Checkup> {
+  const denials = await reviewDenials(generation.catalog, undefined, timeoutMs);
+  const findings = [...denials, ...reviewHostLimits(generation.catalog, generation.config)];
   return { name: "All servers together", status: statusOf(findings, denials.length > 0), findings };
 }
 

@@ -11,9 +11,11 @@ const MAX_TOOLS = 128;
 const MAX_NAME_LENGTH = 46;
 
 /** Where the servers that have been listed are, together, more than hosts take. */
-export function reviewHostLimits({ shelves }: Catalog, { views }: Config): Finding[] {
-  const tools = shelves.flatMap(
-    (shelf) => shelf.list(TOOLS).base?.entries.map((entry) => ({ server: shelf.name, ...entry })) ?? [],
+export function reviewHostLimits({ serverCatalogs }: Catalog, { views }: Config): Finding[] {
+  const tools = serverCatalogs.flatMap(
+    (serverCatalog) =>
+      serverCatalog.list(TOOLS).base?.entries.map((entry) => ({ server: serverCatalog.name, ...entry })) ??
+      [],
   );
   // As a caller sees them whom no rule restricts.
   const policy = new Policy({ access: undefined, views });

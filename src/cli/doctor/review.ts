@@ -1,10 +1,10 @@
-import type { Part } from "../../catalog/part.js";
+import type { ServerList } from "../../catalog/server-list.js";
 import type { ServerConfig } from "../../config/config.js";
 import { suggestKey } from "../../config/suggest.js";
 import type { Policy } from "../../policy/policy.js";
 import type { Finding } from "./checkup.js";
 
-export function namesOf(part: Part | undefined): string[] {
+export function namesOf(part: ServerList | undefined): string[] {
   return part ? [...part.byName.keys(), ...part.hidden] : [];
 }
 
@@ -17,7 +17,7 @@ export function unmatched(problem: string, name: string, known: readonly string[
   };
 }
 
-export function reviewSchemas({ entries }: Part): Finding[] {
+export function reviewSchemas({ entries }: ServerList): Finding[] {
   const fix = 'have the server corrected, or list the tool in "excludeTools"';
   return entries.flatMap(({ name, problems }) =>
     problems.map((problem): Finding => ({ code: "schema", problem: `"${name}": ${problem}`, fix })),
@@ -27,8 +27,8 @@ export function reviewSchemas({ entries }: Part): Finding[] {
 /** Where what a server lists differs from what hosts will see, or from what the config expects. */
 export function reviewNames(
   server: ServerConfig,
-  tools: Part,
-  prompts: Part | undefined,
+  tools: ServerList,
+  prompts: ServerList | undefined,
   policy: Policy,
 ): Finding[] {
   const toolNames = namesOf(tools);

@@ -12,7 +12,7 @@ import type { FoundServer } from "./host-file.js";
 const OWN_COMMAND = /(^|[\s\\/])mcp-manifold(@[\w.^~-]+|\.cmd|[\\/]dist[\\/]cli[\\/]main\.js)?\s+serve\b/;
 
 /** What became of one server in a host's file. */
-export interface Verdict {
+export interface ImportVerdict {
   readonly name: string;
   readonly from: string;
   readonly status: "imported" | "disabled" | "merged" | "skipped";
@@ -21,7 +21,7 @@ export interface Verdict {
   readonly notes: readonly string[];
 }
 
-interface Target {
+interface ImportTarget {
   readonly file: string;
   readonly ownFiles: OwnFiles;
   readonly offline: boolean;
@@ -32,8 +32,8 @@ interface Target {
 /** A server that would keep the config from loading is switched off, so that the others work at once. */
 export async function mergeServers(
   found: readonly FoundServer[],
-  { file, ownFiles, offline, mover, env }: Target,
-): Promise<{ servers: Map<string, ServerEntry>; verdicts: Verdict[] }> {
+  { file, ownFiles, offline, mover, env }: ImportTarget,
+): Promise<{ servers: Map<string, ServerEntry>; verdicts: ImportVerdict[] }> {
   const servers = new Map<string, ServerEntry>();
   const originals = new Map<string, ServerEntry>();
 
@@ -50,8 +50,15 @@ export async function mergeServers(
   const textWith = (as: string, entry: ServerEntry): string =>
     JSON.stringify({ mcpServers: { [as]: entry } });
 
-  function merge({ name, file: from, entry: written, project, notes, isDoubtful }: FoundServer): Verdict {
-    const skipped = (reason: string): Verdict => ({ name, from, status: "skipped", notes: [reason] });
+  function merge({
+    name,
+    file: from,
+    entry: written,
+    project,
+    notes,
+    isDoubtful,
+  }: FoundServer): ImportVerdict {
+    const skipped = (reason: string): ImportVerdict => ({ name, from, status: "skipped", notes: [reason] });
     if (isManifold(written)) return skipped("it points at Manifold itself");
     if (!hasUsualShape(written)) return skipped("its command, url, args, env or headers has the wrong type");
     if ((written.command ?? written.url ?? written.urls) === undefined && !isDoubtful)
@@ -85,7 +92,7 @@ export async function mergeServers(
     return { name, from, status: isOff ? "disabled" : "imported", as, notes: said };
   }
 
-  async function signIn(verdict: Verdict): Promise<Verdict> {
+  async function signIn(verdict: ImportVerdict): Promise<ImportVerdict> {
     const { status, as } = verdict;
     if (status !== "imported" || as === undefined) return verdict;
     const { entry, notes } = await withSignIn(servers.get(as)!, {

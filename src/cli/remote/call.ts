@@ -2,10 +2,10 @@ import type { Command } from "commander";
 import { nearestNames } from "../../admin/api/nearest.js";
 import { headerParamsOf } from "../../catalog/header-params.js";
 import { suggestKey } from "../../config/suggest.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import { TOOLS } from "../../protocol/mcp.js";
 import { addParamHeaders, encodeHeaderValue } from "../../protocol/mcp-headers.js";
-import { EXIT_UNHEALTHY, type Result } from "../output.js";
+import { EXIT_UNHEALTHY, type CommandResult } from "../output.js";
 import type { GatewayClient } from "./client.js";
 import { remoteCommand, withGateway, type RemoteOptions } from "./command.js";
 import { ask, listAll, RpcError } from "./mcp.js";
@@ -23,7 +23,7 @@ export function addCallCommand(program: Command): void {
     );
 }
 
-async function call(gateway: GatewayClient, name: string, words: readonly string[]): Promise<Result> {
+async function call(gateway: GatewayClient, name: string, words: readonly string[]): Promise<CommandResult> {
   const { items } = await listAll(gateway, TOOLS);
   const names = items.map((item) => item.get("name")?.string ?? "");
   const schema = items[names.indexOf(name)]?.get("inputSchema");

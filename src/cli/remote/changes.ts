@@ -3,7 +3,7 @@ import { nearestNames } from "../../admin/api/nearest.js";
 import type { Approved, Changes, ConfigSummary } from "../../admin/api/contract.js";
 import type { DefinitionChange } from "../../catalog/definition-change.js";
 import { confirmed } from "../confirm.js";
-import { counted, EXIT_FAILED, EXIT_UNHEALTHY, type Result } from "../output.js";
+import { counted, EXIT_FAILED, EXIT_UNHEALTHY, type CommandResult } from "../output.js";
 import type { GatewayClient } from "./client.js";
 import { remoteCommand, withGateway, type RemoteOptions } from "./command.js";
 import { oneLine } from "../table.js";
@@ -45,7 +45,7 @@ async function showChanges(
   gateway: GatewayClient,
   server: string | undefined,
   state: string | undefined,
-): Promise<Result> {
+): Promise<CommandResult> {
   const changes = await fetchChanges(gateway, server, state);
   const pending = changes.filter((change) => change.state === "pending").length;
   const advice = pending > 0 ? " To approve: mcp-manifold approve SERVER TOOL..." : "";
@@ -64,7 +64,7 @@ async function approve(
   server: string,
   tools: readonly string[],
   { all = false, yes = false }: ApproveOptions,
-): Promise<Result> {
+): Promise<CommandResult> {
   if (all === tools.length > 0)
     throw new Error(
       "name the tools to approve, or give --all\n  fix: `mcp-manifold changes --pending` shows what waits",

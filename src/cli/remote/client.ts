@@ -8,7 +8,7 @@ import { EXIT_REFUSED, EXIT_UNREACHABLE, Unserved } from "./unserved.js";
 const TIMEOUT_MS = 30_000;
 const KNOWN_PATH = /(?:\/mcp(?:\/[^/]+)?|\/admin)?\/?$/;
 
-export interface Reply {
+export interface GatewayResponse {
   readonly status: number;
   readonly type: string;
   readonly text: string;
@@ -49,7 +49,7 @@ export class GatewayClient {
     headers: Record<string, string>,
     body: string | undefined,
     timeoutMs = TIMEOUT_MS,
-  ): Promise<Reply> {
+  ): Promise<GatewayResponse> {
     const route = new Outbound(process.env).routeTo(this.url, { proxy: undefined, ca: undefined });
     const request = {
       url: new URL(url),
@@ -61,7 +61,7 @@ export class GatewayClient {
       },
       body: body === undefined ? undefined : Buffer.from(body),
     };
-    let reply: Reply;
+    let reply: GatewayResponse;
     try {
       const signal = timeoutMs > 0 ? AbortSignal.timeout(timeoutMs) : undefined;
       const { response, body: bytes } = await requestWhole(route, request, signal);
@@ -82,7 +82,7 @@ export class GatewayClient {
     );
   }
 
-  notAGateway({ status }: Reply): Unserved {
+  notAGateway({ status }: GatewayResponse): Unserved {
     const problem = `what answers at ${this.base} is not the gateway (HTTP ${status})`;
     return new Unserved(EXIT_UNREACHABLE, problem, "give the gateway's address with --url or MANIFOLD_URL");
   }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { type CommonOptions, CONFIG_OPTION, JSON_OPTION, present, type Result } from "../output.js";
+import { type CommonOptions, CONFIG_OPTION, JSON_OPTION, present, type CommandResult } from "../output.js";
 import { GatewayClient } from "./client.js";
 import { locateGateway } from "./locate.js";
 
@@ -20,7 +20,7 @@ export function remoteCommand(program: Command, name: string): Command {
 
 export function withGateway(
   options: RemoteOptions,
-  run: (gateway: GatewayClient) => Promise<Result>,
+  run: (gateway: GatewayClient) => Promise<CommandResult>,
 ): Promise<void> {
   const { env } = process;
   return present(options, async () => {

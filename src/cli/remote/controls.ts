@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { Done, Status } from "../../admin/api/contract.js";
-import { EXIT_UNHEALTHY, type Result } from "../output.js";
+import type { Done, StatusResponse } from "../../admin/api/contract.js";
+import { EXIT_UNHEALTHY, type CommandResult } from "../output.js";
 import type { GatewayClient } from "./client.js";
 import { remoteCommand, withGateway, type RemoteOptions } from "./command.js";
 import { isWell } from "./status.js";
@@ -24,9 +24,9 @@ export function addReloadCommand(program: Command): void {
   );
 }
 
-async function restart(gateway: GatewayClient, name: string): Promise<Result> {
+async function restart(gateway: GatewayClient, name: string): Promise<CommandResult> {
   const { notes } = await gateway.post<Done>(`servers/${encodeURIComponent(name)}/restart`);
-  const server = (await gateway.get<Status>("status")).servers.find((each) => each.name === name);
+  const server = (await gateway.get<StatusResponse>("status")).servers.find((each) => each.name === name);
   if (!server) throw new Error(`${name} has been removed from the config`);
   const { state, reason } = server;
   return {

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { CatalogItem, CatalogPage } from "../../admin/api/contract.js";
 import { CATALOG } from "../../admin/api/requests.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS } from "../../protocol/mcp.js";
-import { collect, counted, type Result } from "../output.js";
+import { collect, counted, type CommandResult } from "../output.js";
 import type { GatewayClient } from "./client.js";
 import { remoteCommand, withGateway, type RemoteOptions } from "./command.js";
 import { listAll } from "./mcp.js";
@@ -49,7 +49,7 @@ function parseWho(text: string): string {
 }
 
 /** What a host with this key would be given. */
-async function listOwn(gateway: GatewayClient, kind: Kind, query: string): Promise<Result> {
+async function listOwn(gateway: GatewayClient, kind: Kind, query: string): Promise<CommandResult> {
   const { items, unavailable } = await listAll(gateway, LISTS[kind]);
   const words = query.toLowerCase().split(/\s+/);
   const found = items
@@ -75,7 +75,7 @@ async function listCatalog(
   kind: Kind,
   q: string,
   { server, as }: ListOptions,
-): Promise<Result> {
+): Promise<CommandResult> {
   const items: CatalogItem[] = [];
   let page: CatalogPage;
   do {

@@ -1,4 +1,4 @@
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import { request } from "../../protocol/jsonrpc.js";
 import type { ListKind } from "../../protocol/mcp.js";
 import { headersFor, ownParams } from "../../upstream/modern/request.js";

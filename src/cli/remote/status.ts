@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import type { Status } from "../../admin/api/contract.js";
+import type { StatusResponse } from "../../admin/api/contract.js";
 import { failuresIn } from "../../telemetry/samples.js";
 import type { ServerState, ServerStatus } from "../../telemetry/status.js";
-import { counted, EXIT_UNHEALTHY, type Result } from "../output.js";
+import { counted, EXIT_UNHEALTHY, type CommandResult } from "../output.js";
 import type { GatewayClient } from "./client.js";
 import { remoteCommand, withGateway, type RemoteOptions } from "./command.js";
 import { table } from "../table.js";
@@ -19,8 +19,8 @@ export function isWell({ state }: ServerStatus): boolean {
   return WELL.includes(state);
 }
 
-async function showStatus(gateway: GatewayClient): Promise<Result> {
-  const status = await gateway.get<Status>("status");
+async function showStatus(gateway: GatewayClient): Promise<CommandResult> {
+  const status = await gateway.get<StatusResponse>("status");
   const problems = problemsIn(status);
   const rows = status.servers.map(({ name, state, era, items, calls, reason }) => [
     name,
@@ -44,7 +44,7 @@ async function showStatus(gateway: GatewayClient): Promise<Result> {
   };
 }
 
-function problemsIn({ servers, store, reloads, isDraining, unmatchedDenials }: Status): string[] {
+function problemsIn({ servers, store, reloads, isDraining, unmatchedDenials }: StatusResponse): string[] {
   const unwell = servers.filter((server) => !isWell(server)).length;
   return [
     unwell > 0 &&

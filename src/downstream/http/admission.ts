@@ -3,14 +3,14 @@ import type { Limits } from "../../config/config.js";
 import type { Message } from "../../protocol/jsonrpc.js";
 import { mayAsk } from "../../protocol/mcp.js";
 import type { Failure } from "../../protocol/outcome.js";
-import { Pool } from "../../resilience/pool.js";
+import { FairQuota } from "../../resilience/fair-quota.js";
 import { SMALL_BYTES, type Activity } from "../activity.js";
 
 const ENDS_OR_ANSWERS: ReadonlySet<unknown> = new Set(["tasks/cancel", "tasks/update", "ping"]);
 
 interface Pools {
-  readonly requests: Pool;
-  readonly bytes: Pool;
+  readonly requests: FairQuota;
+  readonly bytes: FairQuota;
 }
 
 /**
@@ -25,8 +25,8 @@ export class Admission {
     limits: Limits,
   ) {
     this.#reserves = {
-      requests: new Pool("maxCalls", limits.maxCalls + limits.maxParkedCalls),
-      bytes: new Pool("maxBufferedBytes", limits.maxRequestBytes),
+      requests: new FairQuota("maxCalls", limits.maxCalls + limits.maxParkedCalls),
+      bytes: new FairQuota("maxBufferedBytes", limits.maxRequestBytes),
     };
   }
 
@@ -38,9 +38,9 @@ export class Admission {
 /** What one POST holds, from its first byte until its calls have ended. */
 export class Share {
   #bytes = 0;
-  #bytesFrom: Pool;
+  #bytesFrom: FairQuota;
   #requests = 0;
-  #requestsFrom: Pool;
+  #requestsFrom: FairQuota;
   /** Its body is being read only to see whether it is one that is never shed. */
   #isOverdrawn = false;
 
@@ -97,7 +97,7 @@ export class Share {
     this.#requests = 0;
   }
 
-  #holdBytes(pool: Pool, length: number): void {
+  #holdBytes(pool: FairQuota, length: number): void {
     if (this.#bytes > 0) this.#bytesFrom.giveBack(this.callerId, this.#bytes);
     if (length > 0) pool.hold(this.callerId, length);
     this.#bytesFrom = pool;

@@ -2,11 +2,11 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Limits } from "../../config/config.js";
 import type { Clock, Timer } from "../../protocol/clock.js";
 import type { Failure } from "../../protocol/outcome.js";
-import { gather, type Pieces } from "../../protocol/pieces.js";
+import { gather, type Pieces } from "../../json/pieces.js";
 import { Roster } from "../../protocol/roster.js";
 import { tooLargeMessage } from "../messages.js";
 import type { Share } from "./admission.js";
-import { refuse } from "./door.js";
+import { refuse } from "./request-guard.js";
 import { sendBusy, sendJson } from "./reply.js";
 
 const JSON_TYPE = /^application\/json\s*(?:;|$)/i;

@@ -1,12 +1,12 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { ignore, type Arrival } from "../../protocol/call.js";
+import { ignore, type RequestContext } from "../../protocol/call.js";
 import type { Caller } from "../../protocol/caller.js";
 import { Cancellation } from "../../protocol/cancellation.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/mcp.js";
 import type { Failure } from "../../protocol/outcome.js";
-import type { Pieces } from "../../protocol/pieces.js";
+import type { Pieces } from "../../json/pieces.js";
 import type { Log } from "../../telemetry/log.js";
 import { serveLegacy } from "../legacy/adapter.js";
 import { serveBatch } from "../legacy/batch.js";
@@ -18,7 +18,7 @@ import { serveModern } from "../modern/adapter.js";
 import type { Reply, Service } from "../service.js";
 import { Admission, isWork, type Share } from "./admission.js";
 import { Bodies } from "./bodies.js";
-import { refuse, type Door } from "./door.js";
+import { refuse, type RequestGuard } from "./request-guard.js";
 import type { Sender } from "./refusals.js";
 import { acceptedBy, busyMessage, Replies, sendBusy, sendJson } from "./reply.js";
 
@@ -35,7 +35,7 @@ const NO_REPLY: Readonly<Reply> = {
 interface Visit {
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
-  readonly arrival: Arrival;
+  readonly arrival: RequestContext;
 }
 
 /** Streamable HTTP at `/mcp` and `/mcp/<server>`, for both eras. Plain `node:http`, as every call comes through. */
@@ -62,12 +62,12 @@ export class McpEndpoint {
   }
 
   /** Says whether the path is one of its own. */
-  serve(request: IncomingMessage, response: ServerResponse, door: Door): boolean {
+  serve(request: IncomingMessage, response: ServerResponse, requestGuard: RequestGuard): boolean {
     const match = MCP_PATH.exec(request.url ?? "");
     if (!match) return false;
     const name = match[1];
     const address = request.socket.remoteAddress;
-    const caller = door.identify(request, response, name === undefined ? "/mcp" : `/mcp/${name}`);
+    const caller = requestGuard.identify(request, response, name === undefined ? "/mcp" : `/mcp/${name}`);
     if (caller instanceof Promise)
       this.#guard(
         response,

@@ -1,11 +1,11 @@
 import type { ServerResponse } from "node:http";
 import type { Limits } from "../../config/config.js";
 import type { Clock, Timer } from "../../protocol/clock.js";
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { rpcCodeOf, type Failure } from "../../protocol/outcome.js";
 import { Roster } from "../../protocol/roster.js";
-import { Wire } from "../../protocol/wire.js";
-import type { Pool } from "../../resilience/pool.js";
+import { Wire } from "../../json/wire.js";
+import type { FairQuota } from "../../resilience/fair-quota.js";
 import { SMALL_BYTES } from "../activity.js";
 import { errorMessage } from "../messages.js";
 import type { Reply } from "../service.js";
@@ -64,7 +64,7 @@ export class HttpReply implements Reply {
     private readonly response: ServerResponse,
     private readonly accepted: Accepted,
     private readonly limits: Limits,
-    private readonly bytes: Pool,
+    private readonly bytes: FairQuota,
     private readonly callerId: string,
   ) {}
 
@@ -158,7 +158,7 @@ export class Replies {
   constructor(
     private readonly limits: Limits,
     private readonly clock: Clock,
-    private readonly bytes: Pool,
+    private readonly bytes: FairQuota,
   ) {
     this.#ticker = clock.after(TICK_MS, () => this.#tick());
   }

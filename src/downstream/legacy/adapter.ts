@@ -1,6 +1,6 @@
 import { newCall } from "../../protocol/call.js";
 import type { Cancellation } from "../../protocol/cancellation.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { asLogLevel, DISCOVER, featuresIn, isTaskMethod } from "../../protocol/mcp.js";
 import { complete, failure, type Outcome } from "../../protocol/outcome.js";

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import type { Limits } from "../../config/config.js";
 import type { Host } from "../../protocol/call.js";
 import type { Clock } from "../../protocol/clock.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
-import { Pool } from "../../resilience/pool.js";
+import { FairQuota } from "../../resilience/fair-quota.js";
 
 export const WITHDRAWN = "The server no longer needs an answer";
 
@@ -19,14 +19,14 @@ export interface Asked {
 /** Requests that are open to legacy hosts. Their ids cannot be guessed, and only the asked session can answer. */
 export class Asking {
   readonly #open = new Map<string, (answer: rpc.Answer) => void>();
-  readonly #pool: Pool;
+  readonly #pool: FairQuota;
   #isClosed = false;
 
   constructor(
     private readonly clock: Clock,
     private readonly limits: Limits,
   ) {
-    this.#pool = new Pool("maxParkedCalls", limits.maxParkedCalls);
+    this.#pool = new FairQuota("maxParkedCalls", limits.maxParkedCalls);
   }
 
   hasRoom({ caller }: Host, questions: number): boolean {

@@ -1,4 +1,4 @@
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import type { Message } from "../../protocol/jsonrpc.js";
 import type { Reply, Service } from "../service.js";
 import { serveLegacy } from "./adapter.js";

@@ -1,6 +1,6 @@
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
-import type { Pool } from "../../resilience/pool.js";
+import type { FairQuota } from "../../resilience/fair-quota.js";
 import { SMALL_BYTES } from "../activity.js";
 
 /** The questions and answers that one call keeps between its rounds, counted as request bodies are. */
@@ -9,7 +9,7 @@ export class Keepings {
   #latest = 0;
 
   constructor(
-    private readonly bytes: Pool,
+    private readonly bytes: FairQuota,
     private readonly callerId: string,
   ) {}
 

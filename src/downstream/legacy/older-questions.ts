@@ -1,4 +1,4 @@
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import { FIRST_WITH_AUDIO, FIRST_WITH_RICH_QUESTIONS } from "../../protocol/mcp.js";
 
 /** A question with more fields, options or blocks than this is not taken apart. */

@@ -1,4 +1,4 @@
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import { FIRST_WITH_AUDIO } from "../../protocol/mcp.js";
 
 /** A result with more blocks than this has plenty to show without a text of the gateway's. */

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import type { Arrival } from "../../protocol/call.js";
-import { Json } from "../../protocol/json.js";
+import type { RequestContext } from "../../protocol/call.js";
+import { Json } from "../../json/json.js";
 import { LEGACY_VERSIONS, nameIn } from "../../protocol/mcp.js";
 import { profileOf, TASKS, type Profile } from "../../protocol/profile.js";
 import type { Sealer } from "../../store/sealer.js";
@@ -18,15 +18,15 @@ export function termsOf(initializeParams: Json): Terms {
   ];
 }
 
-export function pathNameOf({ endpoint, view }: Arrival): string {
+export function pathNameOf({ endpoint, view }: RequestContext): string {
   return endpoint ?? view ?? "";
 }
 
-export function sealTerms(sealer: Sealer, arrival: Arrival, terms: Terms): string {
+export function sealTerms(sealer: Sealer, arrival: RequestContext, terms: Terms): string {
   return sealer.seal(`session ${pathNameOf(arrival)}`, arrival.caller.id, terms);
 }
 
 /** `undefined` unless the id is this caller's, at this endpoint. */
-export function openTerms(sealer: Sealer, arrival: Arrival, sealedId: string): Terms | undefined {
+export function openTerms(sealer: Sealer, arrival: RequestContext, sealedId: string): Terms | undefined {
   return sealer.open<Terms>(`session ${pathNameOf(arrival)}`, arrival.caller.id, sealedId);
 }

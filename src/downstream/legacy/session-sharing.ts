@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { readMessage } from "../../protocol/jsonrpc.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import type { Bus } from "../../store/bus.js";

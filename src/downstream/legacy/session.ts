@@ -1,8 +1,8 @@
-import type { Listener } from "../../catalog/listeners.js";
+import type { HostListener } from "../../catalog/listeners.js";
 import { ignore, type Host } from "../../protocol/call.js";
 import type { Cancellation } from "../../protocol/cancellation.js";
 import { within } from "../../protocol/clock.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { listChangedMethod, withMeta, type Feature, type LogWish } from "../../protocol/mcp.js";
 import type { Watch } from "../../protocol/notice.js";
@@ -45,7 +45,7 @@ export type LegacyHost = Pick<
 > & { readonly host: Host; readonly asking: Pick<Asking, "hasRoom"> };
 
 /** What the gateway holds for one legacy host. All of it can be dropped and built again from the session id. */
-export class Session implements Listener {
+export class Session implements HostListener {
   logs: LogWish = "default";
   /** The lists that the host was told of. For a session that is rebuilt, those that it would be told of. */
   features: readonly Feature[];

@@ -1,6 +1,6 @@
-import { ignore, newHost, type Arrival } from "../../protocol/call.js";
+import { ignore, newHost, type RequestContext } from "../../protocol/call.js";
 import type { Clock } from "../../protocol/clock.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { complete, failure } from "../../protocol/outcome.js";
 import { NO_CAPABILITIES } from "../../protocol/profile.js";
@@ -39,7 +39,7 @@ export class SessionlessHosts {
     private readonly log: Log,
   ) {}
 
-  hostFor(arrival: Arrival, version: string = DEFAULT_VERSION): LegacyHost {
+  hostFor(arrival: RequestContext, version: string = DEFAULT_VERSION): LegacyHost {
     const now = this.clock.monotonic();
     if (now - this.#loggedAt >= LOG_GAP_MS) {
       this.#loggedAt = now;

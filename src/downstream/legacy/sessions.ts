@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { newHost, type Arrival } from "../../protocol/call.js";
+import { newHost, type RequestContext } from "../../protocol/call.js";
 import type { Timer } from "../../protocol/clock.js";
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { FEATURES } from "../../protocol/mcp.js";
 import type { Failure } from "../../protocol/outcome.js";
 import type { Bus } from "../../store/bus.js";
@@ -71,7 +71,7 @@ export class Sessions {
     return this.#live.size;
   }
 
-  start(arrival: Arrival, initializeParams: Json): Started | Failure {
+  start(arrival: RequestContext, initializeParams: Json): Started | Failure {
     const terms = termsOf(initializeParams);
     const sealedId = sealTerms(this.#sealer, arrival, terms);
     const session = this.#build(arrival, sealedId, terms);
@@ -79,7 +79,7 @@ export class Sessions {
   }
 
   /** The session's host becomes this arrival, with its present token and groups. */
-  find(arrival: Arrival, sealedId: string): Found | Promise<Found> {
+  find(arrival: RequestContext, sealedId: string): Found | Promise<Found> {
     const live = this.#live.get(sealedId);
     if (!live) return this.#rebuild(arrival, sealedId);
     const { host } = live;
@@ -92,7 +92,7 @@ export class Sessions {
   }
 
   /** Says whether there was such a session. Needs no room for it, so it works when there is none. */
-  async end(arrival: Arrival, sealedId: string): Promise<boolean | Failure> {
+  async end(arrival: RequestContext, sealedId: string): Promise<boolean | Failure> {
     const terms = openTerms(this.#sealer, arrival, sealedId);
     if (!terms) return false;
     const [id, , profile] = terms;
@@ -110,7 +110,7 @@ export class Sessions {
     for (const session of this.#live.values()) this.#drop(session);
   }
 
-  async #rebuild(arrival: Arrival, sealedId: string): Promise<Found> {
+  async #rebuild(arrival: RequestContext, sealedId: string): Promise<Found> {
     const terms = openTerms(this.#sealer, arrival, sealedId);
     if (!terms) return undefined;
     const [id] = terms;
@@ -122,7 +122,7 @@ export class Sessions {
     return found instanceof Session ? this.find(arrival, sealedId) : found;
   }
 
-  async #restore(arrival: Arrival, sealedId: string, terms: Terms): Promise<Found> {
+  async #restore(arrival: RequestContext, sealedId: string, terms: Terms): Promise<Found> {
     const record = await this.#sharing.recall(terms[0]);
     if (record?.ended) return undefined;
     const session = this.#build(arrival, sealedId, terms);
@@ -147,7 +147,7 @@ export class Sessions {
     else session.restore(record);
   }
 
-  #build(arrival: Arrival, sealedId: string, [id, version, profile, name]: Terms): Session | Failure {
+  #build(arrival: RequestContext, sealedId: string, [id, version, profile, name]: Terms): Session | Failure {
     const { sessions } = this.service.activity;
     if (!sessions.hasRoom(arrival.caller.id) && !this.#evictOne()) return sessions.refuse();
     sessions.hold(arrival.caller.id);
@@ -200,6 +200,6 @@ export class Sessions {
 }
 
 /** What rules read of a token. A key's groups change only by a reload, which tells hosts itself. */
-function rightsOf({ caller: { groups, user } }: Arrival): unknown {
+function rightsOf({ caller: { groups, user } }: RequestContext): unknown {
   return user && [groups, user.scopes, user.name];
 }

@@ -1,4 +1,4 @@
-import { newCall, newHost, type Arrival, type CallEvent } from "../../protocol/call.js";
+import { newCall, newHost, type RequestContext, type CallEvent } from "../../protocol/call.js";
 import type { Cancellation } from "../../protocol/cancellation.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { LISTEN } from "../../protocol/mcp.js";
@@ -12,7 +12,7 @@ import { listen } from "./listen.js";
 
 /** What the transport knows of a request, beside its text. */
 export interface Carriage {
-  readonly arrival: Arrival;
+  readonly arrival: RequestContext;
   readonly session: string | undefined;
   readonly cancellation: Cancellation;
   readonly bodyBytes?: number;

@@ -1,5 +1,5 @@
 import type { Host } from "../../protocol/call.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import * as mcp from "../../protocol/mcp.js";
 import { missingCapability, type Outcome, type UpstreamError } from "../../protocol/outcome.js";

@@ -1,8 +1,8 @@
-import type { Listener } from "../../catalog/listeners.js";
+import type { HostListener } from "../../catalog/listeners.js";
 import type { Host } from "../../protocol/call.js";
 import type { Cancellation } from "../../protocol/cancellation.js";
 import { within } from "../../protocol/clock.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import * as mcp from "../../protocol/mcp.js";
 import type { Topic, Watch } from "../../protocol/notice.js";
@@ -23,7 +23,7 @@ const TOPICS = {
 } as const;
 
 /** One `subscriptions/listen` request of a host. */
-class Listening implements Listener {
+class Listening implements HostListener {
   readonly #watches = new Set<Watch>();
   /** What arrives before the acknowledgement, which must come first. */
   #held: Json[] | undefined = [];

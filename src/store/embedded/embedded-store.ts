@@ -1,6 +1,6 @@
 import type { Clock, Timer } from "../../protocol/clock.js";
 import type { Log } from "../../telemetry/log.js";
-import { Listeners } from "../listeners.js";
+import { ChannelListeners } from "../listeners.js";
 import { StoreUnavailable, type Quota, type Store } from "../store.js";
 import { Table } from "./table.js";
 import { Windows } from "./windows.js";
@@ -19,7 +19,7 @@ export class EmbeddedStore implements Store {
   readonly #log: Log;
   readonly #table: Table;
   readonly #windows: Windows;
-  readonly #listeners: Listeners;
+  readonly #listeners: ChannelListeners;
   readonly #watchers: ((isAvailable: boolean) => void)[] = [];
   #sweeper: Timer;
   /** Set from a failed write until a probe as large as any that failed has been written. */
@@ -31,7 +31,7 @@ export class EmbeddedStore implements Store {
     this.#log = log;
     this.#table = new Table(dataDir, clock);
     this.#windows = new Windows(clock);
-    this.#listeners = new Listeners(log);
+    this.#listeners = new ChannelListeners(log);
     this.#sweeper = clock.after(SWEEP_EVERY_MS, () => void this.#sweep());
   }
 

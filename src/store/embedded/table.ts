@@ -12,7 +12,7 @@ const HEAD_BYTES = 256;
 const TIME_BYTES = 8;
 const IF_DAMAGED = "restore it, or delete it and lose connected accounts and approvals";
 
-interface Row {
+interface TableRow {
   readonly key: string;
   readonly value: string;
   readonly expiresAt?: number;
@@ -24,7 +24,7 @@ interface Row {
 export class Table {
   readonly #clock: Clock;
   readonly #root: RootDatabase;
-  readonly #rows: Database<Row, Buffer>;
+  readonly #rows: Database<TableRow, Buffer>;
   /** Keys only: a time, then the id of the row that expires then. */
   readonly #expiries: Database<string, Buffer>;
   readonly #quotas: Quotas;
@@ -142,7 +142,7 @@ export class Table {
     if (owner !== undefined) this.#quotas.remove(owner, expiry);
   }
 
-  #isLive({ expiresAt = Infinity }: Row): boolean {
+  #isLive({ expiresAt = Infinity }: TableRow): boolean {
     return this.#clock.now() < expiresAt;
   }
 }

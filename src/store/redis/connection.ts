@@ -23,7 +23,7 @@ export interface ConnectionEvents {
 }
 
 /** One socket to Redis. It ends for good at its first fault, or when the server falls silent. */
-export class Connection {
+export class RedisConnection {
   readonly #client: ReturnType<typeof createClient>;
   readonly #heartbeat: Command;
   readonly #events: ConnectionEvents;

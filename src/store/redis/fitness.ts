@@ -1,7 +1,7 @@
 import { ErrorReply } from "redis";
 import { FORMAT_VERSION, requireKnownFormat } from "../format.js";
 import { StoreUnfit } from "../store.js";
-import { PING, PREFIX, PROBE, problemIn, type Command, type Connection } from "./connection.js";
+import { PING, PREFIX, PROBE, problemIn, type Command, type RedisConnection } from "./connection.js";
 
 const FORMAT_KEY = `${PREFIX}format`;
 const [TEXT, HASH, SET] = [`${PREFIX}probe:text`, `${PREFIX}probe:hash`, `${PREFIX}probe:set`];
@@ -44,7 +44,7 @@ export function asUnfit(error: Error, place: string): StoreUnfit | undefined {
 
 /** Rejects with `StoreUnfit` if the server cannot keep the store's promises. */
 export async function requireFit(
-  { commands, subscriber }: Record<"commands" | "subscriber", Connection>,
+  { commands, subscriber }: Record<"commands" | "subscriber", RedisConnection>,
   place: string,
   channel: string,
 ): Promise<void> {
@@ -80,7 +80,7 @@ function unlessFull(error: Error): void {
   if (!(error.cause as Error | undefined)?.message.startsWith("OOM")) throw error;
 }
 
-async function formatOf(commands: Connection): Promise<string> {
+async function formatOf(commands: RedisConnection): Promise<string> {
   // A server that is full refuses even a SET that would change nothing.
   const found = await commands.send<string | null>(["GET", FORMAT_KEY]);
   if (found !== null) return found;

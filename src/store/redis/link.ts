@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { Log } from "../../telemetry/log.js";
-import { Listeners } from "../listeners.js";
+import { ChannelListeners } from "../listeners.js";
 import { StoreUnavailable } from "../store.js";
-import { Connection, PING, PREFIX, PROBE, problemIn, type ConnectionEvents } from "./connection.js";
+import { RedisConnection, PING, PREFIX, PROBE, problemIn, type ConnectionEvents } from "./connection.js";
 import { asUnfit, requireFit } from "./fitness.js";
 import { Messages } from "./messages.js";
 
@@ -12,9 +12,9 @@ const REFUSAL_GAP_MS = 60_000;
 const MAX_REFUSALS = 16;
 
 interface Line {
-  readonly commands: Connection;
+  readonly commands: RedisConnection;
   /** A connection that subscribes can do nothing else. */
-  readonly subscriber: Connection;
+  readonly subscriber: RedisConnection;
   readonly messages: Messages;
 }
 
@@ -26,7 +26,7 @@ export class Link {
   /** Channels ignore the database's number, so their names hold it. */
   readonly #channelPrefix: string;
   readonly #log: Log;
-  readonly #listeners: Listeners;
+  readonly #listeners: ChannelListeners;
   readonly #watchers: ((isAvailable: boolean) => void)[] = [];
   readonly #loggedRefusals = new LRUCache<string, true>({ max: MAX_REFUSALS, ttl: REFUSAL_GAP_MS });
   #line: Line | undefined;
@@ -43,15 +43,15 @@ export class Link {
     this.#place = host;
     this.#channelPrefix = `${PREFIX}${Number(pathname.slice(1))}:`;
     this.#log = log;
-    this.#listeners = new Listeners(log);
+    this.#listeners = new ChannelListeners(log);
   }
 
   /** Settles after one attempt, with the reason if it failed. Attempts go on until `close`. */
   async connect(): Promise<Error | undefined> {
     const lose = (reason: Error): void => this.#lose(line, reason);
     const events: ConnectionEvents = { ended: lose, refused: (reply) => this.#logRefusal(reply) };
-    const commands = new Connection(this.#url, PROBE, events);
-    const subscriber = new Connection(this.#url, PING, events);
+    const commands = new RedisConnection(this.#url, PROBE, events);
+    const subscriber = new RedisConnection(this.#url, PING, events);
     const line: Line = { commands, subscriber, messages: new Messages(commands, `${PREFIX}parcel:`) };
     this.#line = line;
     try {
@@ -73,7 +73,7 @@ export class Link {
     return undefined;
   }
 
-  get commands(): Connection {
+  get commands(): RedisConnection {
     return this.#working().commands;
   }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { StoreUnavailable } from "../store.js";
-import type { Connection } from "./connection.js";
+import type { RedisConnection } from "./connection.js";
 
 const MAX_INLINE_BYTES = 16 * 1024;
 const PART_BYTES = 512 * 1024;
@@ -40,12 +40,12 @@ const MARK_READ = `${EVEN_IF_FULL}
  * in a key, as a parcel of parts that each subscriber fetches at its own pace. Only its name is published.
  */
 export class Messages {
-  readonly #commands: Connection;
+  readonly #commands: RedisConnection;
   readonly #parcelPrefix: string;
   #delivered: Promise<void> = Promise.resolve();
   #backlog = 0;
 
-  constructor(commands: Connection, parcelPrefix: string) {
+  constructor(commands: RedisConnection, parcelPrefix: string) {
     this.#commands = commands;
     this.#parcelPrefix = parcelPrefix;
   }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Call } from "../../protocol/call.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import * as mcp from "../../protocol/mcp.js";
 import type { HostChange, Topic } from "../../protocol/notice.js";
@@ -17,7 +17,7 @@ import { ANNOUNCED_TTL_MS, emptyList, progressToken, relayAnnouncement, wasTurne
 import type { Adapter, AdapterSetup, SignOfLoss } from "../adapter.js";
 import { Audience } from "../audience.js";
 import { ownExtensionsFor } from "../own-extensions.js";
-import type { Flight, Peer } from "../peer.js";
+import type { PendingRequest, JsonRpcConnection } from "../json-rpc-connection.js";
 import { Questions } from "./questions.js";
 import { RunningCall } from "./running-call.js";
 import { TaskCalls } from "./task-call.js";
@@ -26,7 +26,7 @@ import { UrlElicitations } from "./url-elicitations.js";
 
 const UNANNOUNCED_TTL_MS = 30_000;
 
-class CallFlight implements Flight {
+class LegacyCallRequest implements PendingRequest {
   readonly modern = false;
 
   constructor(
@@ -43,14 +43,14 @@ class CallFlight implements Flight {
 
 /** The upstream's `initialize` result, if it speaks the legacy era. */
 export async function probeLegacy(
-  peer: Peer,
+  connection: JsonRpcConnection,
   { profile, config }: Pick<AdapterSetup, "profile" | "config">,
 ): Promise<Json | Failure> {
   const capabilities = ownExtensionsFor(config)(capabilitiesOf(profile)).with({
     roots: profile & ROOTS ? { listChanged: true } : undefined,
   });
   const params = Json.of({ protocolVersion: mcp.LEGACY_VERSIONS[0], capabilities, clientInfo: mcp.IDENTITY });
-  const outcome = await peer.ask({
+  const outcome = await connection.ask({
     method: "initialize",
     params,
     timeoutMs: config.connectTimeoutMs,
@@ -79,31 +79,35 @@ export class LegacyAdapter implements Adapter {
   #settingLevel: Promise<unknown> | undefined;
 
   private constructor(
-    readonly peer: Peer,
+    readonly connection: JsonRpcConnection,
     private readonly setup: AdapterSetup,
     private readonly greeting: Json,
   ) {
     this.#capabilities = greeting.get("capabilities") ?? Json.EMPTY;
     this.#version = greeting.get("protocolVersion")!.string!;
-    this.#listening = !peer.transport.listen;
+    this.#listening = !connection.transport.listen;
     this.#audience = new Audience(setup.clock);
-    this.#questions = new Questions(peer, this.#audience, setup, this.#version);
-    this.#tasks = new TaskCalls(peer, setup, this.#capabilities.get("tasks"), (...request) =>
+    this.#questions = new Questions(connection, this.#audience, setup, this.#version);
+    this.#tasks = new TaskCalls(connection, setup, this.#capabilities.get("tasks"), (...request) =>
       this.#send(...request),
     );
-    peer.handlers = {
-      request: (request, flight) => this.#asked(request, this.#callNamedBy(request.params, flight)),
-      notification: (notification, flight) => this.#notified(notification, flight),
+    connection.handlers = {
+      request: (request, pending) => this.#asked(request, this.#callNamedBy(request.params, pending)),
+      notification: (notification, pending) => this.#notified(notification, pending),
       listening: (open, reason) => this.#streamChanged(open, reason),
       closed: (reason) => setup.events.closed(reason),
     };
   }
 
-  static async start(peer: Peer, setup: AdapterSetup, greeting: Json): Promise<LegacyAdapter> {
-    const adapter = new LegacyAdapter(peer, setup, greeting);
-    peer.transport.agree?.(adapter.#version);
-    await peer.notify("notifications/initialized");
-    await peer.transport.listen?.();
+  static async start(
+    connection: JsonRpcConnection,
+    setup: AdapterSetup,
+    greeting: Json,
+  ): Promise<LegacyAdapter> {
+    const adapter = new LegacyAdapter(connection, setup, greeting);
+    connection.transport.agree?.(adapter.#version);
+    await connection.notify("notifications/initialized");
+    await connection.transport.listen?.();
     adapter.#started = true;
     return adapter;
   }
@@ -146,17 +150,17 @@ export class LegacyAdapter implements Adapter {
 
   update(change: HostChange): void {
     if (change.kind === "log_level") this.#widenLogs(change.level);
-    else if (this.setup.profile & ROOTS) void this.peer.notify("notifications/roots/list_changed");
+    else if (this.setup.profile & ROOTS) void this.connection.notify("notifications/roots/list_changed");
   }
 
   retire(): void {
-    this.peer.retire();
+    this.connection.retire();
   }
 
   #ask(method: string, params: object): Promise<Outcome> {
     const standIn = ifUndeclared(method, this.#capabilities, this.#version);
     if (standIn) return Promise.resolve(standIn);
-    return this.peer.ask({ method, params: Json.of(params), timeoutMs: this.setup.config.timeoutMs });
+    return this.connection.ask({ method, params: Json.of(params), timeoutMs: this.setup.config.timeoutMs });
   }
 
   #describe(): Outcome {
@@ -197,7 +201,7 @@ export class LegacyAdapter implements Adapter {
     if (!level || mcp.wantsLog(this.#logLevel, level) || !this.#capabilities.get("logging")) return;
     this.#logLevel = level;
     const { listTimeoutMs: timeoutMs } = this.setup.config;
-    const setting = this.peer.ask({
+    const setting = this.connection.ask({
       method: "logging/setLevel",
       params: Json.of({ level }),
       timeoutMs,
@@ -236,9 +240,9 @@ export class LegacyAdapter implements Adapter {
       : outcome;
   }
 
-  #send(running: RunningCall, method: string, params: Json, id = this.peer.nextId()): Promise<Outcome> {
+  #send(running: RunningCall, method: string, params: Json, id = this.connection.nextId()): Promise<Outcome> {
     if (running.call.cancellation.reason) return Promise.resolve(cancelled(false));
-    const { peer } = this;
+    const { connection } = this;
     const legacyParams = mcp.withMeta(params, {
       progressToken: progressToken(method, params, id),
       [mcp.META_VERSION]: undefined,
@@ -246,10 +250,10 @@ export class LegacyAdapter implements Adapter {
       [mcp.META_CAPABILITIES]: undefined,
       [mcp.META_LOG_LEVEL]: undefined,
     });
-    running.stop = () => peer.cancel(id);
+    running.stop = () => connection.cancel(id);
     const headers = this.setup.forwarding.forCall(running.call);
     return new Promise((settle) =>
-      peer.start(new CallFlight(id, method, running, settle), legacyParams, headers),
+      connection.start(new LegacyCallRequest(id, method, running, settle), legacyParams, headers),
     );
   }
 
@@ -257,8 +261,8 @@ export class LegacyAdapter implements Adapter {
     return (this.#urls ??= new UrlElicitations(this.setup.clock));
   }
 
-  #callNamedBy(params: Json, carrier: Flight | undefined): RunningCall | undefined {
-    return carrier instanceof CallFlight ? carrier.running : this.#tasks.owning(params);
+  #callNamedBy(params: Json, carrier: PendingRequest | undefined): RunningCall | undefined {
+    return carrier instanceof LegacyCallRequest ? carrier.running : this.#tasks.owning(params);
   }
 
   #asked(request: rpc.Request, named: RunningCall | undefined): void {
@@ -267,7 +271,7 @@ export class LegacyAdapter implements Adapter {
     this.#questions.receive(request, named);
   }
 
-  #notified({ method, params }: rpc.Notification, carrier: Flight | undefined): void {
+  #notified({ method, params }: rpc.Notification, carrier: PendingRequest | undefined): void {
     if (relayAnnouncement(method, params, this.setup.events)) return;
     if (method === "notifications/progress") this.#tasks.progressed(params);
     if (method === "notifications/cancelled") this.#questions.withdraw(params.get("requestId"));

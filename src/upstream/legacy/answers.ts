@@ -1,7 +1,7 @@
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { FIRST_WITH_AUDIO, FIRST_WITH_RICH_QUESTIONS } from "../../protocol/mcp.js";
-import { isWellFormedError } from "../peer.js";
+import { isWellFormedError } from "../json-rpc-connection.js";
 
 const MAX_JOINED_BLOCKS = 10_000;
 

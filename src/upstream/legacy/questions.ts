@@ -1,11 +1,11 @@
 import { Cancellation } from "../../protocol/cancellation.js";
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { mayAsk } from "../../protocol/mcp.js";
 import { capabilitiesOf, covers, hasUnknownMode, profileToAnswer, ROOTS } from "../../protocol/profile.js";
 import type { AdapterSetup } from "../adapter.js";
 import type { Audience } from "../audience.js";
-import type { Peer } from "../peer.js";
+import type { JsonRpcConnection } from "../json-rpc-connection.js";
 import { fitAnswer } from "./answers.js";
 import type { RunningCall } from "./running-call.js";
 import { withoutTaskMark, withTaskMarkOf } from "./task-call.js";
@@ -18,12 +18,12 @@ export class Questions {
   readonly #holders = new Map<string, RunningCall | Cancellation>();
 
   constructor(
-    private readonly peer: Peer,
+    private readonly connection: JsonRpcConnection,
     private readonly audience: Audience<RunningCall>,
     private readonly setup: AdapterSetup,
     private readonly version: string,
   ) {
-    peer.ending.onCancel(() => {
+    connection.ending.onCancel(() => {
       for (const holder of this.#holders.values())
         if (holder instanceof Cancellation) holder.cancel("shutdown");
     });
@@ -31,7 +31,8 @@ export class Questions {
 
   /** `named` is the call that the request is known to belong to. */
   receive({ id, method, params: given }: rpc.Request, named: RunningCall | undefined): void {
-    const refuse = (code: number, message: string): void => this.peer.respond(id, rpc.refusal(code, message));
+    const refuse = (code: number, message: string): void =>
+      this.connection.respond(id, rpc.refusal(code, message));
     const params = withoutTaskMark(given);
     const needed = profileToAnswer(method, params);
     if (needed === undefined) return refuse(rpc.METHOD_NOT_FOUND, `Method not found: ${method}`);
@@ -44,7 +45,7 @@ export class Questions {
       refuse(code, `The host does not declare ${capabilitiesOf(needed).toString()}`);
     };
     const send = (answer: rpc.Answer): void =>
-      this.peer.respond(id, withTaskMarkOf(given, fitAnswer(this.version, method, answer)));
+      this.connection.respond(id, withTaskMarkOf(given, fitAnswer(this.version, method, answer)));
 
     const suspects = named ? [named] : this.audience.certain(true);
     if (suspects.length === 0 && !this.audience.isEmpty) return refuse(rpc.INTERNAL_ERROR, AMBIGUOUS);

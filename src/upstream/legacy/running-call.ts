@@ -1,6 +1,6 @@
 import { ignore, type Call } from "../../protocol/call.js";
 import type { Timer } from "../../protocol/clock.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { missingCapability, type Failure, type Outcome } from "../../protocol/outcome.js";
 import type { Profile } from "../../protocol/profile.js";

@@ -1,10 +1,10 @@
 import type { Timer } from "../../protocol/clock.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import type { Answer } from "../../protocol/jsonrpc.js";
 import { withMeta } from "../../protocol/mcp.js";
 import { cancelled, complete, type Outcome } from "../../protocol/outcome.js";
 import type { AdapterSetup } from "../adapter.js";
-import type { Peer } from "../peer.js";
+import type { JsonRpcConnection } from "../json-rpc-connection.js";
 import type { RunningCall } from "./running-call.js";
 
 const RELATED_TASK = "io.modelcontextprotocol/related-task";
@@ -39,7 +39,7 @@ export class TaskCalls {
 
   /** `capability` is the server's `tasks`. */
   constructor(
-    private readonly peer: Peer,
+    private readonly connection: JsonRpcConnection,
     private readonly setup: AdapterSetup,
     private readonly capability: Json | undefined,
     private readonly send: Send,
@@ -61,7 +61,7 @@ export class TaskCalls {
 
   async run(running: RunningCall, params: Json): Promise<Outcome> {
     if (running.call.cancellation.reason) return cancelled(false);
-    const id = this.peer.nextId();
+    const id = this.connection.nextId();
     this.#byProgressToken.set(id, running);
     const created = await this.#create(running, params, id);
     const taskId = taskIdIn(created);
@@ -78,7 +78,7 @@ export class TaskCalls {
       void creating.then(resolve);
       running.stop = () => {
         resolve(cancelled(true));
-        const timer = clock.after(config.timeoutMs, () => this.peer.fail(id, cancelled(true)));
+        const timer = clock.after(config.timeoutMs, () => this.connection.fail(id, cancelled(true)));
         void creating.then((created) => {
           timer.cancel();
           this.#cancel(taskIdIn(created));
@@ -115,6 +115,10 @@ export class TaskCalls {
   }
 
   #ask(method: string, taskId: string): Promise<Outcome> {
-    return this.peer.ask({ method, params: Json.of({ taskId }), timeoutMs: this.setup.config.timeoutMs });
+    return this.connection.ask({
+      method,
+      params: Json.of({ taskId }),
+      timeoutMs: this.setup.config.timeoutMs,
+    });
   }
 }

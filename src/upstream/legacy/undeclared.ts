@@ -1,4 +1,4 @@
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import { complete, failure, type Outcome } from "../../protocol/outcome.js";
 
 /** Before it, a server had no way to declare completions. */

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Call } from "../../protocol/call.js";
 import type { Clock } from "../../protocol/clock.js";
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { needsUrlVisit, type Outcome } from "../../protocol/outcome.js";
 
 const REMEMBERED = 256;

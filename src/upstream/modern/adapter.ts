@@ -1,7 +1,7 @@
 import type { ServerConfig } from "../../config/config.js";
 import type { Call } from "../../protocol/call.js";
 import { within } from "../../protocol/clock.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import * as mcp from "../../protocol/mcp.js";
 import type { Topic } from "../../protocol/notice.js";
@@ -17,8 +17,8 @@ import {
 } from "../adapter.js";
 import { Audience } from "../audience.js";
 import { ownExtensionsFor } from "../own-extensions.js";
-import type { Flight, Peer } from "../peer.js";
-import { isListenFlight, ListenStream } from "./listen-stream.js";
+import type { PendingRequest, JsonRpcConnection } from "../json-rpc-connection.js";
+import { isListenRequest, ListenStream } from "./listen-stream.js";
 import { headersFor, ownParams, relayedParams } from "./request.js";
 import { TopicStreams } from "./topic-streams.js";
 
@@ -31,15 +31,15 @@ const ORDINARY_ERRORS = [
   mcp.MISSING_CAPABILITY,
 ];
 
-type CallFlight = Flight & { readonly call: Call };
+type ModernCallRequest = PendingRequest & { readonly call: Call };
 
 export function discover(
-  peer: Peer,
+  connection: JsonRpcConnection,
   config: ServerConfig,
   setting: "timeoutMs" | "connectTimeoutMs" = "timeoutMs",
 ): Promise<Outcome> {
   const method = mcp.DISCOVER;
-  return peer.ask({
+  return connection.ask({
     method,
     params: ownParams({}, NO_CAPABILITIES, config),
     timeoutMs: config[setting],
@@ -54,11 +54,14 @@ function namesOurVersion(versions: Json | undefined): boolean {
 }
 
 /** The upstream's description of itself, if it speaks the modern era. */
-export async function probeModern(peer: Peer, config: ServerConfig): Promise<Json | Failure> {
-  let outcome = await discover(peer, config, "connectTimeoutMs");
+export async function probeModern(
+  connection: JsonRpcConnection,
+  config: ServerConfig,
+): Promise<Json | Failure> {
+  let outcome = await discover(connection, config, "connectTimeoutMs");
   // As while a fleet behind one URL is being upgraded.
   if (outcome.kind === "error" && namesOurVersion(outcome.error.get("data")?.get("supported"))) {
-    outcome = await discover(peer, config, "connectTimeoutMs");
+    outcome = await discover(connection, config, "connectTimeoutMs");
   }
   if (outcome.kind !== "complete") return asFailure(outcome, mcp.DISCOVER);
   if (namesOurVersion(outcome.result.get("supportedVersions"))) return outcome.result;
@@ -67,14 +70,14 @@ export async function probeModern(peer: Peer, config: ServerConfig): Promise<Jso
 
 export class ModernAdapter implements Adapter {
   readonly era = "modern";
-  readonly #audience: Audience<CallFlight>;
+  readonly #audience: Audience<ModernCallRequest>;
   readonly #topics: Record<Topic["kind"], TopicStreams>;
   readonly #withOwnExtensions: (capabilities: Json) => Json;
   #capabilities: Json;
   #announcements: ListenStream | undefined;
 
   private constructor(
-    readonly peer: Peer,
+    readonly connection: JsonRpcConnection,
     private readonly setup: AdapterSetup,
     description: Json,
   ) {
@@ -82,19 +85,23 @@ export class ModernAdapter implements Adapter {
     this.#withOwnExtensions = ownExtensionsFor(setup.config);
     this.#audience = new Audience(setup.clock);
     this.#topics = {
-      resource: new TopicStreams("resource", peer, setup),
-      task: new TopicStreams("task", peer, setup),
+      resource: new TopicStreams("resource", connection, setup),
+      task: new TopicStreams("task", connection, setup),
     };
-    peer.mayRespond = false;
-    peer.handlers = {
-      ...peer.handlers,
-      notification: (notification, flight) => this.#notified(notification, flight),
+    connection.mayRespond = false;
+    connection.handlers = {
+      ...connection.handlers,
+      notification: (notification, pending) => this.#notified(notification, pending),
       closed: (reason) => setup.events.closed(reason),
     };
   }
 
-  static async start(peer: Peer, setup: AdapterSetup, description: Json): Promise<ModernAdapter> {
-    const adapter = new ModernAdapter(peer, setup, description);
+  static async start(
+    connection: JsonRpcConnection,
+    setup: AdapterSetup,
+    description: Json,
+  ): Promise<ModernAdapter> {
+    const adapter = new ModernAdapter(connection, setup, description);
     await within(setup.clock, ACKNOWLEDGEMENT_MS, adapter.#listenForListChanges());
     return adapter;
   }
@@ -104,24 +111,24 @@ export class ModernAdapter implements Adapter {
     if (call.refusals) return Promise.resolve(hostRefused(call.refusals));
     const list = mcp.LIST_BY_METHOD.get(call.method);
     if (list && !this.#capabilities.get(list.feature)) return Promise.resolve(emptyList(list));
-    const { peer } = this;
-    const sharesChannel = !peer.transport.streamPerRequest;
+    const { connection } = this;
+    const sharesChannel = !connection.transport.streamPerRequest;
     return new Promise((resolve) => {
       const { method } = call;
-      const id = peer.nextId();
+      const id = connection.nextId();
       const settle = (outcome: Outcome): void => {
         this.#audience.remove(place, outcome.kind === "failed" && outcome.sent);
         if (method === mcp.DISCOVER && outcome.kind === "complete") this.#rediscovered(outcome.result);
         resolve(isOfUnknownType(outcome, call) ? unknownType() : outcome);
       };
-      const flight: CallFlight = { id, method, call, modern: true, settle };
-      const place = sharesChannel ? this.#audience.add(flight) : undefined;
+      const pending: ModernCallRequest = { id, method, call, modern: true, settle };
+      const place = sharesChannel ? this.#audience.add(pending) : undefined;
       const params = relayedParams(call, id, this.#withOwnExtensions(this.#declared(call)));
       const headers = sharesChannel
         ? undefined
         : Object.assign(headersFor(method, call), this.setup.forwarding.forCall(call));
-      peer.start(flight, params, headers);
-      call.cancellation.onCancel(() => peer.cancel(id));
+      connection.start(pending, params, headers);
+      call.cancellation.onCancel(() => connection.cancel(id));
     });
   }
 
@@ -134,7 +141,7 @@ export class ModernAdapter implements Adapter {
   }
 
   check(): Promise<Outcome> {
-    return discover(this.peer, this.setup.config);
+    return discover(this.connection, this.setup.config);
   }
 
   signOfLoss(outcome: Outcome, isCheck = false): SignOfLoss {
@@ -146,7 +153,7 @@ export class ModernAdapter implements Adapter {
   retire(): void {
     this.#announcements?.close();
     for (const streams of Object.values(this.#topics)) streams.close();
-    this.peer.retire();
+    this.connection.retire();
   }
 
   #declared(call: Call): Json {
@@ -178,7 +185,7 @@ export class ModernAdapter implements Adapter {
     const { events } = this.setup;
     this.#announcements?.close();
     return new Promise((started) => {
-      this.#announcements = new ListenStream(this.peer, this.setup, filter, {
+      this.#announcements = new ListenStream(this.connection, this.setup, filter, {
         started,
         interrupted: (reason) => events.interrupted(reason),
         resumed: () => events.resumed(),
@@ -186,11 +193,11 @@ export class ModernAdapter implements Adapter {
     });
   }
 
-  #notified({ method, params }: rpc.Notification, carrier: Flight | undefined): void {
+  #notified({ method, params }: rpc.Notification, carrier: PendingRequest | undefined): void {
     const { events } = this.setup;
     const bare = mcp.withMeta(params, { [mcp.META_SUBSCRIPTION]: undefined });
-    const flight = carrier ?? this.peer.flight(params.get("_meta")?.get(mcp.META_SUBSCRIPTION));
-    const listen = isListenFlight(flight) ? flight : undefined;
+    const pending = carrier ?? this.connection.pending(params.get("_meta")?.get(mcp.META_SUBSCRIPTION));
+    const listen = isListenRequest(pending) ? pending : undefined;
     if (relayAnnouncement(method, bare, events, listen?.names)) return;
     switch (method) {
       case "notifications/message": {
@@ -204,8 +211,9 @@ export class ModernAdapter implements Adapter {
       case "notifications/subscriptions/acknowledged":
         return listen?.acknowledge(params.get("notifications") ?? Json.EMPTY);
       case "notifications/cancelled": {
-        const ended = this.peer.flight(params.get("requestId"));
-        if (isListenFlight(ended)) this.peer.fail(ended.id, failure("rejected", "it ended the subscription"));
+        const ended = this.connection.pending(params.get("requestId"));
+        if (isListenRequest(ended))
+          this.connection.fail(ended.id, failure("rejected", "it ended the subscription"));
         return;
       }
       default:

@@ -1,11 +1,11 @@
 import type { Timer } from "../../protocol/clock.js";
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { LISTEN } from "../../protocol/mcp.js";
 import { asFailure, complete, failure, type Failure, type Outcome } from "../../protocol/outcome.js";
 import { NO_CAPABILITIES, TASKS } from "../../protocol/profile.js";
 import { Backoff, STEADY_MS } from "../../resilience/backoff.js";
 import type { AdapterSetup } from "../adapter.js";
-import type { Flight, Peer } from "../peer.js";
+import type { PendingRequest, JsonRpcConnection } from "../json-rpc-connection.js";
 import { headersFor, ownParams } from "./request.js";
 
 export interface ListenHandlers {
@@ -16,27 +16,27 @@ export interface ListenHandlers {
 }
 
 /** One attempt at `subscriptions/listen`. */
-export interface ListenFlight extends Flight {
+export interface ListenRequest extends PendingRequest {
   /** The resources or tasks that it asks about, if any. */
   readonly names: ReadonlySet<string> | undefined;
   acknowledge(agreed: Json): void;
 }
 
-export function isListenFlight(flight: Flight | undefined): flight is ListenFlight {
-  return flight !== undefined && "acknowledge" in flight;
+export function isListenRequest(pending: PendingRequest | undefined): pending is ListenRequest {
+  return pending !== undefined && "acknowledge" in pending;
 }
 
 /** A `subscriptions/listen` request, made again whenever it ends, unless the upstream turns it down. */
 export class ListenStream {
   readonly #backoff = new Backoff();
-  #flightId = 0;
+  #requestId = 0;
   #timer: Timer | undefined;
   #attempts = 0;
   #hasOpened = false;
   #closed = false;
 
   constructor(
-    private readonly peer: Peer,
+    private readonly connection: JsonRpcConnection,
     private readonly setup: AdapterSetup,
     private readonly filter: object,
     private readonly handlers: ListenHandlers,
@@ -48,15 +48,15 @@ export class ListenStream {
   close(): void {
     this.#closed = true;
     this.#timer?.cancel();
-    this.peer.cancel(this.#flightId);
+    this.connection.cancel(this.#requestId);
     this.handlers.started(failure("unreachable", "the connection to it was closed"));
   }
 
   #open(): void {
     const isFirst = this.#attempts++ === 0;
     let openedAt: number | undefined;
-    const flight: ListenFlight = {
-      id: (this.#flightId = this.peer.nextId()),
+    const pending: ListenRequest = {
+      id: (this.#requestId = this.connection.nextId()),
       method: LISTEN,
       call: undefined,
       modern: true,
@@ -78,7 +78,7 @@ export class ListenStream {
       "taskIds" in this.filter ? TASKS : NO_CAPABILITIES,
       this.setup.config,
     );
-    this.peer.start(flight, params, headersFor(LISTEN));
+    this.connection.start(pending, params, headersFor(LISTEN));
   }
 
   #refused(outcome: Outcome): void {
@@ -88,7 +88,7 @@ export class ListenStream {
   }
 
   #reopen(reason: Failure | undefined): void {
-    if (this.#closed || this.peer.ended) return;
+    if (this.#closed || this.connection.ended) return;
     this.#timer = this.setup.clock.after(this.#backoff.next(), () => this.#open());
     this.handlers.interrupted(reason);
   }

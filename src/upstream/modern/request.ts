@@ -1,6 +1,6 @@
 import type { ServerConfig } from "../../config/config.js";
 import type { Call, Headers } from "../../protocol/call.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import * as mcp from "../../protocol/mcp.js";
 import {
   addParamHeaders,

@@ -1,10 +1,10 @@
 import { ignore } from "../../protocol/call.js";
 import { within } from "../../protocol/clock.js";
-import { Json } from "../../protocol/json.js";
+import { Json } from "../../json/json.js";
 import type { Topic } from "../../protocol/notice.js";
 import { complete, failure, type Outcome } from "../../protocol/outcome.js";
 import type { AdapterSetup } from "../adapter.js";
-import type { Peer } from "../peer.js";
+import type { JsonRpcConnection } from "../json-rpc-connection.js";
 import { ListenStream, type ListenHandlers } from "./listen-stream.js";
 
 type Agreement = Set<string | undefined> | Outcome;
@@ -29,7 +29,7 @@ export class TopicStreams {
 
   constructor(
     private readonly kind: Topic["kind"],
-    private readonly peer: Peer,
+    private readonly connection: JsonRpcConnection,
     private readonly setup: AdapterSetup,
   ) {
     this.#field = kind === "resource" ? "resourceSubscriptions" : "taskIds";
@@ -74,7 +74,7 @@ export class TopicStreams {
         interrupted: (reason) => events.interrupted(reason),
         resumed: () => events.resumed(),
       };
-      batch.stream = new ListenStream(this.peer, this.setup, filter, handlers, batch.names);
+      batch.stream = new ListenStream(this.connection, this.setup, filter, handlers, batch.names);
     });
     return batch;
   }

@@ -4,10 +4,10 @@ import { isRedirect, redirectOf, type Redirect } from "../../net/redirect.js";
 import type { HttpResponse } from "../../net/response.js";
 import type { Route } from "../../net/route.js";
 import type { Clock } from "../../protocol/clock.js";
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { VERSION } from "../../protocol/mcp.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
-import { Wire } from "../../protocol/wire.js";
+import { Wire } from "../../json/wire.js";
 import { CookieJar } from "./cookie-jar.js";
 import { Redirects } from "./http-redirects.js";
 
@@ -41,7 +41,7 @@ export class HttpClient {
   constructor(
     config: HttpConfig,
     private readonly route: Route,
-    private readonly pass: { readonly headers: Readonly<Record<string, string>> },
+    private readonly credentials: { readonly headers: Readonly<Record<string, string>> },
     private readonly clock: Clock,
   ) {
     this.url = new URL(config.url);
@@ -74,9 +74,9 @@ export class HttpClient {
   }
 
   #commonHeaders(): string[] {
-    if (this.#common?.of !== this.pass.headers) {
-      const { cookie, ...others } = { ...this.#headers, ...this.pass.headers };
-      this.#common = { of: this.pass.headers, list: Object.entries(others).flat(), cookie };
+    if (this.#common?.of !== this.credentials.headers) {
+      const { cookie, ...others } = { ...this.#headers, ...this.credentials.headers };
+      this.#common = { of: this.credentials.headers, list: Object.entries(others).flat(), cookie };
     }
     const { list, cookie: configured } = this.#common;
     const { cookies } = this;

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import type { HttpResponse } from "../../net/response.js";
 import { EventStreamReader } from "../../protocol/event-stream.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
-import { gather, type Pieces } from "../../protocol/pieces.js";
+import { gather, type Pieces } from "../../json/pieces.js";
 import { Claim, UNCLAIMED_BYTES } from "../../resilience/intake.js";
 import { readClaimed } from "./claimed.js";
 import type { HttpSetup } from "./http-setup.js";

@@ -1,8 +1,8 @@
 import type { HttpResponse } from "../../net/response.js";
 import { ignore } from "../../protocol/call.js";
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
-import { joined } from "../../protocol/pieces.js";
+import { joined } from "../../json/pieces.js";
 import type { HttpRequest, PendingRequest } from "./http-client.js";
 import { isEventStream, readEvents, statusFailure } from "./http-response.js";
 import { sendOneWay, type HttpSetup } from "./http-setup.js";

@@ -1,5 +1,5 @@
-import { Json } from "../../protocol/json.js";
-import { Wire } from "../../protocol/wire.js";
+import { Json } from "../../json/json.js";
+import { Wire } from "../../json/wire.js";
 import { createExactRedactor } from "../../telemetry/redact.js";
 
 const MAX_NEEDLE_BYTES = 32;

@@ -1,4 +1,4 @@
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import type { Message } from "../../protocol/jsonrpc.js";
 import type { Receiver } from "./transport.js";
 

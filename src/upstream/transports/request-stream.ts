@@ -3,7 +3,7 @@ import { LONGEST_TIMER_MS, type Timer } from "../../protocol/clock.js";
 import type { EventStreamReader } from "../../protocol/event-stream.js";
 import type { Message } from "../../protocol/jsonrpc.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
-import type { Pieces } from "../../protocol/pieces.js";
+import type { Pieces } from "../../json/pieces.js";
 import type { HttpRequest, PendingRequest, ResponseReader } from "./http-client.js";
 import { isHandshake } from "./http-redirects.js";
 import {

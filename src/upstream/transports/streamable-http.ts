@@ -1,6 +1,6 @@
 import type { HttpResponse } from "../../net/response.js";
 import { within } from "../../protocol/clock.js";
-import type { Json } from "../../protocol/json.js";
+import type { Json } from "../../json/json.js";
 import type { HttpRequest } from "./http-client.js";
 import { sendOneWay, type HttpSetup } from "./http-setup.js";
 import { RequestStream, type StreamSession } from "./request-stream.js";

@@ -1,11 +1,11 @@
 import type { Limits } from "../../config/config.js";
 import { glimpse } from "../../protocol/glimpse.js";
-import type { Json } from "../../protocol/json.js";
-import type { JsonReader } from "../../protocol/json-reader.js";
-import { JsonError } from "../../protocol/json-scanner.js";
+import type { Json } from "../../json/json.js";
+import type { JsonReader } from "../../json/reader.js";
+import { JsonError } from "../../json/scanner.js";
 import { readMessage, type Message } from "../../protocol/jsonrpc.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
-import type { Pieces } from "../../protocol/pieces.js";
+import type { Pieces } from "../../json/pieces.js";
 
 /** Moves JSON-RPC messages to and from one upstream, knowing nothing of what they mean. */
 export interface Transport {

@@ -1,4 +1,4 @@
-import type { RecentCall, RecentCalls, Status } from "../../../api/contract.js";
+import type { RecentCall, CallsResponse, StatusResponse } from "../../../api/contract.js";
 import { get } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child, type View } from "../core/view.js";
@@ -50,11 +50,11 @@ export class CallsPage implements Page {
     const query = location.search;
     if (this.#isHeld && query === this.#query) return;
     const filters = Object.fromEntries(FILTERS.map((name) => [name, this.frame.address.get(name)]));
-    this.#calls = (await get<RecentCalls>("calls", { ...filters, limit: LIMIT })).calls;
+    this.#calls = (await get<CallsResponse>("calls", { ...filters, limit: LIMIT })).calls;
     this.#query = query;
   }
 
-  view(status: Status): Child {
+  view(status: StatusResponse): Child {
     const { address } = this.frame;
     const figures = [status.unrouted, ...status.servers.map(({ calls }) => calls)];
     const seen = new Set(figures.flatMap(({ byOutcome }) => Object.keys(byOutcome)));

@@ -1,4 +1,9 @@
-import type { CatalogItem, CatalogPage as Listing, ConfigSummary, Status } from "../../../api/contract.js";
+import type {
+  CatalogItem,
+  CatalogPage as Listing,
+  ConfigSummary,
+  StatusResponse,
+} from "../../../api/contract.js";
 import { get } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child } from "../core/view.js";
@@ -44,7 +49,7 @@ export class CatalogPage implements Page {
     await this.#selected()?.load(listing.items);
   }
 
-  view(status: Status): Child {
+  view(status: StatusResponse): Child {
     const { address } = this.frame;
     const { views = [], keys = [], groups = [] } = this.#config ?? {};
     const known = [...keys.map((name) => `key:${name}`), ...groups.map((name) => `group:${name}`)];

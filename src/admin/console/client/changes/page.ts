@@ -1,5 +1,5 @@
 import type { DefinitionChange } from "../../../../catalog/definition-change.js";
-import type { Approval, Approved, Changes, Status } from "../../../api/contract.js";
+import type { Approval, Approved, Changes, StatusResponse } from "../../../api/contract.js";
 import { get, post } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child, type View } from "../core/view.js";
@@ -34,7 +34,7 @@ export class ChangesPage implements Page {
     });
   }
 
-  view(status: Status): Child {
+  view(status: StatusResponse): Child {
     const { address } = this.frame;
     const states = Object.entries(STATES).map(([state, [, word]]): Choice => [state, word]);
     const waiting = this.#listing?.changes.filter(({ state }) => state === "pending") ?? [];

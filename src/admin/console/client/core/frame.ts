@@ -1,4 +1,4 @@
-import type { Done, Status } from "../../../api/contract.js";
+import type { Done, StatusResponse } from "../../../api/contract.js";
 import { gatewayBanners, outageBanner } from "../parts/banners.js";
 import { actionButton, banner } from "../parts/controls.js";
 import { visible } from "../parts/visible.js";
@@ -21,7 +21,7 @@ export class LiveFrame implements Frame {
   readonly #region: Region;
   readonly #pendingCount = new PendingCount();
   readonly #page: Page;
-  #status: Status | undefined;
+  #status: StatusResponse | undefined;
   #outage: unknown;
   #pageProblem: string | undefined;
   #report: { readonly isGood: boolean; readonly text: string } | undefined;
@@ -109,7 +109,7 @@ export class LiveFrame implements Frame {
   }
 
   async #poll(): Promise<void> {
-    const [status, page] = await Promise.allSettled([get<Status>("status"), this.#page.load()]);
+    const [status, page] = await Promise.allSettled([get<StatusResponse>("status"), this.#page.load()]);
     this.isLive = status.status === "fulfilled" && !document.hidden;
     this.#outage = status.status === "rejected" ? status.reason : undefined;
     if (status.status === "fulfilled") this.#status = status.value;

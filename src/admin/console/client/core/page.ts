@@ -1,11 +1,11 @@
-import type { Done, Status } from "../../../api/contract.js";
+import type { Done, StatusResponse } from "../../../api/contract.js";
 import type { Address } from "./address.js";
 import type { Child } from "./view.js";
 
 export interface Page {
   /** Fetches what the address asks for. It runs at every poll. */
   load(): Promise<void>;
-  view(status: Status): Child;
+  view(status: StatusResponse): Child;
 }
 
 /** What the frame does for a page. */

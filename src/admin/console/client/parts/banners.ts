@@ -1,10 +1,10 @@
-import type { Status } from "../../../api/contract.js";
+import type { StatusResponse } from "../../../api/contract.js";
 import { Refusal } from "../core/api.js";
 import { h, type Child, type View } from "../core/view.js";
 import { banner } from "./controls.js";
 import { timeOfDay } from "./format.js";
 
-export function outageBanner(error: unknown, last: Status | undefined): View {
+export function outageBanner(error: unknown, last: StatusResponse | undefined): View {
   const age = last ? `What you see is from ${timeOfDay(last.at)}. ` : "";
   if (error instanceof Refusal && (error.status === 401 || error.status === 403)) {
     const again = h("a", { href: location.pathname + location.search }, "Sign in again");
@@ -13,7 +13,7 @@ export function outageBanner(error: unknown, last: Status | undefined): View {
   return banner("bad", "The gateway cannot be reached.", `${age}Trying again…`);
 }
 
-export function gatewayBanners({ reloads, store, isDraining, unmatchedDenials }: Status): Child {
+export function gatewayBanners({ reloads, store, isDraining, unmatchedDenials }: StatusResponse): Child {
   return [
     reloads.error && banner("warn", "The config did not reload as it is written.", reloads.error),
     unmatchedDenials.length > 0 &&

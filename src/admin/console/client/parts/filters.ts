@@ -1,4 +1,4 @@
-import type { Status } from "../../../api/contract.js";
+import type { StatusResponse } from "../../../api/contract.js";
 import type { Address, Change } from "../core/address.js";
 import { h, type Child, type Props, type View } from "../core/view.js";
 import { valueOf } from "./controls.js";
@@ -34,7 +34,7 @@ export function choiceFilter(
   return h("div", {}, h("label", { for: name }, label), h("select", { id: name, value, onchange }, options));
 }
 
-export function serverFilter(address: Address, { servers }: Status): View {
+export function serverFilter(address: Address, { servers }: StatusResponse): View {
   const choices = servers.map(({ name }): Choice => [name, name]);
   return choiceFilter(address, "server", "Server", [["", "All servers"], ...choices]);
 }

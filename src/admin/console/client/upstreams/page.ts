@@ -1,5 +1,5 @@
 import type { ServerStatus } from "../../../../telemetry/status.js";
-import type { Sample, ServerLog, Status, Traffic } from "../../../api/contract.js";
+import type { Sample, ServerLog, StatusResponse, Traffic } from "../../../api/contract.js";
 import { get } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child } from "../core/view.js";
@@ -26,7 +26,7 @@ export class UpstreamsPage implements Page {
     await Promise.all([this.#loadTraffic(), this.#loadLog(this.frame.address.get("server"))]);
   }
 
-  view(status: Status): Child {
+  view(status: StatusResponse): Child {
     const { address, isLive } = this.frame;
     if (status.servers.length === 0)
       return split(
@@ -109,7 +109,7 @@ export class UpstreamsPage implements Page {
     ];
   }
 
-  #pane({ servers }: Status): Child {
+  #pane({ servers }: StatusResponse): Child {
     const { address } = this.frame;
     const name = address.get("server");
     if (!name) return undefined;

@@ -1,4 +1,4 @@
-import type { Status, Traffic } from "../../../api/contract.js";
+import type { StatusResponse, Traffic } from "../../../api/contract.js";
 import { h, type Child, type View } from "../core/view.js";
 import { count, duration, NOTHING, plural, span } from "../parts/format.js";
 import { callsChart, latencyChart } from "./charts.js";
@@ -20,7 +20,7 @@ function tile(title: string, value: string, note: string, chart?: Child): View {
   );
 }
 
-export function summary(status: Status, traffic: Traffic | undefined, isLive: boolean): View {
+export function summary(status: StatusResponse, traffic: Traffic | undefined, isLive: boolean): View {
   const { servers, pools } = status;
   const samples = overall(Object.values(traffic?.servers ?? {}));
   const { calls, failures, meanMs } = combined(samples);

@@ -1,0 +1,137 @@
+import type { Limits } from "../config/config.js";
+import { fingerprint } from "../config/slug.js";
+import { ignore } from "../protocol/call.js";
+import type { Clock } from "../protocol/clock.js";
+import type { Json } from "../json/json.js";
+import { LISTS, TOOLS, type ListKind } from "../protocol/mcp.js";
+import type { Notice, Owner } from "../protocol/notice.js";
+import type { Pacer } from "../resilience/pacer.js";
+import { throttled } from "../telemetry/throttle.js";
+import { Archive, type ArchiveServices, type Codec } from "./archive.js";
+import type { Cache } from "./cache.js";
+import { ListCache } from "./list-cache.js";
+import type { ListCacheOptions } from "./fetcher.js";
+import type { HostListeners } from "./listeners.js";
+import { DESCRIPTION_CODEC, descriptionLoader, listCodec, listLoader } from "./loaders.js";
+import type { Namespaces } from "./namespaces.js";
+import type { ServerList } from "./server-list.js";
+import type { Gate, Pins } from "../pins/pins.js";
+import { ReadCache } from "./read-cache.js";
+import { ServerCache } from "./server-cache.js";
+import type { ListSource } from "./list-source.js";
+import { Starts, type FirstList } from "./starts.js";
+
+/** What outlasts a reload. */
+export interface CatalogServices {
+  readonly limits: Limits;
+  readonly clock: Clock;
+  readonly cache: Cache;
+  readonly pacer: Pacer;
+  readonly listeners: HostListeners;
+  readonly definitions: Pins;
+  readonly firstList: FirstList;
+}
+
+/** All that the catalog holds of one upstream, kept true to what that upstream announces. */
+export class ServerCatalog {
+  readonly name: string;
+  readonly description: ListCache<Json>;
+  readonly reads: ReadCache;
+  readonly cache: ServerCache;
+  /** Present if the server is pinned. */
+  readonly gate: Gate | undefined;
+  readonly #lists = new Map<ListKind, ListCache<ServerList>>();
+
+  constructor(
+    readonly source: ListSource,
+    namespaces: Namespaces,
+    private readonly services: CatalogServices & ArchiveServices,
+  ) {
+    const { limits, clock, cache, pacer, listeners, definitions, firstList } = services;
+    const { config } = source;
+    const log = throttled(source.log, clock);
+    this.cache = new ServerCache(cache);
+    const common = { source, cache: this.cache, clock, log, starts: new Starts(firstList, clock) };
+    const archiveOf = <T>(name: string, codec: Codec<T>): Archive<T> | undefined =>
+      source.isPersonal ? undefined : new Archive(`${config.fingerprint}:${name}`, codec, services);
+    this.name = config.name;
+    this.description = new ListCache({
+      ...common,
+      feature: undefined,
+      load: descriptionLoader(config, clock),
+      archive: archiveOf("description", DESCRIPTION_CODEC),
+      changed: ignore,
+    });
+    this.reads = new ReadCache(source, cache, clock);
+    this.gate = config.pin ? definitions.gateOf(config.name) : undefined;
+    const record: ListCacheOptions<ServerList>["fetched"] = (part, owner, profile, at) => {
+      const audience = owner ? `caller ${fingerprint(owner.key, 16)}` : `profile ${profile}`;
+      definitions.see(config.name, part, { audience, isOwn: owner !== undefined, isPinned: config.pin, at });
+    };
+    const isAlike = (part: ServerList, other: ServerList): boolean => part.isAlike(other);
+    for (const list of LISTS) {
+      const { feature } = list;
+      const setup = { list, config, namespaces, log, pacer, gate: list === TOOLS ? this.gate : undefined };
+      const fetched = list === TOOLS ? record : undefined;
+      const load = listLoader(setup, limits, clock);
+      const archive = archiveOf(list.field, listCodec(setup));
+      const changed = (owner: Owner | undefined): void => listeners.announce(config.name, feature, owner);
+      this.#lists.set(list, new ListCache({ ...common, feature, load, archive, changed, fetched, isAlike }));
+    }
+  }
+
+  list(kind: ListKind): ListCache<ServerList> {
+    return this.#lists.get(kind)!;
+  }
+
+  hear(notice: Notice): void {
+    for (const each of this.source.interpret(notice)) this.#apply(each);
+  }
+
+  /** Entries are marked stale before any host is told, so that a host that lists at once sees the change. */
+  #apply(notice: Notice): void {
+    const { listeners } = this.services;
+    switch (notice.kind) {
+      case "list_changed": {
+        const { feature, owner } = notice;
+        const verdicts = LISTS.filter((list) => list.feature === feature).map((list) =>
+          this.list(list).invalidate(owner),
+        );
+        if (feature === "resources") this.reads.clear();
+        if (verdicts.every(Boolean)) listeners.announce(this.name, feature, owner);
+        return;
+      }
+      case "interrupted":
+        for (const feed of this.#feeds()) feed.markStale(notice.owner);
+        return;
+      case "resumed":
+        this.reads.clear();
+        for (const feed of this.#feeds()) feed.recheck(notice.owner);
+        return;
+      case "credentials_refused":
+        if (notice.owner) this.reads.forget(notice.owner.callerId);
+        else this.reads.clear();
+        for (const feed of this.#feeds()) feed.purge(notice.owner);
+        return;
+      case "resource_updated":
+        return this.reads.invalidate(notice.uri);
+      case "log":
+        return listeners.log(this.source, notice.owner, notice.params);
+    }
+  }
+
+  close(): void {
+    for (const feed of this.#feeds()) feed.close();
+    this.cache.detach();
+    this.reads.clear();
+  }
+
+  /** Removes its lists from the store, when the config has no server with its settings. */
+  discard(): void {
+    for (const feed of this.#feeds()) feed.discard();
+  }
+
+  #feeds(): (ListCache<Json> | ListCache<ServerList>)[] {
+    return [this.description, ...this.#lists.values()];
+  }
+}

@@ -1,0 +1,35 @@
+import type { Approval, Approved, Changes } from "../../admin/api/contract.js";
+import { ApiError } from "../../admin/api/refusal.js";
+import type { ChangesQuery } from "../../admin/api/requests.js";
+import type { DefinitionChange } from "../../catalog/definition-change.js";
+import { StoreUnavailable } from "../../store/store.js";
+import type { Core } from "../core.js";
+import { serverNamed } from "./server-named.js";
+
+export async function changesPage(
+  core: Core,
+  { server, state, offset, limit }: ChangesQuery,
+): Promise<Changes> {
+  const { definitions, pacer } = core.services;
+  if (server !== undefined) serverNamed(core, server);
+  const all = await definitions.changes({ server }).catch(refuseInOutage);
+  const found = all.filter((change) => state === undefined || change.state === state);
+  const { redactSecrets } = core.generation;
+  const changes: DefinitionChange[] = [];
+  await pacer.each(found.slice(offset, offset + limit), ({ diff, ...change }) => {
+    changes.push({ ...change, diff: diff.map(({ kind, text }) => ({ kind, text: redactSecrets(text) })) });
+  });
+  return { total: found.length, pending: all.filter((change) => change.state === "pending").length, changes };
+}
+
+export async function approve({ services }: Core, { changes }: Approval, by: string): Promise<Approved> {
+  const approved = await services.definitions.approve(changes, by).catch(refuseInOutage);
+  const tools = changes.map(({ server, tool }) => `${server}/${tool}`);
+  services.log.info("an admin approved definitions", { by, approved, tools });
+  const note = `Passed over ${changes.length - approved}: approved already, or changed again since`;
+  return { approved, notes: approved < changes.length ? [note] : [] };
+}
+
+function refuseInOutage(error: unknown): never {
+  throw error instanceof StoreUnavailable ? new ApiError(503, "The store is unavailable") : error;
+}

@@ -1,0 +1,72 @@
+import type { ServerAction } from "../../admin/api/contract.js";
+import { within } from "../../protocol/clock.js";
+import { FEATURES, LISTS } from "../../protocol/mcp.js";
+import type { Core } from "../core.js";
+import type { Reloader, ReloadResult } from "../reloader.js";
+import type { ConfiguredServer } from "../configured-server.js";
+
+const ACTION = "admin-action";
+const RELOAD = "admin-reload";
+const PATIENCE_MS = 15_000;
+
+/** What an admin can do to a running gateway. Each is done on every replica, and logged there with who asked. */
+export class Controls {
+  constructor(
+    private readonly core: Core,
+    private readonly reloader: Reloader,
+  ) {
+    const { bus } = core.services;
+    bus.on(RELOAD, (by) => this.#reload(by.string!));
+    bus.on(ACTION, (body) => {
+      const { action, name, by } = body.decode() as { action: ServerAction; name: string; by: string };
+      const server = core.generation.servers.get(name);
+      if (server) void this.#act(action, server, by);
+    });
+  }
+
+  async reload(by: string): Promise<ReloadResult> {
+    await this.core.services.bus.inform(RELOAD, by);
+    return this.#reload(by);
+  }
+
+  /** Gives notes on what did not go well here. The others go first, as one of them may own its connection. */
+  async act(action: ServerAction, server: ConfiguredServer, by: string): Promise<string[]> {
+    const { bus, clock } = this.core.services;
+    await bus.inform(ACTION, { action, name: server.config.name, by });
+    const notes = await within(clock, PATIENCE_MS, this.#act(action, server, by));
+    return notes ?? [`It has not answered after ${PATIENCE_MS / 1000} s`];
+  }
+
+  #reload(by: string): ReloadResult {
+    this.core.services.log.info("an admin asked for a reload", { by });
+    return this.reloader.reload();
+  }
+
+  async #act(action: ServerAction, server: ConfiguredServer, by: string): Promise<string[]> {
+    const { upstream, stats, log } = server;
+    log.info(`an admin asked for a ${action}`, { by });
+    if (action === "refresh") return this.#refresh(server);
+    server.resetCircuits();
+    if (action === "reset") return [];
+    upstream.signal({ kind: "restart" });
+    stats.isFailing = false;
+    stats.restarts++;
+    return this.#refresh(server).finally(() => stats.restarts--);
+  }
+
+  async #refresh({ serverCatalog, upstream }: ConfiguredServer): Promise<string[]> {
+    const feeds = [serverCatalog.description, ...LISTS.map((list) => serverCatalog.list(list))];
+    serverCatalog.reads.clear();
+    if (upstream.status.isPersonal) {
+      // Only its callers can list it, so they are told to.
+      for (const feed of feeds) feed.purge(undefined);
+      for (const feature of FEATURES)
+        this.core.services.listeners.announce(serverCatalog.name, feature, undefined);
+      return [];
+    }
+    for (const feed of feeds) feed.markStale(undefined);
+    const results = await Promise.all(feeds.map((feed) => feed.warm()));
+    const problem = results.find((result) => "reason" in result);
+    return problem ? [`It cannot be listed: ${problem.reason}`] : [];
+  }
+}

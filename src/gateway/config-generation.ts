@@ -1,0 +1,118 @@
+import { isDeepStrictEqual } from "node:util";
+import { Authenticator } from "../auth/authenticator.js";
+import { Catalog } from "../catalog/catalog.js";
+import { Namespaces } from "../catalog/namespaces.js";
+import type { ToolIndex } from "../search/tool-index.js";
+import type { Config, ServerConfig } from "../config/config.js";
+import { RequestGuard } from "../downstream/http/request-guard.js";
+import { createFetch } from "../net/fetch.js";
+import type { Accounts } from "../pipeline/accounts.js";
+import { auditCalls } from "../pipeline/audit-calls.js";
+import { logCalls, type Observer } from "../pipeline/observe.js";
+import { createPipeline, type Pipeline, type PipelineOptions } from "../pipeline/pipeline.js";
+import { countCalls } from "../pipeline/server-stats.js";
+import { Policy } from "../policy/policy.js";
+import { RateLimits } from "../policy/rate-limits.js";
+import type { Host } from "../protocol/call.js";
+import { InFlightCounter } from "../resilience/in-flight-counter.js";
+import { Audit } from "../telemetry/audit.js";
+import { createExactRedactor } from "../telemetry/redact.js";
+import { ConfiguredServer, type ServerServices } from "./configured-server.js";
+
+export interface GenerationServices extends ServerServices {
+  readonly accounts: Accounts;
+  readonly toolIndex: ToolIndex;
+  readonly baseUrl: () => string;
+  readonly inForce: () => ConfigGeneration;
+}
+
+/** Everything that follows from one version of the config. It is built whole, and then takes over at once. */
+export class ConfigGeneration {
+  readonly authenticator: Authenticator | undefined;
+  readonly requestGuard: RequestGuard;
+  readonly audit: Audit | undefined;
+  readonly servers: ReadonlyMap<string, ConfiguredServer>;
+  readonly catalog: Catalog;
+  readonly observers: readonly Observer[];
+  readonly pipeline: Pipeline;
+  /** Hides the config's secrets alone, for text that an admin must see as a model does. */
+  readonly redactSecrets: (text: string) => string;
+  readonly inFlight = new InFlightCounter();
+
+  /** What is unchanged since `previous` is taken over from it. */
+  constructor(
+    readonly config: Config,
+    services: GenerationServices,
+    previous: ConfigGeneration | undefined,
+  ) {
+    const { clock, log, secrets, outbound, store, traceIds, limits, history } = services;
+    const auth = typeof config.auth === "object" ? config.auth : undefined;
+    const fetch = createFetch(outbound, auth?.oidc ?? { proxy: undefined, ca: undefined }, clock);
+    this.authenticator = auth && new Authenticator(auth, { fetch, clock, log }, previous?.authenticator);
+    this.requestGuard = new RequestGuard(config, this.authenticator, services.baseUrl);
+    this.redactSecrets = createExactRedactor(config.secrets);
+    const keepsAudit = previous && isDeepStrictEqual(previous.config.audit, config.audit);
+    // The one step that can fail, so it comes before any that touches a running server.
+    this.audit = keepsAudit
+      ? previous.audit
+      : config.audit && new Audit(config.audit, { clock, log, redact: secrets.redact });
+
+    const namespaces = new Namespaces(config.servers, limits.maxNameLength);
+    const keepsNames = previous && isDeepStrictEqual(namesIn(previous.config), namesIn(config));
+    const serverFor = (each: ServerConfig): ConfiguredServer => {
+      const kept = previous?.servers.get(each.name);
+      if (kept?.config.fingerprint !== each.fingerprint || kept.config.hasAuth !== each.hasAuth)
+        return new ConfiguredServer(each, namespaces, services);
+      // An unprefixed name gains a prefix if it could pass for another server's.
+      if (!each.prefix && !keepsNames) kept.renewCatalog(namespaces);
+      return kept;
+    };
+    this.servers = new Map(config.servers.map((each) => [each.name, serverFor(each)]));
+
+    const serverCatalogs = [...this.servers.values()].map(({ serverCatalog }) => serverCatalog);
+    const terms = { namespaces, policy: new Policy(config), alwaysPrivate: auth !== undefined };
+    this.catalog = new Catalog(serverCatalogs, terms, services);
+    this.observers = [
+      countCalls(this.servers, history),
+      logCalls(log, clock, traceIds, config.logLevel === "debug"),
+      ...(this.audit ? [auditCalls(this.audit, traceIds, config.audit!.arguments)] : []),
+    ];
+    const { catalog, servers, observers, inFlight } = this;
+    const rateLimits = new RateLimits(config.rateLimits, store);
+    this.pipeline = createPipeline({
+      ...services,
+      catalog,
+      servers,
+      observers,
+      inFlight,
+      rateLimits,
+      routeAgain: routeAgainAfter(this, services),
+    });
+  }
+
+  /** A host that was admitted some time ago, with the groups that its key now has. */
+  refreshed(host: Host): Host {
+    const caller = this.authenticator?.current(host.caller);
+    return caller && caller !== host.caller ? { ...host, caller } : host;
+  }
+
+  admits({ caller }: Pick<Host, "caller">): boolean {
+    return this.authenticator ? this.authenticator.current(caller) !== undefined : !caller.authenticated;
+  }
+}
+
+/** Made outside the constructor, where a closure would keep every earlier config in memory through `previous`. */
+function routeAgainAfter(
+  generation: ConfigGeneration,
+  { inForce }: GenerationServices,
+): PipelineOptions["routeAgain"] {
+  return (call) => {
+    const current = inForce();
+    if (current === generation || !current.admits(call.host)) return undefined;
+    return current.pipeline.route({ ...call, host: current.refreshed(call.host) });
+  };
+}
+
+function namesIn({ servers }: Config): string[] {
+  return servers.map(({ name }) => name).sort();
+}

@@ -1,0 +1,204 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { Credentials } from "../auth/upstream/credentials.js";
+import { inBatches, HostListeners } from "../catalog/listeners.js";
+import { Pins } from "../pins/pins.js";
+import { ToolIndex } from "../search/tool-index.js";
+import type { ServerCatalog } from "../catalog/server-catalog.js";
+import { joinCluster, type Cluster } from "../cluster/cluster.js";
+import type { Config } from "../config/config.js";
+import type { OidcConfig } from "../config/identity-config.js";
+import type { Service } from "../downstream/service.js";
+import { createFetch } from "../net/fetch.js";
+import { AccountChanges } from "../pipeline/accounts.js";
+import type { Host } from "../protocol/call.js";
+import { FEATURES } from "../protocol/mcp.js";
+import { discover } from "./discovery.js";
+import { ConfigGeneration, type GenerationServices } from "./config-generation.js";
+import type { ProcessServices } from "./process-services.js";
+import { DrainingServers } from "./draining-servers.js";
+import type { ConfiguredServer } from "./configured-server.js";
+import { serviceOf } from "./service.js";
+
+const FAREWELL_MS = 1000;
+
+/** Everything behind the endpoints that hosts connect to. */
+export class Core {
+  readonly services: GenerationServices;
+  readonly service: Service;
+  generation: ConfigGeneration;
+  /** The origin that is listened on, once there is one. */
+  origin = "";
+  /** Settles when no call is left under any earlier config. */
+  #pastGenerationsIdle: Promise<unknown> = Promise.resolve();
+  readonly #closingAudits = new Set<Promise<unknown>>();
+  readonly #drainingServers: DrainingServers;
+
+  constructor(config: Config, processServices: ProcessServices) {
+    const { clock, outbound, store } = processServices;
+    this.#drainingServers = new DrainingServers(
+      clock,
+      processServices.sealer,
+      processServices.limits.inputTimeoutMs,
+    );
+    const baseUrl = (): string => this.generation.config.listen.publicUrl ?? this.origin;
+    const credentials = new Credentials({
+      ...processServices,
+      baseUrl,
+      fetchFor: (settings) => createFetch(outbound, settings, clock),
+      oidc: () => this.oidc,
+      changed: (server, callerId) => this.#accountChanged(server, callerId),
+    });
+    this.services = {
+      ...processServices,
+      baseUrl,
+      inForce: () => this.generation,
+      credentials,
+      definitions: new Pins({
+        ...processServices,
+        servers: () => this.generation.servers,
+        announce: (server) => this.services.listeners.announce(server, "tools", undefined),
+      }),
+      toolIndex: new ToolIndex(),
+      listeners: new HostListeners(clock, (given, server, feature) => {
+        const { catalog } = this.generation;
+        const host = this.generation.refreshed(given);
+        return feature ? catalog.lists(host, server, feature) : catalog.reaches(host, server);
+      }),
+      accounts: {
+        changes: new AccountChanges(clock),
+        linkFor: (server, caller) => credentials.linkFor(server, caller),
+      },
+      cluster: store.isShared ? this.#joinCluster(processServices) : undefined,
+    };
+    this.generation = new ConfigGeneration(config, this.services, undefined);
+    const service = serviceOf(this.services, this.services.inForce);
+    this.service = {
+      ...service,
+      handle: (call) =>
+        this.#drainingServers.intercept(call, this.generation) ?? this.generation.pipeline.handle(call),
+      endpointKind: (name, caller) =>
+        service.endpointKind(name, caller) ??
+        (this.#drainingServers.wasReached(name, caller) ? "server" : undefined),
+    };
+  }
+
+  get oidc(): OidcConfig | undefined {
+    const { auth } = this.generation.config;
+    return typeof auth === "object" ? auth.oidc : undefined;
+  }
+
+  async start(): Promise<void> {
+    await Promise.all([this.services.bus.start(), this.services.credentials.start()]);
+  }
+
+  /** Settles when every server has been listed once, or has failed. */
+  async discover(previous?: ConfigGeneration): Promise<void> {
+    const { servers, catalog } = this.generation;
+    await Promise.all(
+      [...servers.values()].map((server) => {
+        const isNew = previous?.catalog.serverCatalog(server.config.name) !== server.serverCatalog;
+        return discover(server, isNew, catalog.terms.policy, this.services.clock);
+      }),
+    );
+  }
+
+  /** Throws, having changed nothing, if the config cannot be put into force. */
+  swap(config: Config): void {
+    const previous = this.generation;
+    const next = (this.generation = new ConfigGeneration(config, this.services, previous));
+    this.#drainingServers.note(previous, next);
+    this.services.activity.endStreamsOf((caller) => !next.admits({ caller }));
+    inBatches(this.services.listeners.all(), (listener) => {
+      if (seesChange(listener.host, previous, next))
+        for (const feature of FEATURES) listener.listChanged(feature);
+    });
+    void this.discover(previous);
+
+    const idle = this.#pastGenerationsIdle.then(() => previous.inFlight.idle());
+    this.#pastGenerationsIdle = idle;
+    if (previous.audit && previous.audit !== next.audit) {
+      const closing: Promise<unknown> = idle
+        .then(() => previous.audit!.close())
+        .finally(() => this.#closingAudits.delete(closing));
+      this.#closingAudits.add(closing);
+    }
+    for (const [name, server] of previous.servers)
+      if (next.servers.get(name) !== server) void this.#retire(server, idle);
+  }
+
+  async close(): Promise<void> {
+    const { outbound, processes, cluster, store, definitions } = this.services;
+    const servers = [...this.generation.servers.values()];
+    // Ending a session is a courtesy, which an upstream that hangs must not turn into a wait.
+    await briefly(Promise.all(servers.map((server) => server.close({ drain: false }))));
+    outbound.close();
+    await Promise.all([
+      // In this order, so that no other replica starts a process beside one that is still ending here.
+      processes.endAll().then(() => cluster && briefly(cluster.leave())),
+      briefly(definitions.close()),
+      this.generation.audit?.close(),
+      this.services.tracing?.close(),
+      ...this.#closingAudits,
+    ]);
+    await store.close();
+  }
+
+  #joinCluster(processServices: ProcessServices): Cluster {
+    const { activity, limits } = processServices;
+    return joinCluster({
+      ...processServices,
+      inputTimeoutMs: limits.inputTimeoutMs,
+      isDraining: () => activity.isDraining,
+      running(cancellation, work) {
+        const place = activity.callStarted(cancellation);
+        return work.finally(() => activity.callEnded(place));
+      },
+      members: () => [...this.generation.servers.values()].map(({ member }) => member!),
+      member: (name, orRemoved) =>
+        (this.generation.servers.get(name) ?? (orRemoved ? this.#drainingServers.server(name) : undefined))
+          ?.member,
+    });
+  }
+
+  /** `idle` settles when no call is left under the configs that had the server. */
+  async #retire(server: ConfiguredServer, idle: Promise<unknown>): Promise<void> {
+    const { name, fingerprint } = server.config;
+    // Queued calls go to an edited server's successor. A removed one has none, so they run first.
+    if (!this.generation.servers.has(name)) await server.stats.cap.idle();
+    void server.close({ drain: true });
+    await idle;
+    if (this.generation.servers.get(name)?.config.fingerprint !== fingerprint) server.serverCatalog.discard();
+    if (!this.generation.servers.has(name)) await this.services.definitions.release(name);
+  }
+
+  #accountChanged(name: string, callerId: string): void {
+    const { listeners, accounts } = this.services;
+    const server = this.generation.servers.get(name);
+    server?.upstream.signal({ kind: "account_changed", callerId });
+    server?.serverCatalog.reads.forget(callerId);
+    for (const feature of FEATURES)
+      listeners.announce(name, feature, { key: "", callerId, session: undefined });
+    accounts.changes.changed(name, callerId);
+  }
+}
+
+function briefly(farewell: Promise<unknown>): Promise<unknown> {
+  return Promise.race([farewell, delay(FAREWELL_MS, undefined, { ref: false })]);
+}
+
+function seesChange(host: Host, before: ConfigGeneration, after: ConfigGeneration): boolean {
+  const sight = (generation: ConfigGeneration): [string, readonly ServerCatalog[]] => {
+    const current = generation.refreshed(host);
+    const { catalog } = generation;
+    return [
+      `${catalog.scopeOf(current).key} ${catalog.alwaysListed(current)?.key}`,
+      catalog.serverCatalogsFor(current),
+    ];
+  };
+  const [[oldRights, oldServerCatalogs], [rights, serverCatalogs]] = [sight(before), sight(after)];
+  return (
+    rights !== oldRights ||
+    serverCatalogs.length !== oldServerCatalogs.length ||
+    serverCatalogs.some((serverCatalog, index) => serverCatalog !== oldServerCatalogs[index])
+  );
+}

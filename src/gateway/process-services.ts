@@ -1,0 +1,107 @@
+import { createCache, type Cache } from "../catalog/cache.js";
+import type { FirstList } from "../catalog/starts.js";
+import { createLinks, type Links } from "../catalog/uri-resolver.js";
+import type { Config } from "../config/config.js";
+import { Activity } from "../downstream/activity.js";
+import { Outbound } from "../net/outbound.js";
+import type { Clock } from "../protocol/clock.js";
+import { JsonReader } from "../json/reader.js";
+import { TraceIds } from "../protocol/trace.js";
+import { Intake } from "../resilience/intake.js";
+import { Pacer } from "../resilience/pacer.js";
+import { Bus } from "../store/bus.js";
+import { Continuity } from "../store/continuity.js";
+import { openDataDir } from "../store/data-dir.js";
+import { openStore } from "../store/open.js";
+import { Sealer } from "../store/sealer.js";
+import type { Store } from "../store/store.js";
+import type { Log } from "../telemetry/log.js";
+import { RecentCalls } from "../telemetry/recent-calls.js";
+import type { KnownSecrets } from "../telemetry/secrets.js";
+import { ServerLogs } from "../telemetry/server-logs.js";
+import { startTracing, type Tracing } from "../telemetry/tracing.js";
+import { ConnectionQuota } from "../upstream/connection-quota.js";
+import { ParkedCalls } from "../upstream/parked-calls.js";
+import { ProcessLocks } from "../upstream/process-lock.js";
+import { Processes } from "../upstream/transports/process-tree.js";
+import type { UpstreamServices } from "../upstream/session-pool.js";
+import { descriptorLimit } from "./descriptors.js";
+import { History } from "./history.js";
+
+/** What the gateway is given from outside. */
+export interface ProcessOptions {
+  readonly clock: Clock;
+  readonly log: Log;
+  /** What `log` redacts by. */
+  readonly secrets: KnownSecrets;
+  readonly env: NodeJS.ProcessEnv;
+}
+
+/** The parts that no reload replaces. */
+export interface ProcessServices extends ProcessOptions, UpstreamServices {
+  readonly sealer: Sealer;
+  readonly store: Store;
+  readonly bus: Bus;
+  readonly cache: Cache;
+  readonly firstList: FirstList;
+  readonly pacer: Pacer;
+  readonly links: Links;
+  readonly activity: Activity;
+  readonly traceIds: TraceIds;
+  readonly tracing: Tracing | undefined;
+  readonly history: History;
+  readonly serverLogs: ServerLogs;
+}
+
+export async function startProcessServices(
+  config: Config,
+  options: ProcessOptions,
+): Promise<ProcessServices> {
+  const { clock, secrets, env } = options;
+  const serverLogs = new ServerLogs(clock, secrets.redact);
+  const log = serverLogs.tap(options.log);
+  const { limits, dataDir } = config;
+  const continuity = new Continuity({
+    dataDir,
+    url: config.store,
+    isSecretSet: config.secret !== undefined,
+    log,
+  });
+  const { secret } = openDataDir(dataDir);
+  const sealer = new Sealer(config.secret ?? secret);
+  const store = await openStore({ dataDir, url: config.store, clock, log });
+  const bus = new Bus(store, clock, log);
+  const traceIds = new TraceIds();
+  const history = new History(clock.now(), new RecentCalls(traceIds));
+  await history.watch(store);
+  await continuity.watch(store, sealer);
+  const activity = new Activity(limits, clock, store.isShared, descriptorLimit());
+  return {
+    ...options,
+    log,
+    serverLogs,
+    limits,
+    store,
+    bus,
+    history,
+    sealer,
+    // An upstream's stray byte is mended: it would make a strict host drop a stream that other upstreams share.
+    reader: new JsonReader(limits.maxDepth, false),
+    intake: new Intake(limits.maxBufferedBytes, clock),
+    outbound: new Outbound(env),
+    processes: new Processes(),
+    parked: new ParkedCalls(limits.maxParkedCalls, activity.bytes, bus.replica),
+    locks: new ProcessLocks(clock, limits.shutdownMs),
+    connectionQuotas: {
+      processes: new ConnectionQuota("maxProcesses", limits.maxProcesses, clock),
+      connections: new ConnectionQuota("maxConnections", limits.maxConnections, clock),
+    },
+    cache: createCache(limits.cacheBytes),
+    firstList: { isServed: false },
+    links: createLinks(),
+    pacer: new Pacer(),
+    activity,
+    traceIds,
+    tracing: await startTracing(options),
+  };
+}

@@ -1,0 +1,93 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Config } from "../config/config.js";
+import { explain } from "../config/issue.js";
+import { ServerEntriesError, type LoadedConfig } from "../config/load.js";
+import type { Timer } from "../protocol/clock.js";
+import { ConfigWatcher } from "./config-watcher.js";
+import type { Core } from "./core.js";
+import { reconcile } from "./reconcile.js";
+
+/** A config may be bad only for want of a file that it names, which is not watched until the config has loaded. */
+const RETRY_MS = 5000;
+
+export type ReloadResult =
+  { readonly ok: true; readonly notes: readonly string[] } | { readonly ok: false; readonly error: string };
+
+/**
+ * Loads the config again when it changes, or when told to. A mistake within a server's entry costs only that
+ * server, and any other leaves the old config serving.
+ */
+export class Reloader {
+  readonly #watcher: ConfigWatcher;
+  #retry: Timer | undefined;
+
+  constructor(
+    private readonly core: Core,
+    private readonly load: () => LoadedConfig,
+    private readonly applied: (config: Config) => void,
+  ) {
+    this.#watcher = new ConfigWatcher(core.services.clock, () => this.reload());
+    this.#watcher.watch(core.generation.config.files);
+  }
+
+  /** `reported` is an error that need not be logged again. */
+  reload(reported?: string): ReloadResult {
+    this.#retry?.cancel();
+    const { core } = this;
+    const { log, secrets, activity, clock, history } = core.services;
+    const running = core.generation.config;
+    if (activity.isDraining) return { ok: false, error: "The gateway is shutting down" };
+    this.#watcher.watch(running.files);
+    try {
+      const { loaded, mistakes } = this.#load(running);
+      secrets.learn(loaded.config.secrets);
+      const { config, deferred } = reconcile(running, loaded.config);
+      if (!isDeepStrictEqual(config.files, running.files)) this.#watcher.watch(config.files);
+      core.swap(config);
+      this.applied(config);
+      const notes = [
+        ...loaded.warnings.map(explain),
+        ...deferred.map((key) => `${key} has changed, which takes a restart`),
+      ];
+      for (const note of notes) log.warn(note);
+      if (mistakes === undefined) {
+        history.reloadApplied();
+        log.info("config reloaded");
+        return { ok: true, notes: notes.map(secrets.redact) };
+      }
+      // This needs no retry, as the files that the entries name are watched, present or not.
+      const error = secrets.redact(mistakes);
+      history.reloadFailed(error);
+      log.error(`config reloaded in part\n${error}`);
+      return { ok: false, error };
+    } catch (cause) {
+      const error = secrets.redact((cause as Error).message);
+      if (error !== reported) {
+        history.reloadFailed(error);
+        log.error(`config not reloaded; the last good one is still serving\n${error}`);
+      }
+      this.#retry = clock.after(RETRY_MS, () => this.reload(error));
+      return { ok: false, error };
+    }
+  }
+
+  close(): void {
+    this.#retry?.cancel();
+    this.#watcher.close();
+  }
+
+  #load(running: Config): { loaded: LoadedConfig; mistakes?: string } {
+    try {
+      return { loaded: this.load() };
+    } catch (error) {
+      if (!(error instanceof ServerEntriesError)) throw error;
+      const loaded = error.rest(running);
+      const fates = error.servers.map((name) =>
+        loaded.config.servers.some((server) => server.name === name)
+          ? `"${name}" keeps its last good connection`
+          : `"${name}" is not served`,
+      );
+      return { loaded, mistakes: `${error.message}\n${fates.join("; ")}. The rest of the file is in force.` };
+    }
+  }
+}

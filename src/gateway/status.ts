@@ -1,0 +1,82 @@
+import { LISTS, PROMPTS, RESOURCES, TEMPLATES, TOOLS, VERSION, type ListKind } from "../protocol/mcp.js";
+import type { FairQuota } from "../resilience/fair-quota.js";
+import type { PoolStatus, ServerStatus, Status } from "../telemetry/status.js";
+import type { Core } from "./core.js";
+import { healthOf } from "./health.js";
+import type { ConfiguredServer } from "./configured-server.js";
+
+/** The one account of the gateway's state, from which the metrics and every other view of it are made. */
+export function statusOf({ services, generation }: Core): Status {
+  const { activity, connectionQuotas, cache, clock, history, parked, secrets, store } = services;
+  const now = clock.monotonic();
+  return {
+    version: VERSION,
+    at: clock.now(),
+    startedAt: history.startedAt,
+    isDraining: activity.isDraining,
+    store: { isShared: store.isShared, isAvailable: history.isStoreAvailable },
+    reloads: { ...history.reloads },
+    pools: {
+      calls: poolStatus(activity.requests),
+      bufferedBytes: poolStatus(activity.bytes),
+      sessions: { ...poolStatus(activity.sessions), used: activity.countSessions() },
+      streams: poolStatus(activity.streams),
+      subscriptionBytes: poolStatus(activity.subscriptions),
+      processes: poolStatus(connectionQuotas.processes),
+      connections: poolStatus(connectionQuotas.connections),
+      parkedCalls: poolStatus(parked.pool),
+    },
+    cacheBytes: cache.calculatedSize,
+    unrouted: history.unrouted.figures(),
+    servers: [...generation.servers.values()].map((server) => serverStatus(server, now, secrets.redact)),
+  };
+}
+
+function poolStatus({ setting, limit, used, refused }: FairQuota): PoolStatus {
+  return { setting, limit, used, shed: refused };
+}
+
+function serverStatus(server: ConfiguredServer, now: number, redact: (text: string) => string): ServerStatus {
+  const { config, upstream, serverCatalog } = server;
+  const { breaker, cap, calls, lastError } = server.stats;
+  const { state, reason } = healthOf(server, now);
+  const count = (list: ListKind): number => serverCatalog.list(list).base?.entries.length ?? 0;
+  const lookups = (kind: "hits" | "misses"): number =>
+    LISTS.reduce(
+      (sum, list) => sum + serverCatalog.list(list).counts[kind],
+      serverCatalog.description.counts[kind],
+    );
+  return {
+    name: config.name,
+    transport: config.transport.type,
+    state,
+    reason: reason && redact(reason),
+    era: upstream.status.era,
+    lastError: lastError && {
+      code: lastError.failure.code,
+      reason: redact(lastError.failure.reason),
+      at: lastError.at,
+    },
+    circuit: breaker.state(),
+    openCircuits: breaker.openCircuits().map(redact),
+    addresses: upstream.status.addresses.map(({ url, era, outage, isOpen, running }) => ({
+      url: redact(url),
+      isUp: era !== undefined && !outage && !isOpen,
+      reason: outage && redact(outage.reason),
+      running,
+    })),
+    running: cap.running(),
+    queued: cap.queued(),
+    items: {
+      tools: count(TOOLS),
+      prompts: count(PROMPTS),
+      resources: count(RESOURCES),
+      templates: count(TEMPLATES),
+    },
+    cache: {
+      lists: { hits: lookups("hits"), misses: lookups("misses") },
+      reads: { ...serverCatalog.reads.counts },
+    },
+    calls: calls.figures(),
+  };
+}

@@ -1,0 +1,43 @@
+import { isUtf8 } from "node:buffer";
+import { Json } from "./json.js";
+import { JsonError } from "./scanner.js";
+import { joined, lengthOf, type Pieces } from "./pieces.js";
+
+const SMALLEST_BORROWED = 64 * 1024;
+const LARGEST_BORROWED = 16 * 1024 * 1024;
+
+/**
+ * Reads messages that arrive in pieces. Joining a large one into a new buffer costs more in garbage
+ * collection than the rest of its journey, so it is scanned in a buffer that is used again and again, and
+ * its long values go on as the pieces that they came in.
+ */
+export class JsonReader {
+  #scratch = Buffer.alloc(0);
+
+  /** Without `requireUtf8`, stray bytes are replaced. */
+  constructor(
+    private readonly maxDepth: number,
+    private readonly requireUtf8: boolean,
+  ) {}
+
+  /** Takes ownership of the pieces. Throws a `JsonError` unless they are one JSON value. */
+  read(pieces: Pieces): Json {
+    const length = lengthOf(pieces);
+    const borrows = pieces.length > 1 && length >= SMALLEST_BORROWED && length <= LARGEST_BORROWED;
+    const bytes = borrows ? this.#copied(pieces, length) : joined(pieces);
+    if (!isUtf8(bytes)) {
+      if (this.requireUtf8) throw new JsonError("syntax", "invalid JSON: it is not UTF-8");
+      return Json.parse(Buffer.from(bytes.toString()), this.maxDepth);
+    }
+    const json = Json.parse(bytes, this.maxDepth);
+    return borrows ? json.movedTo(pieces) : json;
+  }
+
+  #copied(pieces: Pieces, length: number): Buffer {
+    if (this.#scratch.length < length)
+      this.#scratch = Buffer.allocUnsafeSlow(2 ** Math.ceil(Math.log2(length)));
+    let at = 0;
+    for (const piece of pieces) at += piece.copy(this.#scratch, at);
+    return this.#scratch.subarray(0, length);
+  }
+}

@@ -1,0 +1,73 @@
+import { within, type Clock, type Timer } from "../protocol/clock.js";
+import { Backoff } from "../resilience/backoff.js";
+import type { Log } from "../telemetry/log.js";
+import type { Ledger } from "./ledger.js";
+import type { RecordPage } from "./page.js";
+
+/** How long a list waits for the store. After that it goes without the tools, and they are announced later. */
+const PATIENCE_MS = 2000;
+
+/** What this process knows to be approved on one server. Whatever it does not know of is withheld. */
+export class Approvals {
+  readonly #known = new Set<string>();
+  readonly #backoff = new Backoff();
+  #loading: Promise<unknown> | undefined;
+  #retry: Timer | undefined;
+  #isClosed = false;
+  #announced = 0;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly clock: Clock,
+    private readonly log: Log,
+    private readonly announce: () => void,
+  ) {}
+
+  /** Goes up with each approval. */
+  get revision(): number {
+    return this.#known.size;
+  }
+
+  has(tool: string, digest: string): boolean {
+    return this.#known.has(digest + tool);
+  }
+
+  /** Settles when they have first been read, or could not be. */
+  ready(): Promise<unknown> {
+    return (this.#loading ??= within(this.clock, PATIENCE_MS, this.#load()));
+  }
+
+  /** Reads them again, if they have ever been needed. */
+  async refresh(): Promise<void> {
+    if (this.#loading) await this.#load();
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#retry?.cancel();
+  }
+
+  async #load(): Promise<void> {
+    try {
+      await this.ledger.read((page) => this.#learn(page));
+      this.#backoff.reset();
+    } catch (error) {
+      this.#tryLater(error);
+    }
+    if (this.revision > this.#announced) this.announce();
+    this.#announced = this.revision;
+  }
+
+  #learn(page: RecordPage): void {
+    for (const [tool, digest] of page.approvals()) this.#known.add(digest + tool);
+  }
+
+  #tryLater(error: unknown): void {
+    if (this.#retry || this.#isClosed) return;
+    this.log.warn("approvals cannot be read, so tools not known to be approved are withheld", { error });
+    this.#retry = this.clock.after(this.#backoff.next(), () => {
+      this.#retry = undefined;
+      void this.#load();
+    });
+  }
+}

@@ -1,0 +1,234 @@
+import type { DefinitionChange } from "../catalog/definition-change.js";
+
+const MAX_HISTORY = 32;
+const MAX_HISTORY_LENGTH = 512 * 1024;
+const MAX_TOOLS = 1024;
+const MAX_TOOLS_LENGTH = 2 * 1024 * 1024;
+const MAX_APPROVALS_PER_TOOL = 100;
+/** Of one tool's definitions that were found on callers' own connections. */
+const MAX_WAITING = 8;
+/** After this long such a definition gives up its place to a newer one. */
+const PLACE_HELD_MS = 86_400_000;
+
+/** The circumstances in which a list was fetched. */
+export interface Sighting {
+  /** Who is given this list: the hosts of one profile, or if `isOwn`, one caller. */
+  readonly audience: string;
+  readonly isOwn: boolean;
+  readonly isPinned: boolean;
+  /** When the fetch began. */
+  readonly at: number;
+}
+
+export interface SeenTool {
+  readonly digest: string;
+  wording(): string;
+}
+
+export interface Change extends Omit<DefinitionChange, "server" | "diff"> {
+  readonly before: string | undefined;
+  readonly after: string;
+}
+
+interface Version {
+  readonly digest: string;
+  readonly wording: string;
+  /** The profiles that were last given it: since which of the tool's turns, and since when. */
+  readonly audiences: Record<string, { readonly turn: number; readonly at: number }>;
+  /** The caller on whose own connection it was found. */
+  readonly finder?: string;
+  waitsSince?: number;
+}
+
+interface ToolRecord {
+  readonly tool: string;
+  turn: number;
+  /** The last to be seen is last. */
+  versions: Version[];
+  approvals: { readonly digest: string; readonly by: string }[];
+  approvedWording?: string;
+}
+
+/**
+ * The record of some of one server's tools, which is read and written as one value. Each profile is followed
+ * apart, so a tool that differs between them is not taken to change back and forth.
+ */
+export class RecordPage {
+  readonly #tools: Map<string, ToolRecord>;
+  readonly #history: Change[];
+
+  constructor(text: string | undefined) {
+    const { tools = [], history = [] } = JSON.parse(text ?? "{}") as {
+      tools?: ToolRecord[];
+      history?: Change[];
+    };
+    this.#tools = new Map(tools.map((record) => [record.tool, record]));
+    this.#history = history;
+  }
+
+  /** Absent if there is nothing to keep. */
+  serialise(): string | undefined {
+    if (this.#tools.size + this.#history.length === 0) return undefined;
+    return JSON.stringify({ tools: [...this.#tools.values()], history: this.#history });
+  }
+
+  approvals(): [tool: string, digest: string][] {
+    return [...this.#tools.values()].flatMap(({ tool, approvals }) =>
+      approvals.map(({ digest }): [string, string] => [tool, digest]),
+    );
+  }
+
+  pending(): Change[] {
+    return [...this.#tools.values()].flatMap((record) =>
+      record.versions.filter(waits).map((version) => waitingChange(record, version)),
+    );
+  }
+
+  /** The newest first. */
+  history(): Change[] {
+    return this.#history.toReversed();
+  }
+
+  /** `listed` are all of this page's tools that the list has. A server's very first list is no change. */
+  see(listed: ReadonlyMap<string, SeenTool>, sighting: Sighting, isFirst: boolean): void {
+    const hasRoom = this.#makeRoom();
+    for (const record of this.#tools.values()) {
+      if (!listed.has(record.tool)) this.#leave(record, sighting);
+    }
+    for (const [tool, seen] of listed) {
+      if (sighting.isOwn && !hasRoom && !this.#tools.has(tool)) continue;
+      const record = this.#tools.get(tool) ?? { tool, turn: 0, versions: [], approvals: [] };
+      this.#tools.set(tool, record);
+      if (sighting.isOwn) this.#seeOwn(record, seen, sighting);
+      else this.#seeShared(record, seen, sighting, isFirst);
+      // The last one stays in any case, as what the next is compared with.
+      record.versions = record.versions.filter(
+        (each, index, all) => isInUse(each) || index === all.length - 1,
+      );
+    }
+  }
+
+  /** Says whether that definition was waiting. */
+  approve(tool: string, digest: string, by: string): boolean {
+    const record = this.#tools.get(tool);
+    const version = record?.versions.find((each) => each.digest === digest && waits(each));
+    if (!record || !version) return false;
+    this.#remember({ ...waitingChange(record, version), state: "approved", approvedBy: by });
+    version.waitsSince = undefined;
+    record.approvals = [...record.approvals, { digest, by }].slice(-MAX_APPROVALS_PER_TOOL);
+    record.approvedWording = version.wording;
+    return true;
+  }
+
+  #seeShared(record: ToolRecord, seen: SeenTool, sighting: Sighting, isFirst: boolean): void {
+    const { tool, versions } = record;
+    const { digest } = seen;
+    const { audience, at, isPinned } = sighting;
+    const last = versions.find((each) => each.audiences[audience]);
+    const since = last?.audiences[audience];
+    const known = versions.find((each) => each.digest === digest);
+    // Answers can overtake each other, also between replicas.
+    if (since && at < since.at && known !== last) return;
+    const version = known ?? { digest, wording: seen.wording(), audiences: {} };
+    const approval = record.approvals.find((each) => each.digest === digest);
+    if (isPinned && !approval) version.waitsSince ??= at;
+    if (version === last) return;
+
+    // If another profile has come to it since, the change has been recorded.
+    const isNews = !known || (since && Object.values(known.audiences).every(({ turn }) => turn < since.turn));
+    const before = (last ?? versions.at(-1))?.wording;
+    this.#leave(record, sighting);
+    version.audiences[audience] = { turn: ++record.turn, at };
+    record.versions = [...versions.filter((each) => each !== version), version];
+    if (!isNews || isFirst || (isPinned && !approval)) return;
+    const state = isPinned ? "approved" : "recorded";
+    const approvedBy = isPinned ? approval?.by : undefined;
+    this.#remember({ tool, digest, at, state, approvedBy, before, after: version.wording });
+  }
+
+  #seeOwn(record: ToolRecord, seen: SeenTool, sighting: Sighting): void {
+    const { digest } = seen;
+    const { audience, at } = sighting;
+    const known = record.versions.find((each) => each.digest === digest);
+    if (known?.finder !== audience) this.#leave(record, sighting);
+    if (record.approvals.some((each) => each.digest === digest)) return;
+    if (known) return void (known.waitsSince ??= at);
+    const found = record.versions.filter((each) => each.finder !== undefined && waits(each));
+    if (found.length >= MAX_WAITING) {
+      if (at - found[0]!.waitsSince! < PLACE_HELD_MS) return;
+      this.#stopWaiting(record, found[0]!);
+    }
+    record.versions.push({
+      digest,
+      wording: seen.wording(),
+      audiences: {},
+      finder: audience,
+      waitsSince: at,
+    });
+  }
+
+  /** The audience no longer has the definition that it had. */
+  #leave(record: ToolRecord, { audience, at }: Sighting): void {
+    for (const version of record.versions) {
+      const since = version.audiences[audience];
+      if (since ? at < since.at : version.finder !== audience || hasAudience(version)) continue;
+      delete version.audiences[audience];
+      this.#stopWaiting(record, version);
+    }
+  }
+
+  #stopWaiting(record: ToolRecord, version: Version): void {
+    if (waits(version)) this.#remember({ ...waitingChange(record, version), state: "recorded" });
+    version.waitsSince = undefined;
+  }
+
+  #remember(change: Change): void {
+    const history = this.#history;
+    history.push(change);
+    const length = (): number => sum(history.map(({ before = "", after }) => before.length + after.length));
+    while (history.length > MAX_HISTORY || (history.length > 1 && length() > MAX_HISTORY_LENGTH))
+      history.shift();
+  }
+
+  /** Forgets tools that are no longer listed, those never approved first. Says whether that was enough. */
+  #makeRoom(): boolean {
+    const records = [...this.#tools.values()];
+    let length = sum(records.map(lengthOf));
+    const hasRoom = (): boolean => this.#tools.size < MAX_TOOLS && length < MAX_TOOLS_LENGTH;
+    const gone = records.filter(({ versions }) => !versions.some(isInUse));
+    for (const record of gone.sort((a, b) => a.approvals.length - b.approvals.length)) {
+      if (hasRoom()) break;
+      this.#tools.delete(record.tool);
+      length -= lengthOf(record);
+    }
+    return hasRoom();
+  }
+}
+
+function waits({ waitsSince }: Version): boolean {
+  return waitsSince !== undefined;
+}
+
+function hasAudience({ audiences }: Version): boolean {
+  return Object.keys(audiences).length > 0;
+}
+
+function isInUse(version: Version): boolean {
+  return waits(version) || hasAudience(version);
+}
+
+/** It is compared with what was last approved, so that nothing slips in by way of a version that never was. */
+function waitingChange(
+  { tool, approvedWording }: ToolRecord,
+  { digest, wording, waitsSince }: Version,
+): Change {
+  return { tool, digest, at: waitsSince!, state: "pending", before: approvedWording, after: wording };
+}
+
+function lengthOf({ tool, versions, approvedWording = "" }: ToolRecord): number {
+  return tool.length + approvedWording.length + sum(versions.map(({ wording }) => wording.length));
+}
+
+function sum(numbers: readonly number[]): number {
+  return numbers.reduce((total, each) => total + each, 0);
+}

@@ -1,0 +1,149 @@
+import type { CatalogEntry, ServerList } from "../catalog/server-list.js";
+import type { Postings } from "./postings.js";
+import type { Vocabulary } from "./vocabulary.js";
+
+/** More than any sum of words can reach. */
+const EXACT_NAME = 1e6;
+const SERVER_SHARE = 0.5;
+const SAME_OPERATION = 1.25;
+/** Below BM25's 1, since the rarest words of a task are often only its circumstances. */
+const RARITY_EXPONENT = 0.6;
+
+export interface Hit {
+  readonly server: string;
+  readonly entry: CatalogEntry;
+}
+
+export interface IndexedPart {
+  readonly server: string;
+  readonly part: ServerList;
+  readonly postings: Postings;
+}
+
+/** Stems that may stand for one word of a query, each with the share of a true match that it earns. */
+export type Readings = readonly (readonly [term: string, share: number])[];
+
+/** The scores of one search, by BM25F. Only allowed tools are counted, so the others leave no trace. */
+export class Ranking {
+  /** Tools are numbered through all parts. This is each part's first number. */
+  readonly #starts: number[] = [];
+  readonly #allowed: Uint8Array;
+  readonly #scores: Float64Array;
+  /** What the word in hand earns each tool. */
+  readonly #gains: Float64Array;
+  readonly #matches = new Map<string, number[]>();
+  #allowedCount = 0;
+
+  constructor(
+    private readonly parts: readonly IndexedPart[],
+    private readonly vocabulary: Vocabulary,
+    allows: (server: string, entry: CatalogEntry) => boolean,
+  ) {
+    const total = parts.reduce((sum, { part }) => sum + part.entries.length, 0);
+    this.#allowed = new Uint8Array(total);
+    this.#scores = new Float64Array(total);
+    this.#gains = new Float64Array(total);
+    let tool = 0;
+    for (const { server, part } of parts) {
+      this.#starts.push(tool);
+      for (const entry of part.entries)
+        this.#allowedCount += this.#allowed[tool++] = allows(server, entry) ? 1 : 0;
+    }
+  }
+
+  /** Whether an allowed tool has this stem. */
+  has(term: string): boolean {
+    return this.#matchesOf(term).length > 0;
+  }
+
+  /** Each tool earns its best reading. None counts as rarer than the first, which is the word as written. */
+  addWord(readings: Readings, weight: number): void {
+    if (!readings.some(([term]) => this.has(term))) return;
+    const [gains, scores] = [this.#gains.fill(0), this.#scores];
+    let written: number | undefined;
+    for (const [term, share] of readings) {
+      const matches = this.#matchesOf(term);
+      const count = matches.length / 2;
+      written ??= count;
+      if (count === 0) continue;
+      const holders = Math.max(count, written);
+      const rarity = Math.log(1 + (this.#allowedCount - holders + 0.5) / (holders + 0.5));
+      const worth = weight * share * rarity ** RARITY_EXPONENT;
+      for (let at = 0; at < matches.length; at += 2) {
+        const tool = matches[at]!;
+        gains[tool] = Math.max(gains[tool]!, worth * matches[at + 1]!);
+      }
+    }
+    for (let tool = 0; tool < scores.length; tool++) scores[tool]! += gains[tool]!;
+  }
+
+  /** Each match earns a share of its server's mean score, since a tool rarely repeats its server's subject. */
+  addServers(): void {
+    const totals = new Map<string, { score: number; tools: number }>();
+    this.parts.forEach(({ server, part }, index) => {
+      const total = totals.get(server) ?? { score: 0, tools: 0 };
+      totals.set(server, total);
+      const start = this.#starts[index]!;
+      for (let tool = start; tool < start + part.entries.length; tool++) {
+        total.score += this.#scores[tool]!;
+        total.tools += this.#allowed[tool]!;
+      }
+    });
+    this.parts.forEach(({ server, part }, index) => {
+      const { score, tools } = totals.get(server)!;
+      const start = this.#starts[index]!;
+      for (let tool = start; tool < start + part.entries.length; tool++)
+        if (this.#scores[tool]! > 0) this.#scores[tool]! += (SERVER_SHARE * score) / tools;
+    });
+  }
+
+  favour(operation: string): void {
+    this.parts.forEach(({ postings }, index) => {
+      for (const place of postings.operations.get(operation) ?? [])
+        this.#scores[this.#starts[index]! + place]! *= SAME_OPERATION;
+    });
+  }
+
+  /** An exposed name comes before the same name on a server that prefixes it. */
+  addName(name: string): void {
+    this.parts.forEach(({ part }, index) => {
+      const entry = part.byExposed.get(name) ?? part.byShown.get(name);
+      if (!entry) return;
+      const tool = this.#starts[index]! + part.entries.indexOf(entry);
+      if (this.#allowed[tool]) this.#scores[tool]! += EXACT_NAME * (entry.exposed === name ? 2 : 1);
+    });
+  }
+
+  /** Ties keep the catalog's order. */
+  best(limit: number): Hit[] {
+    const best: (Hit & { score: number })[] = [];
+    this.parts.forEach(({ server, part: { entries } }, index) => {
+      for (let place = 0; place < entries.length; place++) {
+        const score = this.#scores[this.#starts[index]! + place]!;
+        if (score <= (best[limit - 1]?.score ?? 0)) continue;
+        const rank = best.findLastIndex((hit) => hit.score >= score) + 1;
+        best.splice(rank, 0, { server, entry: entries[place]!, score });
+        if (best.length > limit) best.pop();
+      }
+    });
+    return best.map(({ server, entry }) => ({ server, entry }));
+  }
+
+  /** Pairs of an allowed tool's number and its strength. Asking every part is most of a search's cost. */
+  #matchesOf(term: string): number[] {
+    let matches = this.#matches.get(term);
+    if (matches) return matches;
+    this.#matches.set(term, (matches = []));
+    if (this.vocabulary.rulesOut(term)) return matches;
+    for (let index = 0; index < this.parts.length; index++) {
+      const pairs = this.parts[index]!.postings.terms.get(term);
+      if (!pairs) continue;
+      const start = this.#starts[index]!;
+      for (let at = 0; at < pairs.length; at += 2) {
+        const tool = start + pairs[at]!;
+        if (this.#allowed[tool]) matches.push(tool, pairs[at + 1]!);
+      }
+    }
+    return matches;
+  }
+}

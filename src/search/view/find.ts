@@ -1,0 +1,80 @@
+import type { Host } from "../../protocol/call.js";
+import { Json } from "../../json/json.js";
+import { TOOLS } from "../../protocol/mcp.js";
+import { permits, type Catalog } from "../../catalog/catalog.js";
+import { CONNECT_TOOL, connectTool } from "../../catalog/connect-tool.js";
+import { takenBefore, unavailableIn } from "../../catalog/merge.js";
+import type { CatalogEntry } from "../../catalog/server-list.js";
+import { MAX_QUERY_LENGTH, type ToolIndex } from "../tool-index.js";
+import type { ServerCatalog } from "../../catalog/server-catalog.js";
+
+interface FoundTool {
+  readonly name: string;
+  readonly isReadOnly: boolean;
+  readonly definition: Json;
+}
+
+/** What `search_tools` gives: the best of the tools that the host would be listed in a plain view. */
+export async function findTools(
+  catalog: Catalog,
+  index: ToolIndex,
+  host: Host,
+  query: string,
+  limit: number,
+): Promise<Json> {
+  const serverCatalogs = catalog.serverCatalogsFor(host);
+  const views = await catalog.views(host, (serverCatalog) => serverCatalog.list(TOOLS));
+  const parts = new Map(
+    serverCatalogs.flatMap(({ name }, at) => (views[at]!.value ? [[name, views[at]!.value]] : [])),
+  );
+  const filters = new Map(
+    serverCatalogs.map((serverCatalog) => [serverCatalog.name, filterFor(catalog, host, serverCatalog)]),
+  );
+  const hits = await index.search(
+    query,
+    Array.from(parts, ([server, part]) => ({ server, part })),
+    (server, entry) => filters.get(server)!(entry),
+    limit,
+  );
+  const matches: FoundTool[] = hits.map(({ server, entry }) => ({
+    name: entry.exposed,
+    isReadOnly: entry.isReadOnly,
+    definition: parts.get(server)!.exposed(entry),
+  }));
+
+  // What such a server has is unknown, so it comes first if it is asked for, and otherwise fills the room left.
+  const unconnected = serverCatalogs.filter((_, at) => views[at]!.problem?.code === "needs_account");
+  const asked = wordsIn(query.slice(0, MAX_QUERY_LENGTH));
+  const named = unconnected.filter(({ name }) => wordsIn(name).some((word) => asked.includes(word)));
+  const standIn = (serverCatalog: ServerCatalog): FoundTool => {
+    const name = catalog.nameAt(host, serverCatalog, CONNECT_TOOL);
+    return { name, isReadOnly: true, definition: connectTool(serverCatalog.name, name) };
+  };
+  const found = [...named.map(standIn), ...matches, ...unconnected.map(standIn)]
+    .filter(({ name }, at, all) => all.findIndex((other) => other.name === name) === at)
+    .slice(0, limit);
+
+  const unavailable = unavailableIn(views);
+  return Json.of({
+    tools: found.map(({ definition }) => definition),
+    readOnly: found.filter(({ isReadOnly }) => isReadOnly).map(({ name }) => name),
+    unavailable: unavailable.length > 0 ? unavailable : undefined,
+    advice: found.length > 0 ? undefined : "No tool matches. Try other words, or a server's name.",
+  });
+}
+
+function filterFor(
+  catalog: Catalog,
+  host: Host,
+  serverCatalog: ServerCatalog,
+): (entry: CatalogEntry) => boolean {
+  const scope = catalog.scopeOf(host);
+  const isWhole = scope.reach(serverCatalog.name) === "all" && !serverCatalog.gate;
+  const isTaken = takenBefore(host, catalog, serverCatalog, TOOLS);
+  return (entry) =>
+    !entry.isAppOnly && (isWhole || permits(scope, serverCatalog, TOOLS, entry)) && !isTaken?.(entry);
+}
+
+function wordsIn(text: string): string[] {
+  return text.toLowerCase().match(/[a-z\d]+/g) ?? [];
+}

@@ -1,0 +1,89 @@
+import type { Limits, ServerConfig } from "../config/config.js";
+import type { Outbound } from "../net/outbound.js";
+import type { Route } from "../net/route.js";
+import type { Clock } from "../protocol/clock.js";
+import type { JsonReader } from "../json/reader.js";
+import { Inlet, type Intake } from "../resilience/intake.js";
+import type { Log } from "../telemetry/log.js";
+import { throttled } from "../telemetry/throttle.js";
+import type { SessionCredentials } from "./session-credentials.js";
+import { JsonRpcConnection } from "./json-rpc-connection.js";
+import { HttpClient } from "./transports/http-client.js";
+import { HttpSseTransport } from "./transports/http-sse.js";
+import type { Processes } from "./transports/process-tree.js";
+import { redacting } from "./transports/redacting.js";
+import { StdioTransport } from "./transports/stdio.js";
+import { StreamableHttpTransport } from "./transports/streamable-http.js";
+import type { Receiver, Transport } from "./transports/transport.js";
+
+export interface TransportServices {
+  readonly limits: Limits;
+  readonly intake: Intake;
+  readonly reader: JsonReader;
+  readonly clock: Clock;
+  readonly outbound: Outbound;
+  readonly processes: Processes;
+}
+
+/** `callerId` is what `${caller}` stands for. */
+export type OpenConnection = (
+  callerId: string,
+  credentials: SessionCredentials,
+  sse: boolean,
+) => JsonRpcConnection;
+
+/** How to start a conversation with one upstream, over whichever transport it has. */
+export function connectionOpener(
+  { name, timeoutMs, transport: config }: ServerConfig,
+  services: TransportServices,
+  serverLog: Log,
+): OpenConnection {
+  const { limits, reader, clock, outbound, processes } = services;
+  const inlet = new Inlet(services.intake, name, timeoutMs);
+  const connectionLog = throttled(serverLog, clock);
+  const connectionOver = (
+    credentials: SessionCredentials,
+    open: (receiver: Receiver) => Transport,
+  ): JsonRpcConnection =>
+    new JsonRpcConnection(
+      (receiver) => open(credentials.mayHoldSecrets ? redacting(receiver, credentials) : receiver),
+      clock,
+      connectionLog,
+    );
+  if (config.type === "stdio") {
+    const [log, output] = [throttled(serverLog, clock), throttled(serverLog, clock)];
+    return (callerId, credentials) => {
+      const { credential, redact } = credentials;
+      const setup = {
+        config,
+        callerId,
+        env: credential?.env,
+        redact,
+        limits,
+        inlet,
+        reader,
+        processes,
+        log,
+        output,
+      };
+      return connectionOver(credentials, (receiver) => new StdioTransport(setup, receiver));
+    };
+  }
+  // Found at the first handshake, where a proxy setting that cannot be used is reported like any failure.
+  let route: Route | undefined;
+  return (_callerId, credentials, sse) => {
+    route ??= outbound.routeTo(new URL(config.url), config);
+    const setup = {
+      client: new HttpClient(config, route, credentials, clock),
+      limits,
+      inlet,
+      reader,
+      clock,
+      redact: credentials.redact,
+    };
+    return connectionOver(
+      credentials,
+      (receiver) => new (sse ? HttpSseTransport : StreamableHttpTransport)(setup, receiver),
+    );
+  };
+}

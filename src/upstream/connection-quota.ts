@@ -1,0 +1,74 @@
+import { ANONYMOUS } from "../protocol/caller.js";
+import type { Clock } from "../protocol/clock.js";
+import type { Failure } from "../protocol/outcome.js";
+import { FairQuota } from "../resilience/fair-quota.js";
+
+/** A connection that was used more lately is probably between two steps of some work, and its state is needed. */
+const GRACE_MS = 60_000;
+
+export interface QuotaHolder {
+  /** Whose share it takes. One that only lists is nobody's, and holds no state. */
+  readonly owner: { readonly callerId: string } | undefined;
+  /** When it was last needed, which may be still to come. */
+  readonly neededAt: number;
+  readonly isBusy: boolean;
+  /** Must have it dismissed before returning. */
+  evict(): void;
+}
+
+/** A count, across all upstreams, of connections that are opened on demand. Idle ones make way for new ones. */
+export class ConnectionQuota extends FairQuota {
+  readonly #holders = new Set<QuotaHolder>();
+
+  constructor(
+    setting: string,
+    limit: number,
+    private readonly clock: Clock,
+  ) {
+    super(setting, limit);
+  }
+
+  /** Counts it in, or says why there is no room. */
+  admit(holder: QuotaHolder): Failure | undefined {
+    for (const each of this.#toEvictFor(holder)) each.evict();
+    const refusal = this.take(holder.owner?.callerId);
+    if (!refusal) this.#holders.add(holder);
+    return refusal;
+  }
+
+  dismiss(holder: QuotaHolder): void {
+    if (this.#holders.delete(holder)) this.giveBack(holder.owner?.callerId);
+  }
+
+  /** None, unless their going makes room. */
+  #toEvictFor({ owner }: QuotaHolder): QuotaHolder[] {
+    const ownerId = owner?.callerId;
+    const hasRoom = (): boolean => this.hasRoom(ownerId ?? ANONYMOUS.id);
+    if (hasRoom()) return [];
+    const chosen: QuotaHolder[] = [];
+    for (const each of this.#dispensableFor(ownerId)) {
+      if (hasRoom()) break;
+      if (each.isBusy) continue;
+      chosen.push(each);
+      this.giveBack(each.owner?.callerId);
+    }
+    const isEnough = hasRoom();
+    for (const each of chosen) this.hold(each.owner?.callerId ?? ANONYMOUS.id);
+    return isEnough ? chosen : [];
+  }
+
+  /** First those that only list, then the caller's own if it has more than most, and otherwise the longest idle. */
+  #dispensableFor(ownerId: string | undefined): QuotaHolder[] {
+    const idleBy = this.clock.monotonic() - GRACE_MS;
+    const isCrowding = ownerId !== undefined && this.isCrowdedBy(ownerId);
+    const rank = (each: QuotaHolder): number => {
+      if (!each.owner) return 0;
+      return isCrowding && each.owner?.callerId === ownerId ? 1 : 2;
+    };
+    const mayGo = (each: QuotaHolder): boolean =>
+      ownerId === undefined
+        ? rank(each) === 0 && each.neededAt <= idleBy
+        : rank(each) === 0 || each.neededAt <= idleBy;
+    return [...this.#holders].filter(mayGo).sort((a, b) => rank(a) - rank(b) || a.neededAt - b.neededAt);
+  }
+}
