@@ -1,4 +1,29 @@
-import type { CatalogEntry } from "./server-list.js";
+import type { CatalogEntry, ServerList } from "./server-list.js";
+
+/** What the catalog needs of whoever records and pins definitions. */
+export interface DefinitionTracker {
+  gateOf(server: string): Gate;
+  see(server: string, part: ServerList, sighting: Sighting): void;
+}
+
+/** Decides which of a pinned server's tools are withheld. */
+export interface Gate {
+  /** Changes whenever an answer of `withholds` may have. */
+  readonly revision: number;
+  withholds(entry: CatalogEntry): boolean;
+  /** To be awaited before a list is used. */
+  prepare(part: ServerList): Promise<unknown>;
+}
+
+/** The circumstances in which a list was fetched. */
+export interface Sighting {
+  /** Who is given this list: the hosts of one profile, or if `isOwn`, one caller. */
+  readonly audience: string;
+  readonly isOwn: boolean;
+  readonly isPinned: boolean;
+  /** When the fetch began. */
+  readonly at: number;
+}
 
 /** The record of changes to tools' definitions. Its promises reject with `StoreUnavailable`. */
 export interface Definitions {

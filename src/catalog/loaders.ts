@@ -7,7 +7,7 @@ import { asFailure, failure, type Failure, type Outcome } from "../protocol/outc
 import type { Codec } from "./archive.js";
 import { hintsOf } from "./hints.js";
 import { ServerList, type ServerListOptions } from "./server-list.js";
-import type { Gate } from "../pins/pins.js";
+import type { Gate } from "./definition-change.js";
 
 /** Pages in a row that bring nothing new, after which a list is taken to be going in circles. */
 const MAX_BARREN_PAGES = 100;

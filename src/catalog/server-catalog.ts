@@ -15,7 +15,7 @@ import type { HostListeners } from "./listeners.js";
 import { DESCRIPTION_CODEC, descriptionLoader, listCodec, listLoader } from "./loaders.js";
 import type { Namespaces } from "./namespaces.js";
 import type { ServerList } from "./server-list.js";
-import type { Gate, Pins } from "../pins/pins.js";
+import type { DefinitionTracker, Gate } from "./definition-change.js";
 import { ReadCache } from "./read-cache.js";
 import { ServerCache } from "./server-cache.js";
 import type { ListSource } from "./list-source.js";
@@ -28,7 +28,7 @@ export interface CatalogServices {
   readonly cache: Cache;
   readonly pacer: Pacer;
   readonly listeners: HostListeners;
-  readonly definitions: Pins;
+  readonly definitions: DefinitionTracker;
   readonly firstList: FirstList;
 }
 

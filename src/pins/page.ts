@@ -1,4 +1,4 @@
-import type { DefinitionChange } from "../catalog/definition-change.js";
+import type { DefinitionChange, Sighting } from "../catalog/definition-change.js";
 
 const MAX_HISTORY = 32;
 const MAX_HISTORY_LENGTH = 512 * 1024;
@@ -9,16 +9,6 @@ const MAX_APPROVALS_PER_TOOL = 100;
 const MAX_WAITING = 8;
 /** After this long such a definition gives up its place to a newer one. */
 const PLACE_HELD_MS = 86_400_000;
-
-/** The circumstances in which a list was fetched. */
-export interface Sighting {
-  /** Who is given this list: the hosts of one profile, or if `isOwn`, one caller. */
-  readonly audience: string;
-  readonly isOwn: boolean;
-  readonly isPinned: boolean;
-  /** When the fetch began. */
-  readonly at: number;
-}
 
 export interface SeenTool {
   readonly digest: string;

@@ -5,12 +5,17 @@ import type { Bus } from "../store/bus.js";
 import type { Store } from "../store/store.js";
 import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
-import type { DefinitionChange, Definitions } from "../catalog/definition-change.js";
+import type {
+  DefinitionChange,
+  Definitions,
+  DefinitionTracker,
+  Gate,
+  Sighting,
+} from "../catalog/definition-change.js";
 import type { CatalogEntry, ServerList } from "../catalog/server-list.js";
 import { Approvals } from "./approvals.js";
 import { ChangeLists } from "./change-lists.js";
 import { Ledger, pageOf } from "./ledger.js";
-import type { Sighting } from "./page.js";
 import { Recorder } from "./recorder.js";
 import { Digests } from "./wording.js";
 
@@ -31,15 +36,6 @@ export interface PinServices {
   readonly announce: (server: string) => void;
 }
 
-/** Decides which of a pinned server's tools are withheld. */
-export interface Gate {
-  /** Changes whenever an answer of `withholds` may have. */
-  readonly revision: number;
-  withholds(entry: CatalogEntry): boolean;
-  /** To be awaited before a list is used. */
-  prepare(part: ServerList): Promise<unknown>;
-}
-
 interface Book {
   readonly ledger: Ledger;
   readonly recorder: Recorder;
@@ -47,7 +43,7 @@ interface Book {
 }
 
 /** Every server's record of definitions, and the approvals of those that are pinned. It outlasts reloads. */
-export class Pins implements Definitions {
+export class Pins implements Definitions, DefinitionTracker {
   readonly #books = new Map<string, Book>();
   readonly #digests = new Digests();
   readonly #changeLists = new ChangeLists();

@@ -2,9 +2,10 @@ import type { Clock, Timer } from "../protocol/clock.js";
 import { Backoff } from "../resilience/backoff.js";
 import { StoreUnavailable } from "../store/store.js";
 import type { Log } from "../telemetry/log.js";
+import type { Sighting } from "../catalog/definition-change.js";
 import type { ServerList } from "../catalog/server-list.js";
 import { pageOf, type Ledger } from "./ledger.js";
-import type { SeenTool, Sighting } from "./page.js";
+import type { SeenTool } from "./page.js";
 import { wordingOf, type Digests } from "./wording.js";
 
 /** Lists that wait to be recorded, as while the store is away. */
