@@ -1,5 +1,5 @@
 import type { Limits } from "../config/config.js";
-import { fingerprint } from "../config/slug.js";
+import { fingerprint } from "../config/reader/slug.js";
 import { ignore } from "../protocol/call.js";
 import type { Clock } from "../protocol/clock.js";
 import type { Json } from "../json/json.js";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { explain } from "../config/issue.js";
+import { explain } from "../config/reader/issue.js";
 import { loadConfig } from "../config/load.js";
 import {
   type CommonOptions,

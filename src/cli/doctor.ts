@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { explain } from "../config/issue.js";
+import { explain } from "../config/reader/issue.js";
 import { loadConfig } from "../config/load.js";
-import { namespaceOf } from "../config/slug.js";
+import { namespaceOf } from "../config/reader/slug.js";
 import type { Checkup } from "./doctor/checkup.js";
 import {
   type CommonOptions,

@@ -4,7 +4,7 @@ import { basename, dirname, join, parse, resolve } from "node:path";
 import type { Command } from "commander";
 import { defaultDataDir } from "../config/data-dir.js";
 import { workspaceOf } from "../config/dialects.js";
-import { ConfigError, type ConfigIssue, explain } from "../config/issue.js";
+import { ConfigError, type ConfigIssue, explain } from "../config/reader/issue.js";
 import { listenSchema } from "../config/schema.js";
 import { PRIVATE } from "./edit/files.js";
 import { OwnFiles } from "./edit/own-files.js";

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command } from "commander";
-import { ConfigError } from "../config/issue.js";
+import { ConfigError } from "../config/reader/issue.js";
 import { VERSION } from "../protocol/mcp.js";
 import { COMMANDS } from "./commands.js";
 import { EXIT_BAD_CONFIG, EXIT_FAILED, EXIT_UNHEALTHY, print } from "./output.js";

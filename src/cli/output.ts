@@ -1,4 +1,4 @@
-import { ConfigError } from "../config/issue.js";
+import { ConfigError } from "../config/reader/issue.js";
 import { Json } from "../json/json.js";
 import { escapeControls } from "../telemetry/scrub.js";
 

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { propertiesOf } from "../config/document.js";
-import { namespaceOf } from "../config/slug.js";
+import { propertiesOf } from "../config/reader/document.js";
+import { namespaceOf } from "../config/reader/slug.js";
 import { checkEdit, openConfigFile } from "./edit/config-file.js";
 import { replaceFile } from "./edit/files.js";
 import { withoutProperty } from "./edit/text.js";

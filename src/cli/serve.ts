@@ -1,5 +1,5 @@
 import { startGateway } from "../gateway/gateway.js";
-import { explain } from "../config/issue.js";
+import { explain } from "../config/reader/issue.js";
 import { loadConfig, type LoadedConfig } from "../config/load.js";
 import { ignore } from "../protocol/call.js";
 import { systemClock } from "../protocol/clock.js";

@@ -1,4 +1,4 @@
-import { suggestKey } from "../config/suggest.js";
+import { suggestKey } from "../config/reader/suggest.js";
 
 export function unknownServer(name: string, known: readonly string[]): Error {
   const likely = suggestKey(name, known);

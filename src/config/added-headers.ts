@@ -1,7 +1,7 @@
 import type { ServerConfig } from "./config.js";
 import { whyUnusable } from "./headers.js";
-import type { ConfigLocation } from "./report.js";
-import type { SectionOf } from "./section.js";
+import type { ConfigLocation } from "./reader/report.js";
+import type { SectionOf } from "./reader/section.js";
 import { IDENTITY_HEADERS, type SERVER } from "./sections.js";
 
 type AddedHeaders = Pick<ServerConfig, "identityHeaders" | "forwardHeaders">;

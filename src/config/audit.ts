@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Config } from "./config.js";
 import type { AuditConfig } from "./policy-config.js";
 import { auditSchema } from "./schema.js";
-import type { SectionOf } from "./section.js";
+import type { SectionOf } from "./reader/section.js";
 import { AUDIT, type TOP_LEVEL } from "./sections.js";
 
 type Top = SectionOf<typeof TOP_LEVEL>;

@@ -1,8 +1,8 @@
 import type { Config, KeyConfig, ListenConfig } from "./config.js";
 import { hashKey } from "./key-hash.js";
 import { checkOwnUrl, readOidc } from "./oidc.js";
-import type { ConfigLocation } from "./report.js";
-import { Section, type SectionOf } from "./section.js";
+import type { ConfigLocation } from "./reader/report.js";
+import { Section, type SectionOf } from "./reader/section.js";
 import { API_KEY, AUTH, type TOP_LEVEL } from "./sections.js";
 import { checkWho } from "./who.js";
 

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Node } from "jsonc-parser";
 import type { Config, ServerConfig } from "./config.js";
-import { type Property, propertiesOf } from "./document.js";
-import { readEnvFile } from "./env-file.js";
-import { Section, type SectionOf } from "./section.js";
+import { type Property, propertiesOf } from "./reader/document.js";
+import { readEnvFile } from "./reader/env-file.js";
+import { Section, type SectionOf } from "./reader/section.js";
 import { SERVER, TOP_LEVEL } from "./sections.js";
 import { isOn, withFingerprint } from "./servers.js";
-import { namespaceOf } from "./slug.js";
-import { suggestKey } from "./suggest.js";
+import { namespaceOf } from "./reader/slug.js";
+import { suggestKey } from "./reader/suggest.js";
 import { readToolSettings } from "./tools.js";
 
 type Top = SectionOf<typeof TOP_LEVEL>;

@@ -1,8 +1,8 @@
 import type { Node } from "jsonc-parser";
-import { Glob, splitPattern } from "./pattern.js";
+import { Glob, splitPattern } from "./reader/pattern.js";
 import type { Pattern } from "./policy-config.js";
-import type { Report } from "./report.js";
-import { suggestKey } from "./suggest.js";
+import type { Report } from "./reader/report.js";
+import { suggestKey } from "./reader/suggest.js";
 
 interface PatternOptions {
   /** The namespace of each configured server, disabled ones included, by its key. */

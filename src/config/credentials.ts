@@ -1,10 +1,10 @@
 import type { Config, ServerConfig } from "./config.js";
 import type { CredentialsConfig, OAuthClient, OwnToken } from "./identity-config.js";
-import { parsePrivateKey } from "./pem.js";
+import { parsePrivateKey } from "./reader/pem.js";
 import { ownOAuthSchema, ownTokenSchema, tokenGrantSchema } from "./schema.js";
-import { Section, type SectionOf } from "./section.js";
+import { Section, type SectionOf } from "./reader/section.js";
 import { CREDENTIALS, type SERVER } from "./sections.js";
-import { checkIssuer, checkSecureUrl, isSecureUrl, parseWebUrl } from "./web-url.js";
+import { checkIssuer, checkSecureUrl, isSecureUrl, parseWebUrl } from "./reader/web-url.js";
 
 type Credentials = SectionOf<typeof CREDENTIALS>;
 type Type = CredentialsConfig["type"];

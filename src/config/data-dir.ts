@@ -1,5 +1,5 @@
 import { isAbsolute, join, parse } from "node:path";
-import { fingerprint, slug } from "./slug.js";
+import { fingerprint, slug } from "./reader/slug.js";
 
 /** One folder per config file, so that two gateways of one user share no secret or state. */
 export function defaultDataDir(configFile: string, home: string, env: NodeJS.ProcessEnv): string {

@@ -1,4 +1,4 @@
-import type { SectionOf } from "./section.js";
+import type { SectionOf } from "./reader/section.js";
 import type { SERVER } from "./sections.js";
 
 const VALID_NAME = /^[\w!#$%&'*+.^`|~-]+$/;

@@ -1,9 +1,9 @@
 import { isIP } from "node:net";
 import type { ListenConfig } from "./config.js";
-import { readTls } from "./pem.js";
-import { Section, type SectionOf } from "./section.js";
+import { readTls } from "./reader/pem.js";
+import { Section, type SectionOf } from "./reader/section.js";
 import { LISTEN, TLS, type TOP_LEVEL } from "./sections.js";
-import { isLoopback, parseWebUrl } from "./web-url.js";
+import { isLoopback, parseWebUrl } from "./reader/web-url.js";
 
 type Listen = SectionOf<typeof LISTEN>;
 

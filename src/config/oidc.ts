@@ -1,10 +1,10 @@
 import type { ListenConfig } from "./config.js";
 import type { OidcConfig } from "./identity-config.js";
-import type { ConfigLocation, Report } from "./report.js";
-import { Section, type SectionOf } from "./section.js";
+import type { ConfigLocation, Report } from "./reader/report.js";
+import { Section, type SectionOf } from "./reader/section.js";
 import { type AUTH, OIDC } from "./sections.js";
 import { readCa, readProxy } from "./settings.js";
-import { checkIssuer, checkSecureUrl, isLoopback } from "./web-url.js";
+import { checkIssuer, checkSecureUrl, isLoopback } from "./reader/web-url.js";
 
 type Oidc = SectionOf<typeof OIDC>;
 

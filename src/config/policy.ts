@@ -1,13 +1,13 @@
 import type { Node } from "jsonc-parser";
 import { checkPatterns } from "./check-patterns.js";
 import type { Config } from "./config.js";
-import { propertiesOf } from "./document.js";
-import { covers, Glob, splitPattern } from "./pattern.js";
+import { propertiesOf } from "./reader/document.js";
+import { covers, Glob, splitPattern } from "./reader/pattern.js";
 import type { AccessRule, RateLimitConfig, ViewConfig, Who } from "./policy-config.js";
-import type { Report } from "./report.js";
-import { Section, type SectionOf } from "./section.js";
+import type { Report } from "./reader/report.js";
+import { Section, type SectionOf } from "./reader/section.js";
 import { RATE_LIMIT, RULE, type TOP_LEVEL, VIEW } from "./sections.js";
-import { namespaceOf } from "./slug.js";
+import { namespaceOf } from "./reader/slug.js";
 import { type Callers, checkWho } from "./who.js";
 
 type Top = SectionOf<typeof TOP_LEVEL>;

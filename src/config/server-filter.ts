@@ -1,6 +1,6 @@
 import { findNodeAtLocation, getNodeValue, type Node } from "jsonc-parser";
 import { z } from "zod";
-import type { Report } from "./report.js";
+import type { Report } from "./reader/report.js";
 
 /** Gemini CLI switches servers off with `mcp.allowed` and `mcp.excluded`. They must stay off here. */
 export function readServerFilter(root: Node, report: Report): (key: string) => boolean {

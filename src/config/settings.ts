@@ -1,8 +1,8 @@
 import type { CallSettings, HttpConfig, ServerConfig } from "./config.js";
-import { readCertificates } from "./pem.js";
-import type { Section, SectionOf } from "./section.js";
+import { readCertificates } from "./reader/pem.js";
+import type { Section, SectionOf } from "./reader/section.js";
 import { BREAKER, CACHE, type DEFAULTS } from "./sections.js";
-import { parseWebUrl } from "./web-url.js";
+import { parseWebUrl } from "./reader/web-url.js";
 
 /** What a server inherits from `defaults`. */
 export type Settings = CallSettings & Pick<ServerConfig, "isolation"> & Pick<HttpConfig, "proxy" | "ca">;

@@ -1,4 +1,4 @@
-import type { SectionOf } from "./section.js";
+import type { SectionOf } from "./reader/section.js";
 import type { TOP_LEVEL } from "./sections.js";
 
 export function readStore(top: SectionOf<typeof TOP_LEVEL>): string | undefined {

@@ -1,6 +1,6 @@
 import type { ServerConfig } from "./config.js";
 import type { ToolOverride } from "./policy-config.js";
-import { Section, type SectionOf } from "./section.js";
+import { Section, type SectionOf } from "./reader/section.js";
 import { type SERVER, TOOL } from "./sections.js";
 
 type Server = SectionOf<typeof SERVER>;

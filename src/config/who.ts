@@ -1,8 +1,8 @@
 import type { Node } from "jsonc-parser";
 import type { AuthConfig } from "./config.js";
 import type { Who } from "./policy-config.js";
-import type { Report } from "./report.js";
-import { suggestKey } from "./suggest.js";
+import type { Report } from "./reader/report.js";
+import { suggestKey } from "./reader/suggest.js";
 
 export type Callers = Pick<AuthConfig, "keys" | "oidc">;
 

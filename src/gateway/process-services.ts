@@ -23,7 +23,7 @@ import { startTracing, type Tracing } from "../telemetry/tracing.js";
 import { ConnectionQuota } from "../upstream/connection-quota.js";
 import { ParkedCalls } from "../upstream/parked-calls.js";
 import { ProcessLocks } from "../upstream/process-lock.js";
-import { Processes } from "../upstream/transports/process-tree.js";
+import { Processes } from "../upstream/kinds/stdio/process-tree.js";
 import type { UpstreamServices } from "../upstream/session-pool.js";
 import { descriptorLimit } from "./descriptors.js";
 import { History } from "./history.js";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../config/config.js";
-import { explain } from "../config/issue.js";
+import { explain } from "../config/reader/issue.js";
 import { ServerEntriesError, type LoadedConfig } from "../config/load.js";
 import type { Timer } from "../protocol/clock.js";
 import { ConfigWatcher } from "./config-watcher.js";

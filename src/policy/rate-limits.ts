@@ -1,5 +1,5 @@
 import type { RateLimitConfig } from "../config/policy-config.js";
-import { fingerprint } from "../config/slug.js";
+import { fingerprint } from "../config/reader/slug.js";
 import type { Caller } from "../protocol/caller.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import type { Store } from "../store/store.js";

@@ -8,13 +8,13 @@ import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
 import type { SessionCredentials } from "./session-credentials.js";
 import { JsonRpcConnection } from "./json-rpc-connection.js";
-import { HttpClient } from "./transports/http-client.js";
-import { HttpSseTransport } from "./transports/http-sse.js";
-import type { Processes } from "./transports/process-tree.js";
-import { redacting } from "./transports/redacting.js";
-import { StdioTransport } from "./transports/stdio.js";
-import { StreamableHttpTransport } from "./transports/streamable-http.js";
-import type { Receiver, Transport } from "./transports/transport.js";
+import { HttpClient } from "./kinds/http/client.js";
+import { HttpSseTransport } from "./kinds/http-sse/transport.js";
+import type { Processes } from "./kinds/stdio/process-tree.js";
+import { redacting } from "./redacting.js";
+import { StdioTransport } from "./kinds/stdio/transport.js";
+import { StreamableHttpTransport } from "./kinds/streamable-http/transport.js";
+import type { Receiver, Transport } from "./kinds/transport.js";
 
 export interface TransportServices {
   readonly limits: Limits;

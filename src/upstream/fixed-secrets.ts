@@ -1,5 +1,5 @@
 import type { ServerConfig } from "../config/config.js";
-import { Secrets } from "../config/secrets.js";
+import { Secrets } from "../config/reader/secrets.js";
 import { GATEWAY } from "../protocol/caller.js";
 
 /** A shorter one is likely to be an ordinary word too, and hiding it would garble errors. */

@@ -9,7 +9,7 @@ import type { LegacySide } from "./legacy-side.js";
 import { LegacyAdapter, probeLegacy } from "./legacy/adapter.js";
 import { discover, ModernAdapter, probeModern } from "./modern/adapter.js";
 import type { JsonRpcConnection } from "./json-rpc-connection.js";
-import { isAboutAccess } from "./transports/http-response.js";
+import { isAboutAccess } from "./kinds/http/response.js";
 
 /** How long `server/discover` may go unanswered before `initialize` is tried beside it. */
 const SILENCE_MS = 2000;

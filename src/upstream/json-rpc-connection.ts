@@ -5,7 +5,7 @@ import { Json } from "../json/json.js";
 import * as rpc from "../protocol/jsonrpc.js";
 import { cancelled, complete, failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Log } from "../telemetry/log.js";
-import type { Delivery, Receiver, Transport } from "./transports/transport.js";
+import type { Delivery, Receiver, Transport } from "./kinds/transport.js";
 
 /** A request on its way. */
 export interface PendingRequest {

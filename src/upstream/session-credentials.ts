@@ -3,8 +3,8 @@ import type { Caller } from "../protocol/caller.js";
 import type { Json } from "../json/json.js";
 import type { Failure } from "../protocol/outcome.js";
 import { MIN_TOKEN_LENGTH, type FixedSecrets } from "./fixed-secrets.js";
-import { JsonRedactor } from "./transports/json-redactor.js";
-import type { Redaction } from "./transports/redacting.js";
+import { JsonRedactor } from "./json-redactor.js";
+import type { Redaction } from "./redacting.js";
 
 /** A call that began with an earlier token may still repeat it. */
 const REMEMBERED_TOKENS = 4;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Ajv } from "ajv";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
-import { readText } from "../../src/config/files.js";
+import { readText } from "../../src/config/reader/files.js";
 import { REPOSITORY, SAMPLES } from "../config/support.js";
 import { DIST, sandbox } from "./support.js";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { explain } from "../../src/config/issue.js";
+import { explain } from "../../src/config/reader/issue.js";
 import { loadConfig } from "../../src/config/load.js";
 import { failure, load, onlyError, SAMPLES, summary, withServer } from "./support.js";
 

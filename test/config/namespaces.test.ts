@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { namespaceOf } from "../../src/config/slug.js";
+import { namespaceOf } from "../../src/config/reader/slug.js";
 import { load } from "./support.js";
 
 test.each([

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { HttpConfig, ServerConfig, StdioConfig } from "../../src/config/config.js";
-import { ConfigError, type ConfigIssue } from "../../src/config/issue.js";
+import { ConfigError, type ConfigIssue } from "../../src/config/reader/issue.js";
 import { loadConfig, type LoadedConfig, type LoadOptions } from "../../src/config/load.js";
 
 export const SAMPLES = join(import.meta.dirname, "samples");

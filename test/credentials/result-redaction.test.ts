@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Json } from "../../src/json/json.js";
 import { JsonReader } from "../../src/json/reader.js";
-import { JsonRedactor } from "../../src/upstream/transports/json-redactor.js";
+import { JsonRedactor } from "../../src/upstream/json-redactor.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";

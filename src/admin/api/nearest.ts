@@ -1,4 +1,4 @@
-import { suggestKey } from "../../config/suggest.js";
+import { suggestKey } from "../../config/reader/suggest.js";
 
 const MAX_SUGGESTIONS = 3;
 /** Two slips change at most four letters' counts. */

@@ -1,6 +1,6 @@
 import type * as oauth from "oauth4webapi";
 import type { OidcConfig } from "../../config/identity-config.js";
-import { isLocalUrl } from "../../config/web-url.js";
+import { isLocalUrl } from "../../config/reader/web-url.js";
 import type { Fetch } from "../../net/fetch.js";
 import type { Clock } from "../../protocol/clock.js";
 import type { Log } from "../../telemetry/log.js";

@@ -1,4 +1,4 @@
-import { isLocalUrl } from "../../config/web-url.js";
+import { isLocalUrl } from "../../config/reader/web-url.js";
 import type { Reach } from "../../net/fetch.js";
 import { Problem } from "./problem.js";
 

@@ -1,6 +1,6 @@
 import type { HttpConfig } from "../../config/config.js";
 import type { OwnOAuthAccount } from "../../config/identity-config.js";
-import { isSecureUrl } from "../../config/web-url.js";
+import { isSecureUrl } from "../../config/reader/web-url.js";
 import { isTenantOf } from "../tenants.js";
 import { unionOf, type Challenge } from "./challenge.js";
 import { Clients, type Identity } from "./clients.js";

@@ -1,6 +1,6 @@
 import type { ServerList } from "../../catalog/server-list.js";
 import type { ServerConfig } from "../../config/config.js";
-import { suggestKey } from "../../config/suggest.js";
+import { suggestKey } from "../../config/reader/suggest.js";
 import type { Policy } from "../../policy/policy.js";
 import type { Finding } from "./checkup.js";
 

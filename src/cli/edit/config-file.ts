@@ -1,8 +1,8 @@
 import type { Node } from "jsonc-parser";
 import type { HttpConfig } from "../../config/config.js";
-import { type Document, readDocument } from "../../config/document.js";
-import { ConfigError, type ConfigIssue } from "../../config/issue.js";
-import { sortKeys } from "../../config/keys.js";
+import { type Document, readDocument } from "../../config/reader/document.js";
+import { ConfigError, type ConfigIssue } from "../../config/reader/issue.js";
+import { sortKeys } from "../../config/reader/keys.js";
 import { loadConfig } from "../../config/load.js";
 import { TOP_LEVEL } from "../../config/sections.js";
 import { withDraft } from "./files.js";

@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, parse, relative, resolve, sep } from "node:path";
-import { baselineEnv } from "../../config/baseline-env.js";
-import { Files } from "../../config/files.js";
-import { Report } from "../../config/report.js";
-import { Secrets } from "../../config/secrets.js";
-import { Variables } from "../../config/variables.js";
+import { baselineEnv } from "../../upstream/kinds/stdio/baseline-env.js";
+import { Files } from "../../config/reader/files.js";
+import { Report } from "../../config/reader/report.js";
+import { Secrets } from "../../config/reader/secrets.js";
+import { Variables } from "../../config/reader/variables.js";
 import { mapTexts, type ServerEntry } from "./server-entry.js";
 
 /** What separates paths within one argument: `--root=a,b`, `a:/in/container`. A drive's colon does not. */

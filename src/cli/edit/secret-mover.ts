@@ -1,7 +1,7 @@
 import { parse } from "node:path";
 import { parseEnv } from "node:util";
-import { Secrets } from "../../config/secrets.js";
-import { slug } from "../../config/slug.js";
+import { Secrets } from "../../config/reader/secrets.js";
+import { slug } from "../../config/reader/slug.js";
 import { mapTexts, type ServerEntry } from "./server-entry.js";
 
 /** A variable, or the start of one with a default. Splitting by it leaves literal text at the even places. */

@@ -1,9 +1,9 @@
 import { extname } from "node:path";
 import { type Node, parseTree } from "jsonc-parser";
-import { type Document, propertiesOf, readDocument } from "../../config/document.js";
-import { readText, whyUnreadable } from "../../config/files.js";
-import { ConfigError } from "../../config/issue.js";
-import { Report } from "../../config/report.js";
+import { type Document, propertiesOf, readDocument } from "../../config/reader/document.js";
+import { readText, whyUnreadable } from "../../config/reader/files.js";
+import { ConfigError } from "../../config/reader/issue.js";
+import { Report } from "../../config/reader/report.js";
 
 export type Data = Readonly<Record<string, unknown>>;
 

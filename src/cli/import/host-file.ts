@@ -1,10 +1,10 @@
 import { basename, dirname, resolve } from "node:path";
 import { findNodeAtLocation, type Node } from "jsonc-parser";
 import { COMMENTS, transportNamed } from "../../config/dialects.js";
-import { type Document, type Property, propertiesOf } from "../../config/document.js";
-import { ConfigError } from "../../config/issue.js";
-import { sortKeys } from "../../config/keys.js";
-import { Report } from "../../config/report.js";
+import { type Document, type Property, propertiesOf } from "../../config/reader/document.js";
+import { ConfigError } from "../../config/reader/issue.js";
+import { sortKeys } from "../../config/reader/keys.js";
+import { Report } from "../../config/reader/report.js";
 import { SERVER } from "../../config/sections.js";
 import { readServerFilter } from "../../config/server-filter.js";
 import { mapTexts, type ServerEntry } from "../edit/server-entry.js";

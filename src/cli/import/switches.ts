@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { ConfigError } from "../../config/issue.js";
+import { ConfigError } from "../../config/reader/issue.js";
 import type { ServerEntry } from "../edit/server-entry.js";
 import { type Data, dataOf, listOf, objectAt, readHostDocument } from "./host-document.js";
 import { type LayeredHost, type Machine, settingsFiles } from "./locations.js";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { nearestNames } from "../../admin/api/nearest.js";
 import { headerParamsOf } from "../../catalog/header-params.js";
-import { suggestKey } from "../../config/suggest.js";
+import { suggestKey } from "../../config/reader/suggest.js";
 import { Json } from "../../json/json.js";
 import { TOOLS } from "../../protocol/mcp.js";
 import { addParamHeaders, encodeHeaderValue } from "../../protocol/mcp-headers.js";

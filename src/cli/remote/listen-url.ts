@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { ConfigError } from "../../config/issue.js";
+import { ConfigError } from "../../config/reader/issue.js";
 import { openConfig } from "../../config/load.js";
 import { LISTEN } from "../../config/sections.js";
 

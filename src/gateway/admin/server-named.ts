@@ -1,5 +1,5 @@
 import { ApiError } from "../../admin/api/refusal.js";
-import { suggestKey } from "../../config/suggest.js";
+import { suggestKey } from "../../config/reader/suggest.js";
 import type { Core } from "../core.js";
 import type { ConfiguredServer } from "../configured-server.js";
 

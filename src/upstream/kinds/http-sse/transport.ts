@@ -1,12 +1,12 @@
-import type { HttpResponse } from "../../net/response.js";
-import { ignore } from "../../protocol/call.js";
-import type { Json } from "../../json/json.js";
-import { failure, type Failure } from "../../protocol/outcome.js";
-import { joined } from "../../json/pieces.js";
-import type { HttpRequest, PendingRequest } from "./http-client.js";
-import { isEventStream, readEvents, statusFailure } from "./http-response.js";
-import { sendOneWay, type HttpSetup } from "./http-setup.js";
-import { receiveShared, receiveSkipped, type Delivery, type Receiver, type Transport } from "./transport.js";
+import type { HttpResponse } from "../../../net/response.js";
+import { ignore } from "../../../protocol/call.js";
+import type { Json } from "../../../json/json.js";
+import { failure, type Failure } from "../../../protocol/outcome.js";
+import { joined } from "../../../json/pieces.js";
+import type { HttpRequest, PendingRequest } from "../http/client.js";
+import { isEventStream, readEvents, statusFailure } from "../http/response.js";
+import { sendOneWay, type HttpSetup } from "../http/setup.js";
+import { receiveShared, receiveSkipped, type Delivery, type Receiver, type Transport } from "../transport.js";
 
 /** The transport of 2024-11-05: one event stream brings everything, and names the address to POST to. */
 export class HttpSseTransport implements Transport {

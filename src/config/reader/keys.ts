@@ -1,7 +1,7 @@
 import type { Node } from "jsonc-parser";
 import { type Property, propertiesOf } from "./document.js";
 import type { Report } from "./report.js";
-import { HOMES, type SectionKind } from "./sections.js";
+import { HOMES, type SectionKind } from "../sections.js";
 import { suggestKey } from "./suggest.js";
 
 /** An object's known properties under Manifold's names for them. All other keys are judged on the way. */

@@ -1,15 +1,15 @@
-import type { HttpConfig } from "../../config/config.js";
-import { Exchange, type ExchangeListener } from "../../net/exchange.js";
-import { isRedirect, redirectOf, type Redirect } from "../../net/redirect.js";
-import type { HttpResponse } from "../../net/response.js";
-import type { Route } from "../../net/route.js";
-import type { Clock } from "../../protocol/clock.js";
-import type { Json } from "../../json/json.js";
-import { VERSION } from "../../protocol/mcp.js";
-import { failure, type Failure } from "../../protocol/outcome.js";
-import { Wire } from "../../json/wire.js";
+import type { HttpConfig } from "../../../config/config.js";
+import { Exchange, type ExchangeListener } from "../../../net/exchange.js";
+import { isRedirect, redirectOf, type Redirect } from "../../../net/redirect.js";
+import type { HttpResponse } from "../../../net/response.js";
+import type { Route } from "../../../net/route.js";
+import type { Clock } from "../../../protocol/clock.js";
+import type { Json } from "../../../json/json.js";
+import { VERSION } from "../../../protocol/mcp.js";
+import { failure, type Failure } from "../../../protocol/outcome.js";
+import { Wire } from "../../../json/wire.js";
 import { CookieJar } from "./cookie-jar.js";
-import { Redirects } from "./http-redirects.js";
+import { Redirects } from "./redirects.js";
 
 /** A redirect's body is read so that its socket can be used again, which is not worth more than this. */
 const MAX_REDIRECT_BODY_BYTES = 16 * 1024;

@@ -1,11 +1,11 @@
-import type { HttpResponse } from "../../net/response.js";
-import { within } from "../../protocol/clock.js";
-import type { Json } from "../../json/json.js";
-import type { HttpRequest } from "./http-client.js";
-import { sendOneWay, type HttpSetup } from "./http-setup.js";
+import type { HttpResponse } from "../../../net/response.js";
+import { within } from "../../../protocol/clock.js";
+import type { Json } from "../../../json/json.js";
+import type { HttpRequest } from "../http/client.js";
+import { sendOneWay, type HttpSetup } from "../http/setup.js";
 import { RequestStream, type StreamSession } from "./request-stream.js";
 import { StandingStream } from "./standing-stream.js";
-import type { Delivery, Receiver, Transport } from "./transport.js";
+import type { Delivery, Receiver, Transport } from "../transport.js";
 
 /** Some servers send a stream's head only with its first event, so it is not waited for long. */
 const STREAM_HEAD_MS = 500;

@@ -1,9 +1,9 @@
-import type { Limits } from "../../config/config.js";
-import { ignore } from "../../protocol/call.js";
-import type { Clock } from "../../protocol/clock.js";
-import type { JsonReader } from "../../json/reader.js";
-import type { Inlet } from "../../resilience/intake.js";
-import type { HttpClient, HttpRequest } from "./http-client.js";
+import type { Limits } from "../../../config/config.js";
+import { ignore } from "../../../protocol/call.js";
+import type { Clock } from "../../../protocol/clock.js";
+import type { JsonReader } from "../../../json/reader.js";
+import type { Inlet } from "../../../resilience/intake.js";
+import type { HttpClient, HttpRequest } from "./client.js";
 
 export interface HttpSetup {
   readonly client: HttpClient;

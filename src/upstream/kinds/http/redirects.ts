@@ -1,7 +1,7 @@
-import { isPermanent, judgeRedirect, mayHaveActed, type Redirect } from "../../net/redirect.js";
-import { DISCOVER, isListing } from "../../protocol/mcp.js";
-import { failure, type Failure } from "../../protocol/outcome.js";
-import type { HttpRequest } from "./http-client.js";
+import { isPermanent, judgeRedirect, mayHaveActed, type Redirect } from "../../../net/redirect.js";
+import { DISCOVER, isListing } from "../../../protocol/mcp.js";
+import { failure, type Failure } from "../../../protocol/outcome.js";
+import type { HttpRequest } from "./client.js";
 
 /** Whether it is one of the requests that open a conversation. */
 export function isHandshake({ body }: HttpRequest): boolean {

@@ -1,6 +1,6 @@
 import { parseEnv } from "node:util";
 import type { Section } from "./section.js";
-import type { SERVER } from "./sections.js";
+import type { SERVER } from "../sections.js";
 import type { Template } from "./variables.js";
 
 /** The values in a section's `envFile`, with no variable expanded. A relative path starts at `from`, or beside the config. */

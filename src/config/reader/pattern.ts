@@ -1,4 +1,4 @@
-import type { Pattern } from "./policy-config.js";
+import type { Pattern } from "../policy-config.js";
 
 /** Text in which `*` matches any run of characters. Matching never backtracks. */
 export class Glob {

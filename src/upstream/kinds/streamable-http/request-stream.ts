@@ -1,11 +1,11 @@
-import type { HttpResponse } from "../../net/response.js";
-import { LONGEST_TIMER_MS, type Timer } from "../../protocol/clock.js";
-import type { EventStreamReader } from "../../protocol/event-stream.js";
-import type { Message } from "../../protocol/jsonrpc.js";
-import { failure, type Failure } from "../../protocol/outcome.js";
-import type { Pieces } from "../../json/pieces.js";
-import type { HttpRequest, PendingRequest, ResponseReader } from "./http-client.js";
-import { isHandshake } from "./http-redirects.js";
+import type { HttpResponse } from "../../../net/response.js";
+import { LONGEST_TIMER_MS, type Timer } from "../../../protocol/clock.js";
+import type { EventStreamReader } from "../../../protocol/event-stream.js";
+import type { Message } from "../../../protocol/jsonrpc.js";
+import { failure, type Failure } from "../../../protocol/outcome.js";
+import type { Pieces } from "../../../json/pieces.js";
+import type { HttpRequest, PendingRequest, ResponseReader } from "../http/client.js";
+import { isHandshake } from "../http/redirects.js";
 import {
   brokenOff,
   isAboutAccess,
@@ -13,9 +13,9 @@ import {
   readBody,
   readEvents,
   statusFailure,
-} from "./http-response.js";
-import type { HttpSetup } from "./http-setup.js";
-import { parseMessages, type Delivery, type Receiver } from "./transport.js";
+} from "../http/response.js";
+import type { HttpSetup } from "../http/setup.js";
+import { parseMessages, type Delivery, type Receiver } from "../transport.js";
 
 const DEFAULT_RETRY_MS = 1000;
 const SHORTEST_RETRY_MS = 10;

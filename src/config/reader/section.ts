@@ -6,7 +6,7 @@ import type { Files } from "./files.js";
 import { sortKeys, withoutRepeats } from "./keys.js";
 import type { Report } from "./report.js";
 import type { Secrets } from "./secrets.js";
-import type { SectionKind, Shape } from "./sections.js";
+import type { SectionKind, Shape } from "../sections.js";
 import type { Template, Variables } from "./variables.js";
 
 /** What reading any part of the file needs. */

@@ -1,8 +1,8 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from "node:crypto";
-import type { ListenConfig } from "./config.js";
+import type { ListenConfig } from "../config.js";
 import type { ConfigLocation } from "./report.js";
 import type { SectionContext, SectionOf } from "./section.js";
-import type { TLS } from "./sections.js";
+import type { TLS } from "../sections.js";
 
 /** Node skips certificates that it cannot read, which would only show later as a failed handshake. */
 export function readCertificates(

@@ -1,9 +1,9 @@
 import { unescape } from "node:querystring";
-import type { HttpConfig } from "./config.js";
-import { readHeaders } from "./headers.js";
-import type { SectionOf } from "./section.js";
-import type { SERVER } from "./sections.js";
-import { parseWebUrl } from "./web-url.js";
+import type { HttpConfig } from "../../../config/config.js";
+import { readHeaders } from "../../../config/headers.js";
+import type { SectionOf } from "../../../config/reader/section.js";
+import type { SERVER } from "../../../config/sections.js";
+import { parseWebUrl } from "../../../config/reader/web-url.js";
 
 type Server = SectionOf<typeof SERVER>;
 

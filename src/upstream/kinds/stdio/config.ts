@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import type { Node } from "jsonc-parser";
-import type { ServerConfig, StdioConfig } from "./config.js";
-import type { SectionOf } from "./section.js";
-import type { SERVER } from "./sections.js";
-import { callerSegment } from "./slug.js";
-import type { Template } from "./variables.js";
+import type { ServerConfig, StdioConfig } from "../../../config/config.js";
+import type { SectionOf } from "../../../config/reader/section.js";
+import type { SERVER } from "../../../config/sections.js";
+import { callerSegment } from "../../../config/reader/slug.js";
+import type { Template } from "../../../config/reader/variables.js";
 
 type Server = SectionOf<typeof SERVER>;
 

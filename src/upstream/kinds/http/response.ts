@@ -1,12 +1,12 @@
 import type { Readable } from "node:stream";
-import type { HttpResponse } from "../../net/response.js";
-import { EventStreamReader } from "../../protocol/event-stream.js";
-import { failure, type Failure } from "../../protocol/outcome.js";
-import { gather, type Pieces } from "../../json/pieces.js";
-import { Claim, UNCLAIMED_BYTES } from "../../resilience/intake.js";
-import { readClaimed } from "./claimed.js";
-import type { HttpSetup } from "./http-setup.js";
-import { tooLarge } from "./transport.js";
+import type { HttpResponse } from "../../../net/response.js";
+import { EventStreamReader } from "../../../protocol/event-stream.js";
+import { failure, type Failure } from "../../../protocol/outcome.js";
+import { gather, type Pieces } from "../../../json/pieces.js";
+import { Claim, UNCLAIMED_BYTES } from "../../../resilience/intake.js";
+import { readClaimed } from "../claimed.js";
+import type { HttpSetup } from "./setup.js";
+import { tooLarge } from "../transport.js";
 
 export function isEventStream(response: HttpResponse): boolean {
   return response.status === 200 && /^text\/event-stream/i.test(response.header("content-type") ?? "");

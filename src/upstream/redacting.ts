@@ -1,6 +1,6 @@
-import type { Json } from "../../json/json.js";
-import type { Message } from "../../protocol/jsonrpc.js";
-import type { Receiver } from "./transport.js";
+import type { Json } from "../json/json.js";
+import type { Message } from "../protocol/jsonrpc.js";
+import type { Receiver } from "./kinds/transport.js";
 
 export interface Redaction {
   /** For a JSON-RPC error, a tool's error or a log message. */

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { workspaceOf } from "./dialects.js";
+import { workspaceOf } from "../dialects.js";
 import type { ConfigLocation, Report } from "./report.js";
 
 /** Drops a byte order mark, and throws on anything but UTF-8. */

@@ -1,17 +1,17 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import spawn from "cross-spawn";
-import type { Limits, StdioConfig } from "../../config/config.js";
-import { ignore } from "../../protocol/call.js";
-import type { Json } from "../../json/json.js";
-import type { JsonReader } from "../../json/reader.js";
-import { LineSplitter } from "../../protocol/line-splitter.js";
-import { failure, type Failure } from "../../protocol/outcome.js";
-import { joined, lengthOf, type Pieces } from "../../json/pieces.js";
-import { readInTurns } from "../../protocol/turns.js";
-import { Wire } from "../../json/wire.js";
-import type { Inlet } from "../../resilience/intake.js";
-import type { Log } from "../../telemetry/log.js";
-import { readClaimed } from "./claimed.js";
+import type { Limits, StdioConfig } from "../../../config/config.js";
+import { ignore } from "../../../protocol/call.js";
+import type { Json } from "../../../json/json.js";
+import type { JsonReader } from "../../../json/reader.js";
+import { LineSplitter } from "../../../protocol/line-splitter.js";
+import { failure, type Failure } from "../../../protocol/outcome.js";
+import { joined, lengthOf, type Pieces } from "../../../json/pieces.js";
+import { readInTurns } from "../../../protocol/turns.js";
+import { Wire } from "../../../json/wire.js";
+import type { Inlet } from "../../../resilience/intake.js";
+import type { Log } from "../../../telemetry/log.js";
+import { readClaimed } from "../claimed.js";
 import { USES_PROCESS_GROUPS, type Processes } from "./process-tree.js";
 import { startOfTrailingObject } from "./trailing-object.js";
 import {
@@ -22,7 +22,7 @@ import {
   type Delivery,
   type Receiver,
   type Transport,
-} from "./transport.js";
+} from "../transport.js";
 
 const MAX_OUTPUT_LINE_BYTES = 16_384;
 const OVERLONG = `(a line of more than ${MAX_OUTPUT_LINE_BYTES} bytes)`;

@@ -1,12 +1,12 @@
-import type { HttpResponse } from "../../net/response.js";
-import type { Timer } from "../../protocol/clock.js";
-import type { Failure } from "../../protocol/outcome.js";
-import { Backoff, STEADY_MS } from "../../resilience/backoff.js";
-import type { HttpRequest, PendingRequest, ResponseReader } from "./http-client.js";
-import { isEventStream, readEvents, statusFailure } from "./http-response.js";
-import type { HttpSetup } from "./http-setup.js";
+import type { HttpResponse } from "../../../net/response.js";
+import type { Timer } from "../../../protocol/clock.js";
+import type { Failure } from "../../../protocol/outcome.js";
+import { Backoff, STEADY_MS } from "../../../resilience/backoff.js";
+import type { HttpRequest, PendingRequest, ResponseReader } from "../http/client.js";
+import { isEventStream, readEvents, statusFailure } from "../http/response.js";
+import type { HttpSetup } from "../http/setup.js";
 import { retryDelay } from "./request-stream.js";
-import { receiveShared, receiveSkipped, type Receiver } from "./transport.js";
+import { receiveShared, receiveSkipped, type Receiver } from "../transport.js";
 
 /** No deadline ends this stream, so a server that closes it with `retry: 0` would be polled flat out. */
 const SHORTEST_GAP_MS = 250;

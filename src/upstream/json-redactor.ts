@@ -1,6 +1,6 @@
-import { Json } from "../../json/json.js";
-import { Wire } from "../../json/wire.js";
-import { createExactRedactor } from "../../telemetry/redact.js";
+import { Json } from "../json/json.js";
+import { Wire } from "../json/wire.js";
+import { createExactRedactor } from "../telemetry/redact.js";
 
 const MAX_NEEDLE_BYTES = 32;
 const ESCAPE = Buffer.from("\\u00");
