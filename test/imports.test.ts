@@ -23,6 +23,7 @@ const ORDER = [
   "config",
   "protocol",
   "json",
+  "util",
 ];
 const SOURCE = join(import.meta.dirname, "../src");
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { startGateway } from "../../dist/gateway/gateway.js";
 import { loadConfig } from "../../dist/config/load.js";
-import { systemClock } from "../../dist/protocol/clock.js";
+import { systemClock } from "../../dist/util/clock.js";
 import { createLog } from "../../dist/telemetry/log.js";
 import { KnownSecrets } from "../../dist/telemetry/secrets.js";
 import { FAMILIAR, listTools, withRealServers } from "./real-tools.mjs";

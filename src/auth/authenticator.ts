@@ -4,7 +4,7 @@ import type { AuthConfig } from "../config/config.js";
 import type { OidcConfig } from "../config/identity-config.js";
 import { hashKey } from "../config/key-hash.js";
 import type { Caller } from "../protocol/caller.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { throttled } from "../telemetry/throttle.js";
 import { KeyRing } from "./keys.js";
 import { AccessTokens, type Resources } from "./oidc/access-tokens.js";

@@ -1,4 +1,4 @@
-import { within, type Clock } from "../protocol/clock.js";
+import { within, type Clock } from "../util/clock.js";
 import type { Profile } from "../protocol/profile.js";
 import type { Sealer } from "../store/sealer.js";
 import type { Store } from "../store/store.js";

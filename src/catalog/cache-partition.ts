@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Host } from "../protocol/call.js";
 import { GATEWAY } from "../protocol/caller.js";
-import type { Timer } from "../protocol/clock.js";
+import type { Timer } from "../util/clock.js";
 import type { Owner } from "../protocol/notice.js";
 import type { Failure } from "../protocol/outcome.js";
 import { NO_CAPABILITIES, type Profile } from "../protocol/profile.js";

@@ -1,6 +1,6 @@
 import { compose, newCall, type Call, type Host } from "../protocol/call.js";
 import { GATEWAY } from "../protocol/caller.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Owner } from "../protocol/notice.js";
 import type { Failure } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";

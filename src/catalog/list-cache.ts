@@ -1,6 +1,6 @@
 import { localContext, newHost, type Host } from "../protocol/call.js";
 import { GATEWAY } from "../protocol/caller.js";
-import { within } from "../protocol/clock.js";
+import { within } from "../util/clock.js";
 import type { Owner } from "../protocol/notice.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import { NO_CAPABILITIES } from "../protocol/profile.js";

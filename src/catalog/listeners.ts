@@ -1,6 +1,6 @@
 import type { Host } from "../protocol/call.js";
 import type { Cancellation } from "../protocol/cancellation.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Json } from "../json/json.js";
 import type { Answer } from "../protocol/jsonrpc.js";
 import type { Feature } from "../protocol/mcp.js";

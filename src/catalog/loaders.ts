@@ -1,5 +1,5 @@
 import type { Limits, ServerConfig } from "../config/config.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { Json } from "../json/json.js";
 import { errorCode, METHOD_NOT_FOUND } from "../protocol/jsonrpc.js";
 import { DISCOVER } from "../protocol/mcp.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Handler, Host, RoutedCall } from "../protocol/call.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { Json } from "../json/json.js";
 import * as mcp from "../protocol/mcp.js";
 import { cancelled, complete, type Outcome } from "../protocol/outcome.js";

@@ -1,7 +1,7 @@
 import type { Limits } from "../config/config.js";
 import { fingerprint } from "../config/reader/slug.js";
 import { ignore } from "../protocol/call.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Json } from "../json/json.js";
 import { LISTS, TOOLS, type ListKind } from "../protocol/mcp.js";
 import type { Notice, Owner } from "../protocol/notice.js";

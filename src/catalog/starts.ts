@@ -1,4 +1,4 @@
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 
 /** Long enough for a server that is up already to be listed, and too short for a host to give up. */
 const QUICK_START_MS = 500;

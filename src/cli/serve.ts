@@ -2,7 +2,7 @@ import { startGateway } from "../gateway/gateway.js";
 import { explain } from "../config/reader/issue.js";
 import { loadConfig, type LoadedConfig } from "../config/load.js";
 import { ignore } from "../protocol/call.js";
-import { systemClock } from "../protocol/clock.js";
+import { systemClock } from "../util/clock.js";
 import { createLog } from "../telemetry/log.js";
 import { KnownSecrets } from "../telemetry/secrets.js";
 import { tuneEngine } from "./engine.js";

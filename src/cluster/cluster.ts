@@ -1,5 +1,5 @@
 import type { Cancellation } from "../protocol/cancellation.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Json } from "../json/json.js";
 import { HELLO, type Bus } from "../store/bus.js";
 import type { Sealer } from "../store/sealer.js";

@@ -1,6 +1,6 @@
 import type { ServerConfig } from "../config/config.js";
 import { ignore, type CallEvent, type Host } from "../protocol/call.js";
-import type { Timer } from "../protocol/clock.js";
+import type { Timer } from "../util/clock.js";
 import type { Json } from "../json/json.js";
 import type { Topic } from "../protocol/notice.js";
 import { failure, needsUrlVisit, wasLeftBehind, type Outcome } from "../protocol/outcome.js";

@@ -1,5 +1,5 @@
 import type { Call, CallEvent } from "../protocol/call.js";
-import type { Timer } from "../protocol/clock.js";
+import type { Timer } from "../util/clock.js";
 import type { Json } from "../json/json.js";
 import type { Era } from "../protocol/mcp.js";
 import type { Watch, Watcher } from "../protocol/notice.js";

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { ignore } from "../protocol/call.js";
-import type { Clock, Timer } from "../protocol/clock.js";
+import type { Clock, Timer } from "../util/clock.js";
 import type { Store } from "../store/store.js";
 
 const LEASE_MS = 15_000;

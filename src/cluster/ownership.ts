@@ -1,5 +1,5 @@
 import type { ServerConfig } from "../config/config.js";
-import { sleep } from "../protocol/clock.js";
+import { sleep } from "../util/clock.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import { StoreUnavailable } from "../store/store.js";
 import type { ProcessLock, ProcessLocks } from "../upstream/process-lock.js";

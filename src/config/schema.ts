@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { LONGEST_TIMER_MS } from "../protocol/clock.js";
+import { LONGEST_TIMER_MS } from "../util/clock.js";
 
 const MIB = 1024 * 1024;
 

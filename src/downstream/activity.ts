@@ -1,9 +1,9 @@
 import type { Limits } from "../config/config.js";
 import type { Cancellation } from "../protocol/cancellation.js";
 import type { Caller } from "../protocol/caller.js";
-import { LONGEST_TIMER_MS, type Clock, type Timer } from "../protocol/clock.js";
+import { LONGEST_TIMER_MS, type Clock, type Timer } from "../util/clock.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
-import { Roster, type RosterEntry } from "../protocol/roster.js";
+import { Bag, type BagEntry } from "../util/bag.js";
 import { FairQuota } from "../resilience/fair-quota.js";
 
 /** A body or backlog up to this size costs no more than its connection's own buffers, so it is always taken. */
@@ -24,7 +24,7 @@ export class Activity {
   /** Set by the endpoint that keeps sessions. */
   countSessions = (): number => 0;
   #draining = false;
-  readonly #calls = new Roster<Cancellation>();
+  readonly #calls = new Bag<Cancellation>();
   /** By the function that ends each gracefully. */
   readonly #streams = new Map<() => void, { readonly caller: Caller; readonly expiry: Timer | undefined }>();
   readonly #onIdle: (() => void)[] = [];
@@ -54,12 +54,12 @@ export class Activity {
     return this.#draining;
   }
 
-  callStarted(call: Cancellation): RosterEntry<Cancellation> {
+  callStarted(call: Cancellation): BagEntry<Cancellation> {
     return this.#calls.add(call);
   }
 
-  callEnded(place: RosterEntry<Cancellation>): void {
-    this.#calls.remove(place);
+  callEnded(entry: BagEntry<Cancellation>): void {
+    this.#calls.remove(entry);
     if (this.#calls.size === 0 && this.#draining) for (const wake of this.#onIdle.splice(0)) wake();
   }
 

@@ -1,6 +1,6 @@
 import type { Limits } from "../config/config.js";
 import type { Host } from "../protocol/call.js";
-import { glimpse } from "../protocol/glimpse.js";
+import { peekMessage } from "../protocol/peek.js";
 import { Json } from "../json/json.js";
 import type { JsonReader } from "../json/reader.js";
 import { JsonError } from "../json/scanner.js";
@@ -27,7 +27,7 @@ export function tooLargeMessage({ maxRequestBytes }: Limits, id?: Json): Json {
 
 /** Without its id, a host on a shared channel would wait for ever for a request that was past a limit. */
 export function requestIdOf(message: Pieces): Json | undefined {
-  const { id, isRequest } = glimpse(message);
+  const { id, isRequest } = peekMessage(message);
   return isRequest ? id : undefined;
 }
 

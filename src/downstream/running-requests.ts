@@ -1,7 +1,7 @@
 import { Cancellation } from "../protocol/cancellation.js";
 import type { Json } from "../json/json.js";
 import { idKey } from "../protocol/jsonrpc.js";
-import { Roster, type RosterEntry } from "../protocol/roster.js";
+import { Bag, type BagEntry } from "../util/bag.js";
 
 interface Running {
   readonly id: Json;
@@ -10,18 +10,18 @@ interface Running {
 
 /** One host's running requests, for when it cancels by id. It may have used an id twice. */
 export class RunningRequests {
-  readonly #running = new Roster<Running>();
+  readonly #running = new Bag<Running>();
 
   get isEmpty(): boolean {
     return this.#running.size === 0;
   }
 
-  start(id: Json): RosterEntry<Running> {
+  start(id: Json): BagEntry<Running> {
     return this.#running.add({ id, cancellation: new Cancellation() });
   }
 
-  end(place: RosterEntry<Running>): void {
-    this.#running.remove(place);
+  end(entry: BagEntry<Running>): void {
+    this.#running.remove(entry);
   }
 
   /** Says whether any had that id. */

@@ -3,7 +3,7 @@ import type { Limits } from "../config/config.js";
 import type { Subscriber } from "../pipeline/subscription.js";
 import type { Caller } from "../protocol/caller.js";
 import type { Handler, Host } from "../protocol/call.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Json } from "../json/json.js";
 import type { JsonReader } from "../json/reader.js";
 import type { Feature } from "../protocol/mcp.js";

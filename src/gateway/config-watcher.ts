@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import type { Clock, Timer } from "../protocol/clock.js";
+import type { Clock, Timer } from "../util/clock.js";
 
 const POLL_MS = 250;
 

@@ -1,7 +1,7 @@
 import type { ServerList } from "../catalog/server-list.js";
 import { reportUnmatched } from "../catalog/unmatched.js";
 import type { Policy } from "../policy/policy.js";
-import { within, type Clock } from "../protocol/clock.js";
+import { within, type Clock } from "../util/clock.js";
 import { LISTS, PROMPTS, TOOLS, type ListKind } from "../protocol/mcp.js";
 import type { ConfiguredServer } from "./configured-server.js";
 

@@ -2,7 +2,7 @@ import { openState } from "../pipeline/questions.js";
 import { nameCalledBy } from "../pipeline/search-views.js";
 import { localContext, type Call } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
-import type { Clock, Timer } from "../protocol/clock.js";
+import type { Clock, Timer } from "../util/clock.js";
 import { PROMPTS, TOOLS } from "../protocol/mcp.js";
 import { failure, type Outcome } from "../protocol/outcome.js";
 import type { Sealer } from "../store/sealer.js";

@@ -4,7 +4,7 @@ import type { Config } from "../config/config.js";
 import type { LoadedConfig } from "../config/load.js";
 import { StdioEndpoint } from "../downstream/stdio.js";
 import { ignore } from "../protocol/call.js";
-import { within } from "../protocol/clock.js";
+import { within } from "../util/clock.js";
 import { Controls } from "./admin/controls.js";
 import { Core } from "./core.js";
 import { startProcessServices, type ProcessServices, type ProcessOptions } from "./process-services.js";

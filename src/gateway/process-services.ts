@@ -4,10 +4,10 @@ import { createLinks, type Links } from "../catalog/uri-resolver.js";
 import type { Config } from "../config/config.js";
 import { Activity } from "../downstream/activity.js";
 import { Outbound } from "../net/outbound.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { JsonReader } from "../json/reader.js";
-import { TraceIds } from "../protocol/trace.js";
-import { Intake } from "../resilience/intake.js";
+import { TraceIds } from "../telemetry/trace-context.js";
+import { ByteQuota } from "../resilience/byte-quota.js";
 import { Pacer } from "../resilience/pacer.js";
 import { Bus } from "../store/bus.js";
 import { Continuity } from "../store/continuity.js";
@@ -87,7 +87,7 @@ export async function startProcessServices(
     sealer,
     // An upstream's stray byte is mended: it would make a strict host drop a stream that other upstreams share.
     reader: new JsonReader(limits.maxDepth, false),
-    intake: new Intake(limits.maxBufferedBytes, clock),
+    upstreamBytes: new ByteQuota(limits.maxBufferedBytes),
     outbound: new Outbound(env),
     processes: new Processes(),
     parked: new ParkedCalls(limits.maxParkedCalls, activity.bytes, bus.replica),

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../config/config.js";
 import { explain } from "../config/reader/issue.js";
 import { ServerEntriesError, type LoadedConfig } from "../config/load.js";
-import type { Timer } from "../protocol/clock.js";
+import type { Timer } from "../util/clock.js";
 import { ConfigWatcher } from "./config-watcher.js";
 import type { Core } from "./core.js";
 import { reconcile } from "./reconcile.js";

@@ -1,5 +1,5 @@
 import type { NetworkSettings } from "../config/identity-config.js";
-import { systemClock, type Clock } from "../protocol/clock.js";
+import { systemClock, type Clock } from "../util/clock.js";
 import { isPrivateHost, PrivateAddressError, type Addresses } from "./addresses.js";
 import type { Outbound } from "./outbound.js";
 import { judgeRedirect, MAX_REDIRECTS, redirectOf, type Redirect } from "./redirect.js";

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import { systemClock } from "../protocol/clock.js";
+import { systemClock } from "../util/clock.js";
 
 /** Many servers close a connection after 5 idle seconds, and a request sent at that moment is lost. */
 export const IDLE_MS = 4000;

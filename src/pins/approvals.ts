@@ -1,4 +1,4 @@
-import { within, type Clock, type Timer } from "../protocol/clock.js";
+import { within, type Clock, type Timer } from "../util/clock.js";
 import { Backoff } from "../resilience/backoff.js";
 import type { Log } from "../telemetry/log.js";
 import type { Ledger } from "./ledger.js";

@@ -1,5 +1,5 @@
 import type { ServerConfig } from "../config/config.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Pacer } from "../resilience/pacer.js";
 import type { Bus } from "../store/bus.js";
 import type { Store } from "../store/store.js";

@@ -1,4 +1,4 @@
-import type { Clock, Timer } from "../protocol/clock.js";
+import type { Clock, Timer } from "../util/clock.js";
 import { Backoff } from "../resilience/backoff.js";
 import { StoreUnavailable } from "../store/store.js";
 import type { Log } from "../telemetry/log.js";

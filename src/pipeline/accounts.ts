@@ -2,7 +2,7 @@ import type { Catalog } from "../catalog/catalog.js";
 import { CONNECT_TOOL } from "../catalog/connect-tool.js";
 import type { Call, Handler, Layer } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { Json } from "../json/json.js";
 import { mayAsk } from "../protocol/mcp.js";
 import { complete, type Failure, type Outcome } from "../protocol/outcome.js";

@@ -1,8 +1,8 @@
 import type { Call, Layer } from "../protocol/call.js";
 import { displayName } from "../protocol/caller.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { failure, type Outcome } from "../protocol/outcome.js";
-import type { TraceIds } from "../protocol/trace.js";
+import type { TraceIds } from "../telemetry/trace-context.js";
 import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
 

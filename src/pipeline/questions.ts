@@ -1,6 +1,6 @@
 import type { Limits } from "../config/config.js";
 import type { Call, Handler, Layer, RoutedCall, Target } from "../protocol/call.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { isExtensionMethod, mayAsk, META_CAPABILITIES } from "../protocol/mcp.js";
 import {
   failure,

@@ -1,5 +1,5 @@
 import type { Caller } from "../protocol/caller.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Breaker } from "../resilience/breaker.js";
 import type { Cap } from "../resilience/cap.js";

@@ -3,7 +3,12 @@ import type { Call, Layer, RoutedCall } from "../protocol/call.js";
 import { errorCode } from "../protocol/jsonrpc.js";
 import { isListing, isTaskMethod, mayAsk, withMeta } from "../protocol/mcp.js";
 import type { Outcome } from "../protocol/outcome.js";
-import { readTraceparent, traceContextOf, writeTraceparent, type TraceContext } from "../protocol/trace.js";
+import {
+  readTraceparent,
+  traceContextOf,
+  writeTraceparent,
+  type TraceContext,
+} from "../telemetry/trace-context.js";
 import type { Attributes, Span, Tracing } from "../telemetry/tracing.js";
 import { summaryOf } from "./observe.js";
 

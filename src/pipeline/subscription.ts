@@ -1,5 +1,5 @@
 import type { Host } from "../protocol/call.js";
-import type { Clock, Timer } from "../protocol/clock.js";
+import type { Clock, Timer } from "../util/clock.js";
 import type { Json } from "../json/json.js";
 import type { Topic, Watch } from "../protocol/notice.js";
 import type { Outcome } from "../protocol/outcome.js";

@@ -3,7 +3,7 @@ import type { CallSettings } from "../config/config.js";
 import { fingerprint } from "../config/reader/slug.js";
 import type { Layer, RoutedCall } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Log } from "../telemetry/log.js";
 import type { CircuitState } from "../telemetry/status.js";

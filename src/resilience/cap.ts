@@ -1,7 +1,7 @@
 import type { ServerConfig } from "../config/config.js";
 import type { Layer, RoutedCall } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { cancelled, failure, type Failure } from "../protocol/outcome.js";
 import { Slots } from "./slots.js";
 

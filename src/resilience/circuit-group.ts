@@ -1,6 +1,6 @@
 import type { CallSettings } from "../config/config.js";
 import type { Caller } from "../protocol/caller.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Failure } from "../protocol/outcome.js";
 import { Circuit } from "./circuit.js";
 import { RecentSuccesses, secondOf } from "./recent-successes.js";

@@ -1,5 +1,5 @@
 import type { CallSettings } from "../config/config.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { FailureWindow } from "./failure-window.js";
 import { secondOf, WINDOW_SECONDS } from "./recent-successes.js";
 

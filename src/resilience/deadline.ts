@@ -1,6 +1,6 @@
 import type { CallSettings } from "../config/config.js";
 import type { Call, CallEvent, Layer } from "../protocol/call.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 
 /** Cancels a call that has been silent for `timeoutMs`, or has run for `maxTimeoutMs`. */

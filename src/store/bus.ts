@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { ignore } from "../protocol/call.js";
-import { within, type Clock } from "../protocol/clock.js";
+import { within, type Clock } from "../util/clock.js";
 import { Json } from "../json/json.js";
 import type { Log } from "../telemetry/log.js";
 import type { Store } from "./store.js";

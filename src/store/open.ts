@@ -1,4 +1,4 @@
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Log } from "../telemetry/log.js";
 import type { Store } from "./store.js";
 

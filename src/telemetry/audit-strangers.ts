@@ -1,4 +1,4 @@
-import type { Clock, Timer } from "../protocol/clock.js";
+import type { Clock, Timer } from "../util/clock.js";
 import type { AuditEntry } from "./audit-line.js";
 
 const WINDOW_MS = 60_000;

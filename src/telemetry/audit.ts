@@ -1,6 +1,6 @@
 import { accessSync, constants, mkdirSync } from "node:fs";
 import type { AuditConfig } from "../config/policy-config.js";
-import { type Clock, type Timer, within } from "../protocol/clock.js";
+import { type Clock, type Timer, within } from "../util/clock.js";
 import { appendLines, FOLDER_OPTIONS } from "./audit-files.js";
 import { type AuditEntry, AuditLines } from "./audit-line.js";
 import { StrangerEntries } from "./audit-strangers.js";

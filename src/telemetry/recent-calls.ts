@@ -2,7 +2,7 @@ import type { Call } from "../protocol/call.js";
 import { displayName } from "../protocol/caller.js";
 import { isListing } from "../protocol/mcp.js";
 import type { Outcome } from "../protocol/outcome.js";
-import type { TraceIds } from "../protocol/trace.js";
+import type { TraceIds } from "./trace-context.js";
 import { detached, Ring } from "./ring.js";
 
 const KEPT_CALLS = 1000;

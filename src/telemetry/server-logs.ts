@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Log, LogFields, LogLevel } from "./log.js";
 import { detached, Ring } from "./ring.js";
 import { scrubFields, scrubText } from "./scrub.js";

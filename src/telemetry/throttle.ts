@@ -1,4 +1,4 @@
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { ignoreLine, type Log, type LogLevel } from "./log.js";
 
 const BURST_LINES = 100;

@@ -1,5 +1,5 @@
-import type { Clock } from "../protocol/clock.js";
-import type { SpanIds } from "../protocol/trace.js";
+import type { Clock } from "../util/clock.js";
+import type { SpanIds } from "./trace-context.js";
 import type { Log } from "./log.js";
 
 export type Attributes = Readonly<Record<string, string | number | undefined>>;

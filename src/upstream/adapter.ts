@@ -1,7 +1,7 @@
 import type { Limits, ServerConfig } from "../config/config.js";
 import type { Call } from "../protocol/call.js";
 import type { Cancellation } from "../protocol/cancellation.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { Json } from "../json/json.js";
 import { errorCode, type Answer } from "../protocol/jsonrpc.js";
 import {

@@ -2,7 +2,7 @@ import type { ServerConfig } from "../config/config.js";
 import type { Call } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
 import { Cancellation } from "../protocol/cancellation.js";
-import type { Clock, Timer } from "../protocol/clock.js";
+import type { Clock, Timer } from "../util/clock.js";
 import { isListing } from "../protocol/mcp.js";
 import type { Notice } from "../protocol/notice.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";

@@ -1,7 +1,7 @@
 import type { Call, Host } from "../protocol/call.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { isListing } from "../protocol/mcp.js";
-import { Roster, type RosterEntry } from "../protocol/roster.js";
+import { Bag, type BagEntry } from "../util/bag.js";
 
 /** How long a server may be expected to go on with a call after being told to stop. */
 const AFTERMATH_MS = 60_000;
@@ -20,7 +20,7 @@ function partyOf({ caller, session, name, address }: Host): Party {
 
 /** The calls in flight on one connection, for telling whom a message that names no request is meant for. */
 export class Audience<T extends { readonly call: Call }> {
-  readonly #inFlight = new Roster<T>();
+  readonly #inFlight = new Bag<T>();
   /** The last few hosts whose calls ended without an answer, and until when the server may speak for them. */
   #aftermath: { readonly party: Party; readonly until: number }[] = [];
 
@@ -36,12 +36,12 @@ export class Audience<T extends { readonly call: Call }> {
   }
 
   /** Listing is the gateway's own business, and draws no questions or logs for any host. */
-  add(member: T): RosterEntry<T> | undefined {
+  add(member: T): BagEntry<T> | undefined {
     return isListing(member.call.method) ? undefined : this.#inFlight.add(member);
   }
 
   /** `stillRunning` is true if the upstream may not have stopped. */
-  remove(place: RosterEntry<T> | undefined, stillRunning: boolean): void {
+  remove(place: BagEntry<T> | undefined, stillRunning: boolean): void {
     if (place) this.#inFlight.remove(place);
     if (!place || !stillRunning) return;
     const { host } = place.member.call;

@@ -1,9 +1,10 @@
 import type { Limits, ServerConfig } from "../config/config.js";
 import type { Outbound } from "../net/outbound.js";
 import type { Route } from "../net/route.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { JsonReader } from "../json/reader.js";
-import { Inlet, type Intake } from "../resilience/intake.js";
+import { Backpressure } from "../resilience/backpressure.js";
+import type { ByteQuota } from "../resilience/byte-quota.js";
 import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
 import type { SessionCredentials } from "./session-credentials.js";
@@ -18,7 +19,7 @@ import type { Receiver, Transport } from "./kinds/transport.js";
 
 export interface TransportServices {
   readonly limits: Limits;
-  readonly intake: Intake;
+  readonly upstreamBytes: ByteQuota;
   readonly reader: JsonReader;
   readonly clock: Clock;
   readonly outbound: Outbound;
@@ -39,7 +40,7 @@ export function connectionOpener(
   serverLog: Log,
 ): OpenConnection {
   const { limits, reader, clock, outbound, processes } = services;
-  const inlet = new Inlet(services.intake, name, timeoutMs);
+  const backpressure = new Backpressure(services.upstreamBytes, services.clock, name, timeoutMs);
   const connectionLog = throttled(serverLog, clock);
   const connectionOver = (
     credentials: SessionCredentials,
@@ -60,7 +61,7 @@ export function connectionOpener(
         env: credential?.env,
         redact,
         limits,
-        inlet,
+        backpressure,
         reader,
         processes,
         log,
@@ -76,7 +77,7 @@ export function connectionOpener(
     const setup = {
       client: new HttpClient(config, route, credentials, clock),
       limits,
-      inlet,
+      backpressure,
       reader,
       clock,
       redact: credentials.redact,

@@ -1,5 +1,5 @@
 import { ANONYMOUS } from "../protocol/caller.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import type { Failure } from "../protocol/outcome.js";
 import { FairQuota } from "../resilience/fair-quota.js";
 

@@ -1,4 +1,4 @@
-import type { Clock, Timer } from "../protocol/clock.js";
+import type { Clock, Timer } from "../util/clock.js";
 
 export interface Sleeper {
   /** How much longer it must stay awake, whenever it was last called. */

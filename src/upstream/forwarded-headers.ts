@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { ServerConfig } from "../config/config.js";
 import type { Call, Host } from "../protocol/call.js";
-import { traceContextOf } from "../protocol/trace.js";
+import { traceContextOf } from "../telemetry/trace-context.js";
 
 /** Headers that differ with every request, and say nothing of who is asking. */
 const PER_REQUEST =

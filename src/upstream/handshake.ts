@@ -1,5 +1,5 @@
 import type { ServerConfig } from "../config/config.js";
-import { within } from "../protocol/clock.js";
+import { within } from "../util/clock.js";
 import { Json } from "../json/json.js";
 import type { Era } from "../protocol/mcp.js";
 import { failure, type Failure } from "../protocol/outcome.js";

@@ -1,6 +1,6 @@
 import { ignore, type Call } from "../protocol/call.js";
 import { Cancellation } from "../protocol/cancellation.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { Json } from "../json/json.js";
 import * as rpc from "../protocol/jsonrpc.js";
 import { cancelled, complete, failure, type Failure, type Outcome } from "../protocol/outcome.js";
@@ -56,7 +56,7 @@ export class JsonRpcConnection implements Receiver {
   readonly gone: Promise<void>;
   /** A modern client sends no responses. */
   mayRespond = true;
-  /** By id. Not a `Map`, for the reason that `Roster` gives. */
+  /** By id. Not a `Map`, for the reason that `Bag` gives. */
   readonly #pendingRequests: Record<
     number,
     { readonly pending: PendingRequest; readonly delivery: Delivery }

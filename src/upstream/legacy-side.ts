@@ -1,4 +1,4 @@
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 
 /** How long an answer stands that may only have shown a passing fault. */
 const DOUBT_MS = 60_000;

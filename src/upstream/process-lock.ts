@@ -1,6 +1,6 @@
 import type { ServerConfig } from "../config/config.js";
 import type { Cancellation } from "../protocol/cancellation.js";
-import type { Clock } from "../protocol/clock.js";
+import type { Clock } from "../util/clock.js";
 import { failure } from "../protocol/outcome.js";
 import { traitsOf } from "./kinds/index.js";
 import type { JsonRpcConnection } from "./json-rpc-connection.js";

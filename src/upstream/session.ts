@@ -1,6 +1,6 @@
 import type { Call, Host } from "../protocol/call.js";
 import { Cancellation } from "../protocol/cancellation.js";
-import { sleep, within, type Timer } from "../protocol/clock.js";
+import { sleep, within, type Timer } from "../util/clock.js";
 import type { Json } from "../json/json.js";
 import type { Answer } from "../protocol/jsonrpc.js";
 import { isListing, type Feature } from "../protocol/mcp.js";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { systemClock } from "../../src/protocol/clock.js";
+import { systemClock } from "../../src/util/clock.js";
 import { openStore } from "../../src/store/open.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect, type RawHost } from "../kit/raw-host.js";

@@ -1,4 +1,4 @@
-import type { Clock, Timer } from "../../src/protocol/clock.js";
+import type { Clock, Timer } from "../../src/util/clock.js";
 
 /** A clock that moves only when told to. */
 export class FakeClock implements Clock {

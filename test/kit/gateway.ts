@@ -5,7 +5,7 @@ import { Writable } from "node:stream";
 import { onTestFinished } from "vitest";
 import { startGateway } from "../../src/gateway/gateway.js";
 import { loadConfig } from "../../src/config/load.js";
-import { systemClock, type Clock } from "../../src/protocol/clock.js";
+import { systemClock, type Clock } from "../../src/util/clock.js";
 import { createLog } from "../../src/telemetry/log.js";
 import { KnownSecrets } from "../../src/telemetry/secrets.js";
 

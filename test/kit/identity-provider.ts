@@ -10,7 +10,7 @@ import Provider from "oidc-provider";
 // @ts-expect-error As above.
 import MemoryAdapter from "oidc-provider/lib/adapters/memory_adapter.js";
 import type { OidcConfig } from "../../src/config/identity-config.js";
-import { systemClock, type Clock } from "../../src/protocol/clock.js";
+import { systemClock, type Clock } from "../../src/util/clock.js";
 
 export const TOKEN_LIFETIME_MS = 3_600_000;
 /** Confidential clients. They may redirect to any loopback URL. */

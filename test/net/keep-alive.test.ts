@@ -7,7 +7,7 @@ import type { TLSSocket } from "node:tls";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Outbound } from "../../src/net/outbound.js";
 import type { Route } from "../../src/net/route.js";
-import { systemClock } from "../../src/protocol/clock.js";
+import { systemClock } from "../../src/util/clock.js";
 import { createCertificates, type Certificates } from "../kit/certificates.js";
 import { startProxy } from "../kit/proxy.js";
 import { until } from "../kit/until.js";

@@ -3,7 +3,7 @@ import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
 import { startGateway } from "../../src/gateway/gateway.js";
 import { loadConfig } from "../../src/config/load.js";
-import { systemClock } from "../../src/protocol/clock.js";
+import { systemClock } from "../../src/util/clock.js";
 import { createLog } from "../../src/telemetry/log.js";
 import { KnownSecrets } from "../../src/telemetry/secrets.js";
 import { writeConfig } from "../kit/gateway.js";

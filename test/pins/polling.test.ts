@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ChangeLists } from "../../src/pins/change-lists.js";
 import { Ledger } from "../../src/pins/ledger.js";
-import { systemClock } from "../../src/protocol/clock.js";
+import { systemClock } from "../../src/util/clock.js";
 import { Pacer } from "../../src/resilience/pacer.js";
 import { EmbeddedStore } from "../../src/store/embedded/embedded-store.js";
 import { openStore } from "../../src/store/open.js";

@@ -1,9 +1,9 @@
 import { createParser } from "eventsource-parser";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { EventStreamReader } from "../../src/protocol/event-stream.js";
-import { glimpse } from "../../src/protocol/glimpse.js";
-import { LineSplitter } from "../../src/protocol/line-splitter.js";
+import { EventStreamReader } from "../../src/net/event-stream.js";
+import { peekMessage } from "../../src/protocol/peek.js";
+import { LineSplitter } from "../../src/net/line-splitter.js";
 import { decodeHeaderValue, encodeHeaderValue } from "../../src/protocol/mcp-headers.js";
 import { chunked, cuts, jsonText, SEEDED } from "./arbitraries.js";
 
@@ -126,7 +126,7 @@ test("the ends of an overlong message give its own id, never one from inside it"
         const seen: unknown[] = [];
         const splitter = new LineSplitter(512, {
           line: () => expect.unreachable(),
-          overlong: (ends) => seen.push(glimpse(ends).id?.toString(), glimpse(ends).isRequest),
+          overlong: (ends) => seen.push(peekMessage(ends).id?.toString(), peekMessage(ends).isRequest),
         });
         for (const chunk of chunked(Buffer.from(text), places)) splitter.push(chunk);
         expect(seen).toEqual([id, key === "params"]);

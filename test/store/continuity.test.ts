@@ -2,7 +2,7 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createClient } from "redis";
 import { expect, onTestFinished, test } from "vitest";
-import { systemClock } from "../../src/protocol/clock.js";
+import { systemClock } from "../../src/util/clock.js";
 import { openDataDir } from "../../src/store/data-dir.js";
 import { openStore } from "../../src/store/open.js";
 import { runGateway, tempFolder } from "../kit/gateway.js";

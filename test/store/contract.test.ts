@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { systemClock } from "../../src/protocol/clock.js";
+import { systemClock } from "../../src/util/clock.js";
 import { openStore } from "../../src/store/open.js";
 import { StoreUnavailable, type Store } from "../../src/store/store.js";
 import { recordingLog } from "../kit/recording-log.js";

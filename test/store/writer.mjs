@@ -1,6 +1,6 @@
 // Writes to the embedded store until it fails, and prints each key whose write has settled.
 import { writeSync } from "node:fs";
-import { systemClock } from "../../dist/protocol/clock.js";
+import { systemClock } from "../../dist/util/clock.js";
 import { openStore } from "../../dist/store/open.js";
 import { StoreUnavailable } from "../../dist/store/store.js";
 

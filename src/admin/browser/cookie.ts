@@ -1,5 +1,5 @@
 import type { CookieOptions, Request, Response } from "express";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 import type { Sealer } from "../../store/sealer.js";
 
 interface SealedCookieOptions {

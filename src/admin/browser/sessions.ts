@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import express, { type Request, type RequestHandler, type Response, type Router } from "express";
 import type { Authenticator } from "../../auth/authenticator.js";
 import { ANONYMOUS, displayName, type Caller } from "../../protocol/caller.js";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import { SealedCookie } from "./cookie.js";

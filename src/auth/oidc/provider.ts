@@ -2,7 +2,7 @@ import type * as oauth from "oauth4webapi";
 import type { OidcConfig } from "../../config/identity-config.js";
 import { isLocalUrl } from "../../config/reader/web-url.js";
 import type { Fetch } from "../../net/fetch.js";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 import type { Log } from "../../telemetry/log.js";
 import { basicAuthorization } from "../basic.js";
 import { tenantTemplateOf } from "../tenants.js";

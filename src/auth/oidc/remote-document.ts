@@ -1,4 +1,4 @@
-import { within, type Clock } from "../../protocol/clock.js";
+import { within, type Clock } from "../../util/clock.js";
 import type { Log } from "../../telemetry/log.js";
 import { ProviderUnavailable } from "./rejection.js";
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { NetworkSettings, OidcConfig } from "../../config/identity-config.js";
 import type { Fetch, Reach } from "../../net/fetch.js";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import type { Log } from "../../telemetry/log.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { sleep } from "../../protocol/clock.js";
+import { sleep } from "../../util/clock.js";
 import { digest, MAX_CALLERS, type CredentialContext } from "./context.js";
 import type { Grant } from "./grant.js";
 import { Problem } from "./problem.js";

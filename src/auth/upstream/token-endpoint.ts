@@ -1,5 +1,5 @@
 import { createPrivateKey, randomUUID } from "node:crypto";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 import { basicAuthorization } from "../basic.js";
 import type { OAuthHttp, OAuthResponse } from "./oauth-http.js";
 import { errorCodeOf, Problem, OAuthRefusal } from "./problem.js";

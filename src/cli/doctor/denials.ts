@@ -3,7 +3,7 @@ import { unmatchedDenials, type UnmatchedDenial } from "../../catalog/denials.js
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
 import { localContext, newHost } from "../../protocol/call.js";
 import { ANONYMOUS } from "../../protocol/caller.js";
-import { systemClock as clock, within } from "../../protocol/clock.js";
+import { systemClock as clock, within } from "../../util/clock.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS } from "../../protocol/mcp.js";
 import { ALL_CAPABILITIES } from "../../protocol/profile.js";
 import type { Finding } from "./checkup.js";

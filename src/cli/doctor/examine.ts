@@ -6,7 +6,7 @@ import { startProcessServices } from "../../gateway/process-services.js";
 import type { ServerList } from "../../catalog/server-list.js";
 import type { Config, ServerConfig } from "../../config/config.js";
 import { GATEWAY } from "../../protocol/caller.js";
-import { systemClock as clock, within } from "../../protocol/clock.js";
+import { systemClock as clock, within } from "../../util/clock.js";
 import { type ListKind, PROMPTS, TOOLS } from "../../protocol/mcp.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import { scrubText } from "../../telemetry/scrub.js";

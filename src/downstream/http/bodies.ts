@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Limits } from "../../config/config.js";
-import type { Clock, Timer } from "../../protocol/clock.js";
+import type { Clock, Timer } from "../../util/clock.js";
 import type { Failure } from "../../protocol/outcome.js";
 import { gather, type Pieces } from "../../json/pieces.js";
-import { Roster } from "../../protocol/roster.js";
+import { Bag } from "../../util/bag.js";
 import { tooLargeMessage } from "../messages.js";
 import type { Share } from "./admission.js";
 import { refuse } from "./request-guard.js";
@@ -17,7 +17,7 @@ const MIN_BYTES_PER_TICK = 160 * 1024;
 
 /** The request bodies that are being read. One timer watches them all. */
 export class Bodies {
-  readonly #checks = new Roster<() => void>();
+  readonly #checks = new Bag<() => void>();
   #ticker: Timer;
 
   constructor(
@@ -46,13 +46,13 @@ export class Bodies {
     const stop = (): Buffer[] | undefined => {
       const read = chunks;
       chunks = undefined;
-      this.#checks.remove(place);
+      this.#checks.remove(entry);
       return read;
     };
     const abandon = (): void => {
       if (stop()) share.release();
     };
-    const place = this.#checks.add(() => {
+    const entry = this.#checks.add(() => {
       if (length >= (++ticks - GRACE_TICKS) * MIN_BYTES_PER_TICK) return;
       abandon();
       response.shouldKeepAlive = false;

@@ -1,9 +1,9 @@
 import type { ServerResponse } from "node:http";
 import type { Limits } from "../../config/config.js";
-import type { Clock, Timer } from "../../protocol/clock.js";
+import type { Clock, Timer } from "../../util/clock.js";
 import type { Json } from "../../json/json.js";
 import { rpcCodeOf, type Failure } from "../../protocol/outcome.js";
-import { Roster } from "../../protocol/roster.js";
+import { Bag } from "../../util/bag.js";
 import { Wire } from "../../json/wire.js";
 import type { FairQuota } from "../../resilience/fair-quota.js";
 import { SMALL_BYTES } from "../activity.js";
@@ -151,7 +151,7 @@ function eventOf(message: Json): Wire {
 
 /** The responses that are open. One timer keeps them all alive. */
 export class Replies {
-  readonly #open = new Roster<HttpReply>();
+  readonly #open = new Bag<HttpReply>();
   #ticker: Timer;
   #onFlushed: (() => void) | undefined;
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Limits } from "../../config/config.js";
 import type { Host } from "../../protocol/call.js";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { FairQuota } from "../../resilience/fair-quota.js";

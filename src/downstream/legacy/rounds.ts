@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { newCall, type Call, type CallEvent } from "../../protocol/call.js";
 import type { Cancellation } from "../../protocol/cancellation.js";
-import { sleep } from "../../protocol/clock.js";
+import { sleep } from "../../util/clock.js";
 import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { cancelled, failure, type Failure, type Outcome } from "../../protocol/outcome.js";

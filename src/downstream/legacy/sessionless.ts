@@ -1,5 +1,5 @@
 import { ignore, newHost, type RequestContext } from "../../protocol/call.js";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { complete, failure } from "../../protocol/outcome.js";

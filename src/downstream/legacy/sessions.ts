@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { newHost, type RequestContext } from "../../protocol/call.js";
-import type { Timer } from "../../protocol/clock.js";
+import type { Timer } from "../../util/clock.js";
 import type { Json } from "../../json/json.js";
 import { FEATURES } from "../../protocol/mcp.js";
 import type { Failure } from "../../protocol/outcome.js";

@@ -1,7 +1,7 @@
 import type { HostListener } from "../../catalog/listeners.js";
 import type { Host } from "../../protocol/call.js";
 import type { Cancellation } from "../../protocol/cancellation.js";
-import { within } from "../../protocol/clock.js";
+import { within } from "../../util/clock.js";
 import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import * as mcp from "../../protocol/mcp.js";

@@ -1,5 +1,5 @@
 import type { ServerAction } from "../../admin/api/contract.js";
-import { within } from "../../protocol/clock.js";
+import { within } from "../../util/clock.js";
 import { FEATURES, LISTS } from "../../protocol/mcp.js";
 import type { Core } from "../core.js";
 import type { Reloader, ReloadResult } from "../reloader.js";

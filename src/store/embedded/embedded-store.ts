@@ -1,4 +1,4 @@
-import type { Clock, Timer } from "../../protocol/clock.js";
+import type { Clock, Timer } from "../../util/clock.js";
 import type { Log } from "../../telemetry/log.js";
 import { ChannelListeners } from "../listeners.js";
 import { StoreUnavailable, type Quota, type Store } from "../store.js";

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { open, type Database, type RootDatabase } from "lmdb";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 import { FORMAT_VERSION, requireKnownFormat } from "../format.js";
 import { entryBytes, StoreUnfit, type Quota } from "../store.js";
 import { Quotas } from "./quotas.js";

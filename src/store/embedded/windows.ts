@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 
 const MAX_BYTES = 16 * 1024 * 1024;
 const BYTES_PER_WINDOW = 128;

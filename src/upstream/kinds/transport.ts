@@ -1,5 +1,5 @@
 import type { Limits } from "../../config/config.js";
-import { glimpse } from "../../protocol/glimpse.js";
+import { peekMessage } from "../../protocol/peek.js";
 import type { Json } from "../../json/json.js";
 import type { JsonReader } from "../../json/reader.js";
 import { JsonError } from "../../json/scanner.js";
@@ -66,7 +66,7 @@ export function tooLarge({ maxResponseBytes }: Limits): Failure {
 
 /** Whose reply an unreadable message was. */
 export function answeredId(message: Pieces): number | undefined {
-  const { id, isRequest } = glimpse(message);
+  const { id, isRequest } = peekMessage(message);
   return isRequest ? undefined : id?.number;
 }
 

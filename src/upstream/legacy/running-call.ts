@@ -1,5 +1,5 @@
 import { ignore, type Call } from "../../protocol/call.js";
-import type { Timer } from "../../protocol/clock.js";
+import type { Timer } from "../../util/clock.js";
 import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { missingCapability, type Failure, type Outcome } from "../../protocol/outcome.js";

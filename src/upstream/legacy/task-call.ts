@@ -1,4 +1,4 @@
-import type { Timer } from "../../protocol/clock.js";
+import type { Timer } from "../../util/clock.js";
 import { Json } from "../../json/json.js";
 import type { Answer } from "../../protocol/jsonrpc.js";
 import { withMeta } from "../../protocol/mcp.js";

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Call } from "../../protocol/call.js";
-import type { Clock } from "../../protocol/clock.js";
+import type { Clock } from "../../util/clock.js";
 import type { Json } from "../../json/json.js";
 import { needsUrlVisit, type Outcome } from "../../protocol/outcome.js";
 

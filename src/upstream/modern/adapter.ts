@@ -1,6 +1,6 @@
 import type { ServerConfig } from "../../config/config.js";
 import type { Call } from "../../protocol/call.js";
-import { within } from "../../protocol/clock.js";
+import { within } from "../../util/clock.js";
 import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import * as mcp from "../../protocol/mcp.js";

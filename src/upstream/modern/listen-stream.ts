@@ -1,4 +1,4 @@
-import type { Timer } from "../../protocol/clock.js";
+import type { Timer } from "../../util/clock.js";
 import type { Json } from "../../json/json.js";
 import { LISTEN } from "../../protocol/mcp.js";
 import { asFailure, complete, failure, type Failure, type Outcome } from "../../protocol/outcome.js";

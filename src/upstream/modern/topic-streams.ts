@@ -1,5 +1,5 @@
 import { ignore } from "../../protocol/call.js";
-import { within } from "../../protocol/clock.js";
+import { within } from "../../util/clock.js";
 import { Json } from "../../json/json.js";
 import type { Topic } from "../../protocol/notice.js";
 import { complete, failure, type Outcome } from "../../protocol/outcome.js";

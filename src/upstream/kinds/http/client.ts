@@ -3,7 +3,7 @@ import { Exchange, type ExchangeListener } from "../../../net/exchange.js";
 import { isRedirect, redirectOf, type Redirect } from "../../../net/redirect.js";
 import type { HttpResponse } from "../../../net/response.js";
 import type { Route } from "../../../net/route.js";
-import type { Clock } from "../../../protocol/clock.js";
+import type { Clock } from "../../../util/clock.js";
 import type { Json } from "../../../json/json.js";
 import { VERSION } from "../../../protocol/mcp.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";

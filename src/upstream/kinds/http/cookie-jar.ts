@@ -1,4 +1,4 @@
-import type { Clock } from "../../../protocol/clock.js";
+import type { Clock } from "../../../util/clock.js";
 
 /** Servers refuse a much longer header, and that would end the session. */
 const MAX_BYTES = 8000;

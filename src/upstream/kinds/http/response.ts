@@ -1,10 +1,9 @@
 import type { Readable } from "node:stream";
 import type { HttpResponse } from "../../../net/response.js";
-import { EventStreamReader } from "../../../protocol/event-stream.js";
+import { EventStreamReader } from "../../../net/event-stream.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";
 import { gather, type Pieces } from "../../../json/pieces.js";
-import { Claim, UNCLAIMED_BYTES } from "../../../resilience/intake.js";
-import { readClaimed } from "../claimed.js";
+import { UNCOUNTED_BYTES } from "../../../resilience/backpressure.js";
 import type { HttpSetup } from "./setup.js";
 import { tooLarge } from "../transport.js";
 
@@ -16,7 +15,7 @@ export function brokenOff(): Failure {
   return failure("broken_reply", "the connection broke before the reply was complete", { sent: true });
 }
 
-type Bounds = Pick<HttpSetup, "limits" | "inlet">;
+type Bounds = Pick<HttpSetup, "limits" | "backpressure">;
 
 export function readBody(
   response: HttpResponse,
@@ -31,7 +30,7 @@ export function readBody(
     data(chunk) {
       length += chunk.length;
       gather(chunks, chunk, ++count);
-      if (length <= Math.min(UNCLAIMED_BYTES, bounds.limits.maxResponseBytes)) return;
+      if (length <= Math.min(UNCOUNTED_BYTES, bounds.limits.maxResponseBytes)) return;
       const body = response.stream();
       for (const each of chunks.splice(0)) body.push(each);
       readLargeBody(body, bounds, done);
@@ -42,31 +41,30 @@ export function readBody(
 
 function readLargeBody(
   body: Readable,
-  { limits, inlet }: Bounds,
+  { limits, backpressure }: Bounds,
   done: (bytes: Pieces | Failure) => void,
 ): void {
   const chunks: Buffer[] = [];
   let length = 0;
   let count = 0;
-  let claim: Claim | undefined;
   let problem: Failure | undefined;
+  const drop = (reason: Failure): void => {
+    problem = reason;
+    body.destroy();
+  };
   body.on("data", (chunk: Buffer) => {
-    if (claim?.defers(chunk)) return;
+    if (backpressure.defers(body, chunk, drop)) return;
     length += chunk.length;
     gather(chunks, chunk, ++count);
     if (length > limits.maxResponseBytes) {
       problem = tooLarge(limits);
       body.destroy();
-    } else if (length > UNCLAIMED_BYTES) {
-      claim ??= new Claim(inlet, body, (reason) => {
-        problem = reason;
-        body.destroy();
-      });
-      claim.hold(length);
+    } else {
+      backpressure.hold(body, length);
     }
   });
   // The response can outlive a large reply, and must not keep its chunks.
-  body.on("end", () => done(problem ?? (claim ? chunks.splice(0) : chunks)));
+  body.on("end", () => done(problem ?? chunks.splice(0)));
   body.on("close", () => {
     if (!body.readableEnded) done(problem ?? brokenOff());
   });
@@ -82,7 +80,7 @@ export interface StreamHandlers {
 
 export function readEvents(
   response: HttpResponse,
-  { limits, inlet }: Bounds,
+  { limits, backpressure }: Bounds,
   handlers: StreamHandlers,
 ): void {
   let problem: Failure | undefined;
@@ -110,7 +108,7 @@ export function readEvents(
       crowding = reason;
       reader.skip();
     };
-    readClaimed(stream, reader, inlet, drop);
+    backpressure.read(stream, reader, drop);
     if (rest) {
       stream.pause().push(rest);
       setImmediate(() => stream.resume());
@@ -126,7 +124,7 @@ export function readEvents(
   // Only a flood or a large event has to be slowed, and so needs a stream.
   response.read({
     data(chunk) {
-      const rest = reader.held + chunk.length > UNCLAIMED_BYTES ? chunk : reader.take(chunk);
+      const rest = reader.held + chunk.length > UNCOUNTED_BYTES ? chunk : reader.take(chunk);
       if (rest && !problem) readAsStream(rest);
     },
     end: () => handlers.end(reader, problem),

@@ -1,14 +1,14 @@
 import type { Limits } from "../../../config/config.js";
 import { ignore } from "../../../protocol/call.js";
-import type { Clock } from "../../../protocol/clock.js";
+import type { Clock } from "../../../util/clock.js";
 import type { JsonReader } from "../../../json/reader.js";
-import type { Inlet } from "../../../resilience/intake.js";
+import type { Backpressure } from "../../../resilience/backpressure.js";
 import type { HttpClient, HttpRequest } from "./client.js";
 
 export interface HttpSetup {
   readonly client: HttpClient;
   readonly limits: Limits;
-  readonly inlet: Inlet;
+  readonly backpressure: Backpressure;
   readonly reader: JsonReader;
   readonly clock: Clock;
   /** Hides the credential that this conversation carries. */

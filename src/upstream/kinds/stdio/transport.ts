@@ -4,14 +4,13 @@ import type { Limits, StdioConfig } from "../../../config/config.js";
 import { ignore } from "../../../protocol/call.js";
 import type { Json } from "../../../json/json.js";
 import type { JsonReader } from "../../../json/reader.js";
-import { LineSplitter } from "../../../protocol/line-splitter.js";
+import { LineSplitter } from "../../../net/line-splitter.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";
 import { joined, lengthOf, type Pieces } from "../../../json/pieces.js";
-import { readInTurns } from "../../../protocol/turns.js";
+import { readInTurns } from "../../../net/read-in-turns.js";
 import { Wire } from "../../../json/wire.js";
-import type { Inlet } from "../../../resilience/intake.js";
+import type { Backpressure } from "../../../resilience/backpressure.js";
 import type { Log } from "../../../telemetry/log.js";
-import { readClaimed } from "../claimed.js";
 import { USES_PROCESS_GROUPS, type Processes } from "./process-tree.js";
 import { startOfTrailingObject } from "./trailing-object.js";
 import {
@@ -43,7 +42,7 @@ export interface StdioSetup {
   /** Hides their values. */
   readonly redact: (text: string) => string;
   readonly limits: Limits;
-  readonly inlet: Inlet;
+  readonly backpressure: Backpressure;
   readonly reader: JsonReader;
   readonly processes: Processes;
   readonly log: Log;
@@ -128,7 +127,7 @@ export class StdioTransport implements Transport {
   }
 
   #readStdout(): void {
-    const { limits, inlet, reader, output, redact } = this.setup;
+    const { limits, backpressure, reader, output, redact } = this.setup;
     const { stdout } = this.#child;
     let crowding: Failure | undefined;
     const lines = new LineSplitter(limits.maxResponseBytes, {
@@ -145,7 +144,7 @@ export class StdioTransport implements Transport {
         else this.receiver.fail(id, refusal);
       },
     });
-    readClaimed(stdout, lines, inlet, (reason) => {
+    backpressure.read(stdout, lines, (reason) => {
       crowding = reason;
       lines.skip();
     });

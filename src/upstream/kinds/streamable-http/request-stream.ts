@@ -1,6 +1,6 @@
 import type { HttpResponse } from "../../../net/response.js";
-import { LONGEST_TIMER_MS, type Timer } from "../../../protocol/clock.js";
-import type { EventStreamReader } from "../../../protocol/event-stream.js";
+import { LONGEST_TIMER_MS, type Timer } from "../../../util/clock.js";
+import type { EventStreamReader } from "../../../net/event-stream.js";
 import type { Message } from "../../../protocol/jsonrpc.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";
 import type { Pieces } from "../../../json/pieces.js";

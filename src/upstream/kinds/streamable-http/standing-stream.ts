@@ -1,5 +1,5 @@
 import type { HttpResponse } from "../../../net/response.js";
-import type { Timer } from "../../../protocol/clock.js";
+import type { Timer } from "../../../util/clock.js";
 import type { Failure } from "../../../protocol/outcome.js";
 import { Backoff, STEADY_MS } from "../../../resilience/backoff.js";
 import type { HttpRequest, PendingRequest, ResponseReader } from "../http/client.js";

@@ -1,5 +1,5 @@
 import type { HttpResponse } from "../../../net/response.js";
-import { within } from "../../../protocol/clock.js";
+import { within } from "../../../util/clock.js";
 import type { Json } from "../../../json/json.js";
 import type { HttpRequest } from "../http/client.js";
 import { sendOneWay, type HttpSetup } from "../http/setup.js";

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Call } from "./call.js";
+import type { Call } from "../protocol/call.js";
 
 /** A later version may add fields. */
 const TRACEPARENT =

@@ -9,7 +9,7 @@ const ID_LAST = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${SHORT_MEMBER}\s*)*\}\
 const RESPONSE = new RegExp(String.raw`^\s*\{\s*(?:(?:${SHORT_MEMBER}|${ID})\s*,\s*)*"(?:result|error)"`);
 
 /** What the two ends of a message that cannot be read say about it. The id is at one or the other. */
-export function glimpse(message: Pieces): { readonly id: Json | undefined; readonly isRequest: boolean } {
+export function peekMessage(message: Pieces): { readonly id: Json | undefined; readonly isRequest: boolean } {
   const start = joined(slice(message, 0, EDGE_BYTES)).toString("latin1");
   const end = joined(slice(message, lengthOf(message) - EDGE_BYTES)).toString("latin1");
   const id = (ID_FIRST.exec(start) ?? ID_LAST.exec(end))?.[1];
