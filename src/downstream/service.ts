@@ -13,7 +13,7 @@ import type { Activity } from "./activity.js";
 export type WatchReason = "asked" | "restored";
 
 /** The rest of the gateway, as the side that faces hosts sees it. */
-export interface Service {
+export interface GatewayService {
   readonly limits: Limits;
   readonly reader: JsonReader;
   readonly clock: Clock;

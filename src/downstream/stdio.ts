@@ -23,7 +23,7 @@ import {
 } from "./messages.js";
 import { serveModern } from "./modern/adapter.js";
 import { RunningRequests } from "./running-requests.js";
-import type { Reply, Service } from "./service.js";
+import type { Reply, GatewayService } from "./service.js";
 
 /** There is one host at the other end, so all its requests belong together. */
 const SESSION = "stdio";
@@ -38,7 +38,7 @@ export class StdioEndpoint {
   #sentBehind = 0;
 
   constructor(
-    private readonly service: Service,
+    private readonly service: GatewayService,
     input: Readable,
     private readonly output: Writable,
     log: Log,

@@ -6,9 +6,9 @@ import type { ToolIndex } from "../search/tool-index.js";
 import type { Config, ServerConfig } from "../config/config.js";
 import { RequestGuard } from "../downstream/http/request-guard.js";
 import { createFetch } from "../net/fetch.js";
-import type { Accounts } from "../pipeline/accounts.js";
-import { auditCalls } from "../pipeline/audit-calls.js";
-import { logCalls, type Observer } from "../pipeline/observe.js";
+import type { Accounts } from "../pipeline/layers/accounts.js";
+import { auditCalls } from "../pipeline/layers/audit-calls.js";
+import { logCalls, type Observer } from "../pipeline/layers/observe.js";
 import { createPipeline, type Pipeline, type PipelineOptions } from "../pipeline/pipeline.js";
 import { countCalls } from "../pipeline/server-stats.js";
 import { Policy } from "../policy/policy.js";
@@ -45,7 +45,7 @@ export class ConfigGeneration {
     services: GenerationServices,
     previous: ConfigGeneration | undefined,
   ) {
-    const { clock, log, secrets, outbound, store, traceIds, limits, history } = services;
+    const { clock, log, secrets, outbound, store, traceIds, limits, gatewayStats } = services;
     const auth = typeof config.auth === "object" ? config.auth : undefined;
     const fetch = createFetch(outbound, auth?.oidc ?? { proxy: undefined, ca: undefined }, clock);
     this.authenticator = auth && new Authenticator(auth, { fetch, clock, log }, previous?.authenticator);
@@ -73,7 +73,7 @@ export class ConfigGeneration {
     const terms = { namespaces, policy: new Policy(config), alwaysPrivate: auth !== undefined };
     this.catalog = new Catalog(serverCatalogs, terms, services);
     this.observers = [
-      countCalls(this.servers, history),
+      countCalls(this.servers, gatewayStats),
       logCalls(log, clock, traceIds, config.logLevel === "debug"),
       ...(this.audit ? [auditCalls(this.audit, traceIds, config.audit!.arguments)] : []),
     ];

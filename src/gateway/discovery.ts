@@ -5,7 +5,7 @@ import { within, type Clock } from "../util/clock.js";
 import { LISTS, PROMPTS, TOOLS, type ListKind } from "../protocol/mcp.js";
 import type { ConfiguredServer } from "./configured-server.js";
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 function count({ entries: { length } }: ServerList, { field }: ListKind): string {
   const noun = field === "resourceTemplates" ? "templates" : field;
@@ -31,10 +31,10 @@ export async function discover(
 async function listFirst({ upstream, serverCatalog, log }: ConfiguredServer, clock: Clock): Promise<void> {
   const listing = Promise.all(LISTS.map((list) => serverCatalog.list(list).warm()));
   const describing = serverCatalog.description.warm();
-  if (!(await within(clock, PATIENCE_MS, listing))) {
-    log.warn(`no answer after ${PATIENCE_MS / 1000} s; its tools will be announced when it answers`);
+  if (!(await within(clock, TIMEOUT_MS, listing))) {
+    log.warn(`no answer after ${TIMEOUT_MS / 1000} s; its tools will be announced when it answers`);
   }
-  const [parts] = await Promise.all([listing, describing]);
-  const counts = parts.flatMap((part, index) => ("entries" in part ? count(part, LISTS[index]!) : []));
+  const [lists] = await Promise.all([listing, describing]);
+  const counts = lists.flatMap((listed, index) => ("entries" in listed ? count(listed, LISTS[index]!) : []));
   if (counts.length > 0) log.info(`ready: ${upstream.status.era}, ${counts.join(", ")}`);
 }

@@ -1,5 +1,5 @@
-import { openState } from "../pipeline/questions.js";
-import { nameCalledBy } from "../pipeline/search-views.js";
+import { openState } from "../pipeline/layers/questions.js";
+import { nameCalledBy } from "../pipeline/layers/search-views.js";
 import { localContext, type Call } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
 import type { Clock, Timer } from "../util/clock.js";
@@ -49,7 +49,7 @@ export class DrainingServers {
     return this.#removed(name)?.catalog.reaches(localContext(caller), name) ?? false;
   }
 
-  /** Takes a call from the edition in force if it is for a leaver, which accepts nothing but answers. */
+  /** Takes a call from the config generation in force if it is for a draining server, which accepts nothing but answers. */
   intercept(call: Call, current: ConfigGeneration): Promise<Outcome> | undefined {
     if (this.#drainingServers.size === 0) return undefined;
     const generation = this.#generationFor(call, current);
@@ -59,7 +59,7 @@ export class DrainingServers {
   }
 
   /**
-   * The edition that alone can route the call, if it brings answers to a leaver. Only a state that was sealed
+   * The config generation that alone can route the call, if it brings answers to a draining server. Only a state that was sealed
    * for that server shows this, so that old rules never apply to anything else.
    */
   #generationFor(call: Call, current: ConfigGeneration): ConfigGeneration | undefined {
@@ -101,8 +101,8 @@ function ownNameIn(call: Call, { catalog }: ConfigGeneration, server: string): s
   if (method !== "tools/call" && method !== "prompts/get") return method;
   const name = nameCalledBy(catalog, call);
   if (name === undefined) return undefined;
-  const feed = catalog.serverCatalog(server)!.list(method === "tools/call" ? TOOLS : PROMPTS);
-  const part = feed.known(host);
+  const cache = catalog.serverCatalog(server)!.list(method === "tools/call" ? TOOLS : PROMPTS);
+  const listed = cache.known(host);
   // An app calls its server's tools by their own names.
-  return (isMerged ? part?.byExposed : part?.byShown)?.get(name)?.name ?? name;
+  return (isMerged ? listed?.byExposed : listed?.byShown)?.get(name)?.name ?? name;
 }

@@ -6,7 +6,7 @@ import { StdioEndpoint } from "../downstream/stdio.js";
 import { ignore } from "../protocol/call.js";
 import { within } from "../util/clock.js";
 import { Controls } from "./admin/controls.js";
-import { Core } from "./core.js";
+import { Runtime } from "./runtime.js";
 import { startProcessServices, type ProcessServices, type ProcessOptions } from "./process-services.js";
 import { listenHttp, type HttpServer } from "./http-server.js";
 import { Reloader, type ReloadResult } from "./reloader.js";
@@ -36,19 +36,19 @@ export interface Launch extends ProcessOptions {
 export async function startGateway(config: Config, { load, pipes, ...options }: Launch): Promise<Gateway> {
   const { log } = options;
   const processServices = await startProcessServices(config, options);
-  const core = new Core(config, processServices);
+  const runtime = new Runtime(config, processServices);
   let server: HttpServer | undefined;
-  const reloader = new Reloader(core, load, ({ listen }) => server?.useTls(listen.tls));
-  const controls = new Controls(core, reloader);
+  const reloader = new Reloader(runtime, load, ({ listen }) => server?.useTls(listen.tls));
+  const controls = new Controls(runtime, reloader);
   try {
-    await core.start();
-    server = pipes ? undefined : await listenHttp(core, controls);
+    await runtime.start();
+    server = pipes ? undefined : await listenHttp(runtime, controls);
   } catch (error) {
     reloader.close();
-    await core.close();
+    await runtime.close();
     throw error;
   }
-  const stdio = pipes && new StdioEndpoint(core.service, pipes.input, pipes.output, log);
+  const stdio = pipes && new StdioEndpoint(runtime.service, pipes.input, pipes.output, log);
   const { publicUrl } = config.listen;
   log.info(
     server ? `listening on ${server.url}` : "serving on stdio",
@@ -64,12 +64,12 @@ export async function startGateway(config: Config, { load, pipes, ...options }: 
     await drain(processServices, server, hurried);
     await Promise.race([server?.flush() ?? stdio?.close(), delay(FLUSH_MS, undefined, { ref: false })]);
     server?.close();
-    await core.close();
+    await runtime.close();
   }
 
   return {
     url: server?.url,
-    discovered: core.discover(),
+    discovered: runtime.discover(),
     reload: () => reloader.reload(),
     stop(options) {
       stopping ??= stop();

@@ -7,7 +7,7 @@ import type { ListenConfig } from "../config/config.js";
 import { McpEndpoint } from "../downstream/http/endpoint.js";
 import { auditRefusal, type Sender } from "../downstream/http/refusals.js";
 import type { Controls } from "./admin/controls.js";
-import type { Core } from "./core.js";
+import type { Runtime } from "./runtime.js";
 
 /** Longer than load balancers keep an idle connection, so that they never reuse one that is being closed. */
 const KEEP_ALIVE_MS = 75_000;
@@ -33,21 +33,21 @@ function callerNotedOn(response: ServerResponse & { locals?: Pick<Sender, "calle
   return response.locals?.caller;
 }
 
-export async function listenHttp(core: Core, controls: Controls): Promise<HttpServer> {
-  const { log, clock } = core.services;
-  const { host, port, tls } = core.generation.config.listen;
+export async function listenHttp(runtime: Runtime, controls: Controls): Promise<HttpServer> {
+  const { log, clock } = runtime.services;
+  const { host, port, tls } = runtime.generation.config.listen;
   const auditIfRefused = (response: ServerResponse, sender: Sender): void => {
-    const { audit } = core.generation;
+    const { audit } = runtime.generation;
     if (audit) auditRefusal(audit, clock.now(), response, sender);
   };
-  const mcp = new McpEndpoint(core.service, core.services, log, auditIfRefused);
+  const mcp = new McpEndpoint(runtime.service, runtime.services, log, auditIfRefused);
   // Express and all that it serves load at their first request, since hosts' first lists need none of it.
   let loading: Promise<RequestListener> | undefined;
   const pages: RequestListener = (request, response) => {
     const address = request.socket.remoteAddress;
     // Not on "finish", which a sender can prevent by hanging up.
     response.on("close", () => auditIfRefused(response, { address, caller: callerNotedOn(response) }));
-    loading ??= import("./pages.js").then(({ createPages }) => createPages(core, controls));
+    loading ??= import("./pages.js").then(({ createPages }) => createPages(runtime, controls));
     loading.then(
       (serve) => serve(request, response),
       (error: unknown) => {
@@ -58,7 +58,7 @@ export async function listenHttp(core: Core, controls: Controls): Promise<HttpSe
   };
   let isWithdrawn = false;
   const listener: RequestListener = (request, response) => {
-    const { requestGuard } = core.generation;
+    const { requestGuard } = runtime.generation;
     if (isWithdrawn) response.shouldKeepAlive = false;
     if (!requestGuard.admit(request, response))
       auditIfRefused(response, { address: request.socket.remoteAddress });
@@ -79,9 +79,9 @@ export async function listenHttp(core: Core, controls: Controls): Promise<HttpSe
   }
   server.on("error", (error) => log.error("the listener failed", { error }));
   const authority = `${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
-  core.origin = `${tls ? "https" : "http"}://${authority}`;
+  runtime.origin = `${tls ? "https" : "http"}://${authority}`;
   return {
-    url: `${core.origin}/mcp`,
+    url: `${runtime.origin}/mcp`,
     useTls: (renewed) => renewed && server instanceof https.Server && server.setSecureContext(renewed),
     async withdraw() {
       isWithdrawn = true;

@@ -9,53 +9,54 @@ import { createAdminRoutes } from "../admin/routes.js";
 import { localContext } from "../protocol/call.js";
 import { administrationOf } from "./admin/administration.js";
 import type { Controls } from "./admin/controls.js";
-import type { Core } from "./core.js";
+import type { Runtime } from "./runtime.js";
 import { statusOf } from "./status.js";
 
 /** Everything that is served beside `/mcp`. */
-export function createPages(core: Core, controls: Controls): Express {
-  const { services } = core;
+export function createPages(runtime: Runtime, controls: Controls): Express {
+  const { services } = runtime;
   const { activity, baseUrl, credentials, log } = services;
   const sessions = new BrowserSessions({
     ...services,
-    authenticator: () => core.generation.authenticator,
-    isOpen: () => core.generation.config.auth === "none",
+    authenticator: () => runtime.generation.authenticator,
+    isOpen: () => runtime.generation.config.auth === "none",
   });
   const people: AccountRoutesOptions = {
     credentials,
     sessions,
     log,
-    servers: () => core.generation.config.servers,
-    mayUse: (caller, server) => core.generation.catalog.reaches(localContext(caller), server),
+    servers: () => runtime.generation.config.servers,
+    mayUse: (caller, server) => runtime.generation.catalog.reaches(localContext(caller), server),
   };
   const accounts = accountRoutes(people);
   const consolePages = consoleRoutes({
     ...people,
     baseUrl,
-    isAdmin: (caller) => isAdmin(caller, core.generation.config.auth),
+    isAdmin: (caller) => isAdmin(caller, runtime.generation.config.auth),
     viewsOf: (caller) =>
-      core.generation.config.views
+      runtime.generation.config.views
         .map(({ name }) => name)
         .filter(
-          (view) => core.generation.catalog.serverCatalogsFor({ ...localContext(caller), view }).length > 0,
+          (view) =>
+            runtime.generation.catalog.serverCatalogsFor({ ...localContext(caller), view }).length > 0,
         ),
   });
   const metrics = metricsRoutes({
-    auth: () => core.generation.config.auth,
-    identify: (request, response) => core.generation.requestGuard.identify(request, response, "/mcp"),
-    status: () => statusOf(core),
+    auth: () => runtime.generation.config.auth,
+    identify: (request, response) => runtime.generation.requestGuard.identify(request, response, "/mcp"),
+    status: () => statusOf(runtime),
   });
   const access = {
     sessions,
     baseUrl,
-    auth: () => core.generation.config.auth,
-    authenticator: () => core.generation.authenticator,
+    auth: () => runtime.generation.config.auth,
+    authenticator: () => runtime.generation.authenticator,
   };
   const guard = Router().use("/admin", ownOriginOnly(baseUrl));
-  const api = Router().use("/admin/api", apiRoutes(administrationOf(core, controls), access, log));
+  const api = Router().use("/admin/api", apiRoutes(administrationOf(runtime, controls), access, log));
   return createAdminRoutes({
     isReady: () => !activity.isDraining,
-    oidc: () => core.oidc,
+    oidc: () => runtime.oidc,
     baseUrl,
     pages: [metrics, guard, sessions.router, api, accounts, consolePages],
   });

@@ -26,7 +26,7 @@ import { ProcessLocks } from "../upstream/process-lock.js";
 import { Processes } from "../upstream/kinds/stdio/process-tree.js";
 import type { UpstreamServices } from "../upstream/session-pool.js";
 import { descriptorLimit } from "./descriptors.js";
-import { History } from "./history.js";
+import { GatewayStats } from "./gateway-stats.js";
 
 /** What the gateway is given from outside. */
 export interface ProcessOptions {
@@ -49,7 +49,7 @@ export interface ProcessServices extends ProcessOptions, UpstreamServices {
   readonly activity: Activity;
   readonly traceIds: TraceIds;
   readonly tracing: Tracing | undefined;
-  readonly history: History;
+  readonly gatewayStats: GatewayStats;
   readonly serverLogs: ServerLogs;
 }
 
@@ -72,8 +72,8 @@ export async function startProcessServices(
   const store = await openStore({ dataDir, url: config.store, clock, log });
   const bus = new Bus(store, clock, log);
   const traceIds = new TraceIds();
-  const history = new History(clock.now(), new RecentCalls(traceIds));
-  await history.watch(store);
+  const gatewayStats = new GatewayStats(clock.now(), new RecentCalls(traceIds));
+  await gatewayStats.watch(store);
   await continuity.watch(store, sealer);
   const activity = new Activity(limits, clock, store.isShared, descriptorLimit());
   return {
@@ -83,7 +83,7 @@ export async function startProcessServices(
     limits,
     store,
     bus,
-    history,
+    gatewayStats,
     sealer,
     // An upstream's stray byte is mended: it would make a strict host drop a stream that other upstreams share.
     reader: new JsonReader(limits.maxDepth, false),

@@ -4,7 +4,7 @@ import { explain } from "../config/reader/issue.js";
 import { ServerEntriesError, type LoadedConfig } from "../config/load.js";
 import type { Timer } from "../util/clock.js";
 import { ConfigWatcher } from "./config-watcher.js";
-import type { Core } from "./core.js";
+import type { Runtime } from "./runtime.js";
 import { reconcile } from "./reconcile.js";
 
 /** A config may be bad only for want of a file that it names, which is not watched until the config has loaded. */
@@ -22,20 +22,20 @@ export class Reloader {
   #retry: Timer | undefined;
 
   constructor(
-    private readonly core: Core,
+    private readonly runtime: Runtime,
     private readonly load: () => LoadedConfig,
     private readonly applied: (config: Config) => void,
   ) {
-    this.#watcher = new ConfigWatcher(core.services.clock, () => this.reload());
-    this.#watcher.watch(core.generation.config.files);
+    this.#watcher = new ConfigWatcher(runtime.services.clock, () => this.reload());
+    this.#watcher.watch(runtime.generation.config.files);
   }
 
   /** `reported` is an error that need not be logged again. */
   reload(reported?: string): ReloadResult {
     this.#retry?.cancel();
-    const { core } = this;
-    const { log, secrets, activity, clock, history } = core.services;
-    const running = core.generation.config;
+    const { runtime } = this;
+    const { log, secrets, activity, clock, gatewayStats } = runtime.services;
+    const running = runtime.generation.config;
     if (activity.isDraining) return { ok: false, error: "The gateway is shutting down" };
     this.#watcher.watch(running.files);
     try {
@@ -43,7 +43,7 @@ export class Reloader {
       secrets.learn(loaded.config.secrets);
       const { config, deferred } = reconcile(running, loaded.config);
       if (!isDeepStrictEqual(config.files, running.files)) this.#watcher.watch(config.files);
-      core.swap(config);
+      runtime.swap(config);
       this.applied(config);
       const notes = [
         ...loaded.warnings.map(explain),
@@ -51,19 +51,19 @@ export class Reloader {
       ];
       for (const note of notes) log.warn(note);
       if (mistakes === undefined) {
-        history.reloadApplied();
+        gatewayStats.reloadApplied();
         log.info("config reloaded");
         return { ok: true, notes: notes.map(secrets.redact) };
       }
       // This needs no retry, as the files that the entries name are watched, present or not.
       const error = secrets.redact(mistakes);
-      history.reloadFailed(error);
+      gatewayStats.reloadFailed(error);
       log.error(`config reloaded in part\n${error}`);
       return { ok: false, error };
     } catch (cause) {
       const error = secrets.redact((cause as Error).message);
       if (error !== reported) {
-        history.reloadFailed(error);
+        gatewayStats.reloadFailed(error);
         log.error(`config not reloaded; the last good one is still serving\n${error}`);
       }
       this.#retry = clock.after(RETRY_MS, () => this.reload(error));
@@ -82,12 +82,15 @@ export class Reloader {
     } catch (error) {
       if (!(error instanceof ServerEntriesError)) throw error;
       const loaded = error.rest(running);
-      const fates = error.servers.map((name) =>
+      const consequences = error.servers.map((name) =>
         loaded.config.servers.some((server) => server.name === name)
           ? `"${name}" keeps its last good connection`
           : `"${name}" is not served`,
       );
-      return { loaded, mistakes: `${error.message}\n${fates.join("; ")}. The rest of the file is in force.` };
+      return {
+        loaded,
+        mistakes: `${error.message}\n${consequences.join("; ")}. The rest of the file is in force.`,
+      };
     }
   }
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import type { Service } from "../downstream/service.js";
+import type { GatewayService } from "../downstream/service.js";
 import { counted } from "../downstream/subscription-room.js";
-import { report } from "../pipeline/observe.js";
+import { report } from "../pipeline/layers/observe.js";
 import { Subscription, type SubscriptionServices } from "../pipeline/subscription.js";
 import { mayFollowTask } from "../pipeline/task-ids.js";
 import { localContext, newCall, type Host, type CallTrace } from "../protocol/call.js";
@@ -11,8 +11,8 @@ import { FEATURES, featuresIn } from "../protocol/mcp.js";
 import type { UpstreamSignal } from "../upstream/upstream.js";
 import type { ConfigGeneration, GenerationServices } from "./config-generation.js";
 
-/** What hosts' adapters call. Each use goes to the edition that is in force at that moment. */
-export function serviceOf(services: GenerationServices, generation: () => ConfigGeneration): Service {
+/** What hosts' adapters call. Each use goes to the config generation that is in force at that moment. */
+export function serviceOf(services: GenerationServices, generation: () => ConfigGeneration): GatewayService {
   const { limits, clock, listeners, activity, secrets } = services;
   const signalFrom = (host: Host, signal: UpstreamSignal): void => {
     const { catalog, servers } = generation();
@@ -22,7 +22,7 @@ export function serviceOf(services: GenerationServices, generation: () => Config
   const subscriptionsOn = (trace: CallTrace, isCounted: boolean): SubscriptionServices => ({
     clock,
     watch: (host, topic, recipient, isFirstTry) =>
-      generation().pipeline.watching.watch(generation().refreshed(host), topic, recipient, {
+      generation().pipeline.subscriptions.watch(generation().refreshed(host), topic, recipient, {
         trace,
         isCounted: isCounted && isFirstTry,
       }),

@@ -1,21 +1,21 @@
 import { LISTS, PROMPTS, RESOURCES, TEMPLATES, TOOLS, VERSION, type ListKind } from "../protocol/mcp.js";
 import type { FairQuota } from "../resilience/fair-quota.js";
 import type { PoolStatus, ServerStatus, Status } from "../telemetry/status.js";
-import type { Core } from "./core.js";
+import type { Runtime } from "./runtime.js";
 import { healthOf } from "./health.js";
 import type { ConfiguredServer } from "./configured-server.js";
 
 /** The one account of the gateway's state, from which the metrics and every other view of it are made. */
-export function statusOf({ services, generation }: Core): Status {
-  const { activity, connectionQuotas, cache, clock, history, parked, secrets, store } = services;
+export function statusOf({ services, generation }: Runtime): Status {
+  const { activity, connectionQuotas, cache, clock, gatewayStats, parked, secrets, store } = services;
   const now = clock.monotonic();
   return {
     version: VERSION,
     at: clock.now(),
-    startedAt: history.startedAt,
+    startedAt: gatewayStats.startedAt,
     isDraining: activity.isDraining,
-    store: { isShared: store.isShared, isAvailable: history.isStoreAvailable },
-    reloads: { ...history.reloads },
+    store: { isShared: store.isShared, isAvailable: gatewayStats.isStoreAvailable },
+    reloads: { ...gatewayStats.reloads },
     pools: {
       calls: poolStatus(activity.requests),
       bufferedBytes: poolStatus(activity.bytes),
@@ -27,7 +27,7 @@ export function statusOf({ services, generation }: Core): Status {
       parkedCalls: poolStatus(parked.pool),
     },
     cacheBytes: cache.calculatedSize,
-    unrouted: history.unrouted.figures(),
+    unrouted: gatewayStats.unrouted.figures(),
     servers: [...generation.servers.values()].map((server) => serverStatus(server, now, secrets.redact)),
   };
 }

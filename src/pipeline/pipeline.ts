@@ -18,17 +18,17 @@ import type { Log } from "../telemetry/log.js";
 import type { Tracing } from "../telemetry/tracing.js";
 import type { UpstreamServices } from "../upstream/session-pool.js";
 import { withCalls, type Upstream } from "../upstream/upstream.js";
-import { connectAccounts, type Accounts } from "./accounts.js";
-import { limitRate } from "./limit-rate.js";
-import { observe, type Observer } from "./observe.js";
-import { questions } from "./questions.js";
-import { resources } from "./resources.js";
+import { connectAccounts, type Accounts } from "./layers/accounts.js";
+import { limitRate } from "./layers/limit-rate.js";
+import { observe, type Observer } from "./layers/observe.js";
+import { questions } from "./layers/questions.js";
+import { resources } from "./layers/resources.js";
 import { Router } from "./router.js";
-import { answerSearchView, unwrapCalls } from "./search-views.js";
-import { clientSpans, passContext, serverSpans } from "./spans.js";
+import { answerSearchView, unwrapCalls } from "./layers/search-views.js";
+import { clientSpans, passContext, serverSpans } from "./layers/spans.js";
 import { TaskIds } from "./task-ids.js";
 import type { ServerStats } from "./server-stats.js";
-import { Watching } from "./watching.js";
+import { SubscriptionRouter } from "./subscription-router.js";
 
 export interface PipelineOptions {
   readonly catalog: Catalog;
@@ -50,7 +50,7 @@ export interface Pipeline {
   readonly handle: Handler;
   /** For a call that has passed an earlier pipeline's `beforeRouting`. */
   readonly route: Handler;
-  readonly watching: Watching;
+  readonly subscriptions: SubscriptionRouter;
 }
 
 // A call passes the three arrays of this file in turn, each outermost first.
@@ -84,7 +84,7 @@ export function createPipeline(options: PipelineOptions): Pipeline {
 
   /**
    * A server that a reload replaces is sent nothing more. A call that it had not been sent is routed again,
-   * under the new rules. So is a list, which would otherwise lack that server's part.
+   * under the new rules. So is a list, which would otherwise lack that server's entries.
    */
   const route: Handler = async (call) => {
     const outcome = await (answerFromCatalog(options, call) ?? router.route(call));
@@ -93,7 +93,7 @@ export function createPipeline(options: PipelineOptions): Pipeline {
   return {
     handle: compose(beforeRouting, route),
     route,
-    watching: new Watching(catalog, uris, taskIds, rateLimits, upstreamOf),
+    subscriptions: new SubscriptionRouter(catalog, uris, taskIds, rateLimits, upstreamOf),
   };
 }
 

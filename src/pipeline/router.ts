@@ -97,25 +97,25 @@ export class Router {
   #complete(call: Call): Promise<Outcome> {
     const ref = call.params.get("ref");
     const type = ref?.get("type")?.string;
-    const place = (changed: Json): Json => call.params.with({ ref: changed.with({ type }) });
-    if (ref && type === "ref/prompt") return this.#byPrompt(call, ref, place);
-    if (ref && type === "ref/resource") return this.#byUri(call, ref, place);
+    const toParams = (changed: Json): Json => call.params.with({ ref: changed.with({ type }) });
+    if (ref && type === "ref/prompt") return this.#byPrompt(call, ref, toParams);
+    if (ref && type === "ref/resource") return this.#byUri(call, ref, toParams);
     return Promise.resolve(invalid("ref", "a ref/prompt or a ref/resource"));
   }
 
-  /** `holder` has the name, and `place` makes the request's parameters from a changed holder. */
-  async #byPrompt(call: Call, holder: Json, place: (holder: Json) => Json): Promise<Outcome> {
-    const name = holder.get("name")?.string;
+  /** `named` has the name, and `toParams` makes the request's parameters from a changed named. */
+  async #byPrompt(call: Call, named: Json, toParams: (named: Json) => Json): Promise<Outcome> {
+    const name = named.get("name")?.string;
     if (name === undefined) return missing("name");
     const found = await settled(call, this.names.resolve(call.host, PROMPTS, name));
     if (found.kind === "failed") return found;
     const { serverCatalog, entry } = found;
     const target = { server: serverCatalog.name, name: entry.name };
-    return this.#send(call, serverCatalog, target, place(holder.with({ name: entry.nameJson })));
+    return this.#send(call, serverCatalog, target, toParams(named.with({ name: entry.nameJson })));
   }
 
-  async #byUri(call: Call, holder: Json, place: (holder: Json) => Json): Promise<Outcome> {
-    const asked = holder.get("uri")?.string;
+  async #byUri(call: Call, named: Json, toParams: (named: Json) => Json): Promise<Outcome> {
+    const asked = named.get("uri")?.string;
     if (asked === undefined) return missing("uri");
     const found = await settled(call, this.uris.resolve(call.host, asked, call.method !== "resources/read"));
     if (found.kind === "failed") return found;
@@ -128,7 +128,7 @@ export class Router {
       call,
       serverCatalog,
       { server: serverCatalog.name, name: uri },
-      place(holder.with({ uri })),
+      toParams(named.with({ uri })),
       asAsked,
     );
   }

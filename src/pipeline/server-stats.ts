@@ -8,7 +8,7 @@ import { isConnectFailure } from "../resilience/circuit-group.js";
 import { CallStats } from "../telemetry/call-stats.js";
 import type { RecentCalls } from "../telemetry/recent-calls.js";
 import { Samples } from "../telemetry/samples.js";
-import { summaryOf, type Observer } from "./observe.js";
+import { summaryOf, type Observer } from "./layers/observe.js";
 
 /** How long a failed call counts against a server that has answered none since. */
 export const FAILING_MS = 60_000;

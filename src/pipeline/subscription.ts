@@ -4,7 +4,7 @@ import type { Json } from "../json/json.js";
 import type { Topic, Watch } from "../protocol/notice.js";
 import type { Outcome } from "../protocol/outcome.js";
 import { Backoff } from "../resilience/backoff.js";
-import type { About, Recipient } from "./watching.js";
+import type { NotificationSubject, Recipient } from "./subscription-router.js";
 
 export interface Subscriber {
   /** As last seen: a session's host changes with each new token. */
@@ -15,7 +15,7 @@ export interface Subscriber {
 export interface SubscriptionServices {
   readonly clock: Clock;
   watch(host: Host, topic: Topic, recipient: Recipient, isFirstTry: boolean): Promise<Watch>;
-  mayHear(host: Host, server: string, about: About): boolean;
+  mayHear(host: Host, server: string, subject: NotificationSubject): boolean;
 }
 
 /** A host's subscription. It outlasts what carries it: a reloaded server, a new account, a lost replica. */
@@ -41,8 +41,8 @@ export class Subscription implements Watch, Recipient {
     this.#release();
   }
 
-  deliver(params: Json, server: string, about: About): void {
-    if (!this.#isStopped && this.services.mayHear(this.subscriber.host, server, about)) this.send(params);
+  deliver(params: Json, server: string, subject: NotificationSubject): void {
+    if (!this.#isStopped && this.services.mayHear(this.subscriber.host, server, subject)) this.send(params);
   }
 
   lost(): void {

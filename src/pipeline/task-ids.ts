@@ -18,21 +18,21 @@ export interface TaskAddress {
   readonly tool: TaskTool | undefined;
 }
 
-type Sealed = [server: string, taskId: string, tool?: string, isReadOnly?: boolean];
+type SealedTask = [server: string, taskId: string, tool?: string, isReadOnly?: boolean];
 
 /** Task ids as hosts see them: they say where the task is and what began it, and work for its owner alone. */
 export class TaskIds {
   constructor(private readonly sealer: Sealer) {}
 
   seal(host: Host, server: string, taskId: string, tool: TaskTool | undefined): string {
-    const sealed: Sealed = tool ? [server, taskId, tool.name, tool.isReadOnly] : [server, taskId];
+    const sealed: SealedTask = tool ? [server, taskId, tool.name, tool.isReadOnly] : [server, taskId];
     return this.sealer.seal(PURPOSE, host.caller.id, sealed);
   }
 
   open(host: Host, sealed: string | undefined): TaskAddress | Failure {
     if (!(host.profile & TASKS)) return missingCapability(TASKS);
     const [server, taskId, name, isReadOnly = false] =
-      this.sealer.open<Sealed>(PURPOSE, host.caller.id, sealed ?? "") ?? [];
+      this.sealer.open<SealedTask>(PURPOSE, host.caller.id, sealed ?? "") ?? [];
     if (server === undefined || taskId === undefined || (host.endpoint ?? server) !== server)
       return unknownTask();
     return { kind: "found", server, taskId, tool: name === undefined ? undefined : { name, isReadOnly } };

@@ -1,7 +1,7 @@
 import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
 import { Controls } from "../../src/gateway/admin/controls.js";
-import { Core } from "../../src/gateway/core.js";
+import { Runtime } from "../../src/gateway/runtime.js";
 import { startProcessServices } from "../../src/gateway/process-services.js";
 import { listenHttp } from "../../src/gateway/http-server.js";
 import { Reloader } from "../../src/gateway/reloader.js";
@@ -17,29 +17,29 @@ import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 import { getMetrics, scrape } from "./scrape.js";
 
-async function runCore(settings: object) {
+async function startRuntime(settings: object) {
   const file = writeConfig(settings);
   const load = () => loadConfig(file, { env: process.env, port: 0 });
   const { config } = load();
   const [clock, secrets] = [new FakeClock(), new KnownSecrets()];
   const log = createLog({ level: "error", stream: new PassThrough().resume(), redact: secrets.redact });
-  const core = new Core(config, await startProcessServices(config, { clock, secrets, log, env: {} }));
-  await core.start();
-  const reloader = new Reloader(core, load, () => {});
-  const server = await listenHttp(core, new Controls(core, reloader));
-  onTestFinished(() => (reloader.close(), server.close(), core.close()));
-  const first = () => statusOf(core).servers[0]!;
-  return { core, clock, first, host: await connect(server.url, "modern") };
+  const runtime = new Runtime(config, await startProcessServices(config, { clock, secrets, log, env: {} }));
+  await runtime.start();
+  const reloader = new Reloader(runtime, load, () => {});
+  const server = await listenHttp(runtime, new Controls(runtime, reloader));
+  onTestFinished(() => (reloader.close(), server.close(), runtime.close()));
+  const first = () => statusOf(runtime).servers[0]!;
+  return { runtime, clock, first, host: await connect(server.url, "modern") };
 }
 
 test("a server's state follows its failures, and a reset closes its circuits", async () => {
   const upstream = await startUpstream("modern");
   upstream.tools.push({ ...upstream.tools[0], name: "b" }, { ...upstream.tools[0], name: "c" });
-  const { core, clock, first, host } = await runCore({
+  const { runtime, clock, first, host } = await startRuntime({
     mcpServers: { a: { ...upstream.config, breaker: { failures: 2, resetMs: 5000 } } },
   });
   expect(first().state).toBe("starting");
-  await core.discover();
+  await runtime.discover();
   expect(first()).toMatchObject({ state: "up", era: "modern", items: { tools: 3 }, circuit: "closed" });
 
   upstream.intercept = (_request, response, message) =>
@@ -56,7 +56,7 @@ test("a server's state follows its failures, and a reset closes its circuits", a
   expect(first()).toMatchObject({ state: "degraded", circuit: "half_open" });
 
   upstream.intercept = undefined;
-  core.generation.servers.get("a")!.resetCircuits();
+  runtime.generation.servers.get("a")!.resetCircuits();
   expect(first()).toMatchObject({ circuit: "closed", openCircuits: [] });
   await host.call("a__echo");
   expect(first()).toMatchObject({ state: "up", calls: { total: 5, byOutcome: { ok: 1 } } });
@@ -70,9 +70,9 @@ test("a server that refuses the gateway needs credentials, and one that takes ca
   const upstream = await startUpstream("modern");
   upstream.intercept = (_request, response) => !!response.writeHead(401).end();
   const personal = { ...upstream.config, forwardHeaders: ["x-tenant"] };
-  const { core } = await runCore({ mcpServers: { a: upstream.config, b: personal } });
-  await core.discover();
-  expect(statusOf(core).servers.map(({ state }) => state)).toEqual(["needs_credentials", "per_caller"]);
+  const { runtime } = await startRuntime({ mcpServers: { a: upstream.config, b: personal } });
+  await runtime.discover();
+  expect(statusOf(runtime).servers.map(({ state }) => state)).toEqual(["needs_credentials", "per_caller"]);
 });
 
 test("metrics count calls, queues and sessions, hold no host's words, and drop a removed server", async () => {

@@ -1,14 +1,14 @@
 import { expect, vi } from "vitest";
-import { Core } from "../../src/gateway/core.js";
+import { Runtime } from "../../src/gateway/runtime.js";
 import type { DefinitionChange } from "../../src/catalog/definition-change.js";
 import { runGateway, type GatewayOptions } from "../kit/gateway.js";
 import type { RawHost } from "../kit/raw-host.js";
 
 /** A gateway, with its record of definitions. */
 export async function runWithRecord(config: object, options?: GatewayOptions) {
-  const start = vi.spyOn(Core.prototype, "start");
+  const start = vi.spyOn(Runtime.prototype, "start");
   const gateway = await runGateway(config, options);
-  const { definitions } = (start.mock.contexts.at(-1) as Core).services;
+  const { definitions } = (start.mock.contexts.at(-1) as Runtime).services;
   start.mockRestore();
   const pending = () => definitions.changes({ state: "pending" });
   const approveAll = async () => definitions.approve(await pending(), "admin");

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
-import { Core } from "../../gateway/core.js";
+import { Runtime } from "../../gateway/runtime.js";
 import { startProcessServices } from "../../gateway/process-services.js";
 import type { ServerList } from "../../catalog/server-list.js";
 import type { Config, ServerConfig } from "../../config/config.js";
@@ -48,9 +48,9 @@ export async function examine(
     env: process.env,
   });
   process.on("exit", () => processServices.processes.killAll());
-  const core = new Core(trial, processServices);
+  const runtime = new Runtime(trial, processServices);
   try {
-    await core.start();
+    await runtime.start();
     const redacted = (checkup: Checkup): Checkup => ({
       ...checkup,
       findings: mapTexts(checkup.findings, (text, key) =>
@@ -59,19 +59,19 @@ export async function examine(
     });
     const checkups = await Promise.all(
       chosen.map(async (server) => {
-        const checkup = await examineOne(core, server, transcript.of(server.name), timeoutMs);
+        const checkup = await examineOne(runtime, server, transcript.of(server.name), timeoutMs);
         done(checkup);
         return redacted(checkup);
       }),
     );
-    return { servers: checkups, gateway: redacted(await examineWhole(core, timeoutMs)) };
+    return { servers: checkups, gateway: redacted(await examineWhole(runtime, timeoutMs)) };
   } finally {
-    await core.close();
+    await runtime.close();
   }
 }
 
 async function examineOne(
-  { generation }: Core,
+  { generation }: Runtime,
   server: ServerConfig,
   heard: Heard,
   timeoutMs: number,
@@ -114,7 +114,7 @@ async function examineOne(
   };
 }
 
-async function examineWhole({ generation }: Core, timeoutMs: number): Promise<Checkup> {
+async function examineWhole({ generation }: Runtime, timeoutMs: number): Promise<Checkup> {
   const denials = await reviewDenials(generation.catalog, undefined, timeoutMs);
   const findings = [...denials, ...reviewHostLimits(generation.catalog, generation.config)];
   return { name: "All servers together", status: statusOf(findings, denials.length > 0), findings };

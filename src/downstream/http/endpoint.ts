@@ -15,7 +15,7 @@ import { SessionlessHosts } from "../legacy/sessionless.js";
 import { Sessions, type Keeping } from "../legacy/sessions.js";
 import { hasModernEnvelope, invalidMessage, parseHostMessage } from "../messages.js";
 import { serveModern } from "../modern/adapter.js";
-import type { Reply, Service } from "../service.js";
+import type { Reply, GatewayService } from "../service.js";
 import { Admission, isWork, type Share } from "./admission.js";
 import { Bodies } from "./bodies.js";
 import { refuse, type RequestGuard } from "./request-guard.js";
@@ -47,7 +47,7 @@ export class McpEndpoint {
   readonly #replies: Replies;
 
   constructor(
-    private readonly service: Service,
+    private readonly service: GatewayService,
     keeping: Keeping,
     private readonly log: Log,
     /** Is told of each request that has been turned away for its credential. */

@@ -6,7 +6,7 @@ import { asLogLevel, DISCOVER, featuresIn, isTaskMethod } from "../../protocol/m
 import { complete, failure, type Outcome } from "../../protocol/outcome.js";
 import { shuttingDown } from "../activity.js";
 import { invalidMessage } from "../messages.js";
-import type { Reply, Service } from "../service.js";
+import type { Reply, GatewayService } from "../service.js";
 import { initializeResult, legacyAnswer } from "./answers.js";
 import { Rounds } from "./rounds.js";
 import type { LegacyHost } from "./session.js";
@@ -15,7 +15,7 @@ const DONE = complete(Json.EMPTY);
 
 /** Serves one message of a legacy host. Hanging up is not a cancellation in this era. */
 export async function serveLegacy(
-  service: Service,
+  service: GatewayService,
   session: LegacyHost,
   message: rpc.Message,
   reply: Reply,
@@ -44,13 +44,13 @@ export async function serveLegacy(
   }
 }
 
-function notified(service: Service, session: LegacyHost, { method, params }: rpc.Notification): void {
+function notified(service: GatewayService, session: LegacyHost, { method, params }: rpc.Notification): void {
   if (method === "notifications/cancelled") session.cancel(params.get("requestId"));
   if (method === "notifications/roots/list_changed") service.update(session.host, { kind: "roots" });
 }
 
 function perform(
-  service: Service,
+  service: GatewayService,
   session: LegacyHost,
   request: rpc.Request,
   reply: Reply,
@@ -82,7 +82,7 @@ function perform(
   }
 }
 
-async function initialize(service: Service, session: LegacyHost): Promise<Outcome> {
+async function initialize(service: GatewayService, session: LegacyHost): Promise<Outcome> {
   const outcome = await service.handle(newCall(session.host, DISCOVER, Json.EMPTY));
   if (outcome.kind !== "complete") return outcome;
   session.features = featuresIn(outcome.result);

@@ -1,12 +1,12 @@
 import { Json } from "../../json/json.js";
 import type { Message } from "../../protocol/jsonrpc.js";
-import type { Reply, Service } from "../service.js";
+import type { Reply, GatewayService } from "../service.js";
 import { serveLegacy } from "./adapter.js";
 import type { LegacyHost } from "./session.js";
 
 /** Serves a batch, which 2025-03-26 allows: its messages run side by side, and their answers go back as one. */
 export async function serveBatch(
-  service: Service,
+  service: GatewayService,
   session: LegacyHost,
   batch: readonly Message[],
   reply: Reply,

@@ -6,7 +6,7 @@ import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { cancelled, failure, type Failure, type Outcome } from "../../protocol/outcome.js";
 import { CallNotifications } from "../call-notifications.js";
-import type { Reply, Service } from "../service.js";
+import type { Reply, GatewayService } from "../service.js";
 import { WITHDRAWN, type Asked } from "./asking.js";
 import { Keepings } from "./keepings.js";
 import { fitTool } from "./revisions.js";
@@ -29,7 +29,7 @@ export class Rounds {
   #minted: Map<string | undefined, string> | undefined;
 
   constructor(
-    private readonly service: Service,
+    private readonly service: GatewayService,
     private readonly session: LegacyHost,
     private readonly request: rpc.Request,
     private readonly reply: Reply,

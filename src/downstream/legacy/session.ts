@@ -10,7 +10,7 @@ import { cancelled, complete, failure, type Failure, type Outcome } from "../../
 import { covers, profileToAnswer } from "../../protocol/profile.js";
 import { logNotification, questionFor } from "../messages.js";
 import { RunningRequests } from "../running-requests.js";
-import type { Reply, Service, WatchReason } from "../service.js";
+import type { Reply, GatewayService, WatchReason } from "../service.js";
 import { tooManySubscriptions } from "../failures.js";
 import { WITHDRAWN, type Asked, type Asking, type Send } from "./asking.js";
 import { whyNoRoom } from "../subscription-room.js";
@@ -59,7 +59,7 @@ export class Session implements HostListener {
   #missedUpdates: Map<string | undefined, Json> | undefined;
 
   constructor(
-    private readonly service: Service,
+    private readonly service: GatewayService,
     readonly asking: Asking,
     /** As it came with its last request. */
     public host: Host & { readonly session: string },

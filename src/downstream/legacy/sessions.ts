@@ -7,7 +7,7 @@ import type { Failure } from "../../protocol/outcome.js";
 import type { Bus } from "../../store/bus.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
-import type { Service } from "../service.js";
+import type { GatewayService } from "../service.js";
 import { Asking } from "./asking.js";
 import { openTerms, pathNameOf, sealTerms, termsOf, type Terms } from "./session-ids.js";
 import { SessionRecords } from "./session-records.js";
@@ -47,7 +47,7 @@ export class Sessions {
   #sweeper: Timer;
 
   constructor(
-    private readonly service: Service,
+    private readonly service: GatewayService,
     { sealer, store, bus }: Keeping,
   ) {
     this.#sealer = sealer;

@@ -5,7 +5,7 @@ import { LISTEN } from "../../protocol/mcp.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import { shuttingDown } from "../activity.js";
 import { CallNotifications } from "../call-notifications.js";
-import type { Reply, Service } from "../service.js";
+import type { Reply, GatewayService } from "../service.js";
 import { modernAnswer, statusOf, urlDeclined } from "./answers.js";
 import { readEnvelope } from "./envelope.js";
 import { listen } from "./listen.js";
@@ -20,7 +20,7 @@ export interface Carriage {
 
 /** Serves one request of a modern host. */
 export async function serveModern(
-  service: Service,
+  service: GatewayService,
   request: rpc.Request,
   { arrival, session, cancellation, bodyBytes }: Carriage,
   reply: Reply,

@@ -9,7 +9,7 @@ import type { Topic, Watch } from "../../protocol/notice.js";
 import { failure, missingCapability, type Failure } from "../../protocol/outcome.js";
 import { TASKS } from "../../protocol/profile.js";
 import { tooManySubscriptions } from "../failures.js";
-import type { Reply, Service } from "../service.js";
+import type { Reply, GatewayService } from "../service.js";
 import { whyNoRoom, whyTooLong } from "../subscription-room.js";
 import { signed, typed, withQuestionsFor } from "./answers.js";
 
@@ -29,7 +29,7 @@ class Listening implements HostListener {
   #held: Json[] | undefined = [];
 
   constructor(
-    private readonly service: Service,
+    private readonly service: GatewayService,
     readonly host: Host,
     private readonly id: Json,
     private readonly features: readonly mcp.Feature[],
@@ -102,7 +102,7 @@ class Listening implements HostListener {
 
 /** Serves the request until it is cancelled or the gateway stops, or says why it cannot be served. */
 export function listen(
-  service: Service,
+  service: GatewayService,
   host: Host,
   { id, params }: rpc.Request,
   reply: Reply,

@@ -6,7 +6,7 @@ import type { Administration } from "../../admin/api/routes.js";
 import { displayName, type Caller } from "../../protocol/caller.js";
 import { isFailure } from "../../telemetry/call-stats.js";
 import { STEP_MS } from "../../telemetry/samples.js";
-import type { Core } from "../core.js";
+import type { Runtime } from "../runtime.js";
 import { statusOf } from "../status.js";
 import { approve, changesPage } from "./approvals.js";
 import type { Controls } from "./controls.js";
@@ -16,13 +16,13 @@ import { tryTool } from "./try-tool.js";
 import { choicesIn } from "./view-as.js";
 
 /** What is behind `/admin/api`. */
-export function administrationOf(core: Core, controls: Controls): Administration {
-  const { baseUrl, clock, history, secrets, serverLogs } = core.services;
+export function administrationOf(runtime: Runtime, controls: Controls): Administration {
+  const { baseUrl, clock, gatewayStats, secrets, serverLogs } = runtime.services;
   const { redact } = secrets;
-  const inventory = new Inventory(core);
+  const inventory = new Inventory(runtime);
   /** Before the action, which may be a reload that turns the trail off. */
   const audit = ({ id, user }: Caller, action: string, server?: string, name?: string): void =>
-    core.generation.audit?.record({
+    runtime.generation.audit?.record({
       time: clock.now(),
       caller: id,
       user: user?.name,
@@ -35,21 +35,21 @@ export function administrationOf(core: Core, controls: Controls): Administration
       traceId: randomBytes(16).toString("hex"),
     });
   return {
-    status: () => ({ ...statusOf(core), unmatchedDenials: inventory.unmatchedDenials() }),
+    status: () => ({ ...statusOf(runtime), unmatchedDenials: inventory.unmatchedDenials() }),
     traffic() {
-      const samples = [...core.generation.servers].map(
+      const samples = [...runtime.generation.servers].map(
         ([name, { stats }]) => [name, stats.samples.upTo(clock.monotonic())] as const,
       );
       return { stepMs: STEP_MS, endsAt: clock.now(), servers: Object.fromEntries(samples) };
     },
     config() {
-      const { config } = core.generation;
+      const { config } = runtime.generation;
       const pinned = config.servers.filter(({ pin }) => pin).map(({ name }) => name);
       return { url: `${baseUrl()}/mcp`, hasAuth: config.auth !== undefined, ...choicesIn(config), pinned };
     },
-    serverLog: (name) => ({ lines: serverLogs.linesOf(serverNamed(core, name).config.name) }),
+    serverLog: (name) => ({ lines: serverLogs.linesOf(serverNamed(runtime, name).config.name) }),
     calls: (query) => ({
-      calls: history.recentCalls
+      calls: gatewayStats.recentCalls
         .newestFirst()
         .filter((call) => matches(call, query))
         .slice(0, query.limit)
@@ -63,10 +63,10 @@ export function administrationOf(core: Core, controls: Controls): Administration
     catalog: (query, admin) => inventory.page(query, admin),
     definition: (query, admin) => inventory.definition(query, admin),
     call: (request, admin, cancellation) =>
-      tryTool(core, request, admin, cancellation, () => inventory.toolNames(admin)),
+      tryTool(runtime, request, admin, cancellation, () => inventory.toolNames(admin)),
     async act(action, name, admin) {
       audit(admin, action, name);
-      const notes = await controls.act(action, serverNamed(core, name), displayName(admin));
+      const notes = await controls.act(action, serverNamed(runtime, name), displayName(admin));
       return { notes: notes.map(redact) };
     },
     async reload(admin) {
@@ -75,10 +75,10 @@ export function administrationOf(core: Core, controls: Controls): Administration
       if (!result.ok) throw new ApiError(422, result.error);
       return { notes: result.notes };
     },
-    changes: (query) => changesPage(core, query),
+    changes: (query) => changesPage(runtime, query),
     approve(approval, admin) {
       for (const { server, tool } of approval.changes) audit(admin, "approve", server, tool);
-      return approve(core, approval, displayName(admin));
+      return approve(runtime, approval, displayName(admin));
     },
   };
 }

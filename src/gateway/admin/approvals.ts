@@ -3,18 +3,18 @@ import { ApiError } from "../../admin/api/refusal.js";
 import type { ChangesQuery } from "../../admin/api/requests.js";
 import type { DefinitionChange } from "../../catalog/definition-change.js";
 import { StoreUnavailable } from "../../store/store.js";
-import type { Core } from "../core.js";
+import type { Runtime } from "../runtime.js";
 import { serverNamed } from "./server-named.js";
 
 export async function changesPage(
-  core: Core,
+  runtime: Runtime,
   { server, state, offset, limit }: ChangesQuery,
 ): Promise<Changes> {
-  const { definitions, pacer } = core.services;
-  if (server !== undefined) serverNamed(core, server);
+  const { definitions, pacer } = runtime.services;
+  if (server !== undefined) serverNamed(runtime, server);
   const all = await definitions.changes({ server }).catch(refuseInOutage);
   const found = all.filter((change) => state === undefined || change.state === state);
-  const { redactSecrets } = core.generation;
+  const { redactSecrets } = runtime.generation;
   const changes: DefinitionChange[] = [];
   await pacer.each(found.slice(offset, offset + limit), ({ diff, ...change }) => {
     changes.push({ ...change, diff: diff.map(({ kind, text }) => ({ kind, text: redactSecrets(text) })) });
@@ -22,7 +22,7 @@ export async function changesPage(
   return { total: found.length, pending: all.filter((change) => change.state === "pending").length, changes };
 }
 
-export async function approve({ services }: Core, { changes }: Approval, by: string): Promise<Approved> {
+export async function approve({ services }: Runtime, { changes }: Approval, by: string): Promise<Approved> {
   const approved = await services.definitions.approve(changes, by).catch(refuseInOutage);
   const tools = changes.map(({ server, tool }) => `${server}/${tool}`);
   services.log.info("an admin approved definitions", { by, approved, tools });

@@ -9,7 +9,7 @@ import { localContext, newHost } from "../../protocol/call.js";
 import type { Caller } from "../../protocol/caller.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS, type ListKind } from "../../protocol/mcp.js";
 import { NO_CAPABILITIES } from "../../protocol/profile.js";
-import type { Core } from "../core.js";
+import type { Runtime } from "../runtime.js";
 import { serverNamed } from "./server-named.js";
 import { scopeAs } from "./view-as.js";
 
@@ -23,32 +23,32 @@ const KINDS: Readonly<Record<CatalogQuery["kind"], readonly [ListKind, Kind]>> =
   templates: [TEMPLATES, "template"],
 };
 
-interface Card {
+interface EntrySummary {
   readonly tokens: number;
   readonly searched: string;
 }
 
 /** The whole catalog as it was last listed, whoever may use it. Only an upstream that has announced a change is asked. */
 export class Inventory {
-  readonly #cards = new WeakMap<CatalogEntry, Card>();
+  readonly #summaries = new WeakMap<CatalogEntry, EntrySummary>();
 
-  constructor(private readonly core: Core) {}
+  constructor(private readonly runtime: Runtime) {}
 
   async page(query: CatalogQuery, admin: Caller): Promise<CatalogPage> {
-    const { generation, services } = this.core;
+    const { generation, services } = this.runtime;
     const [list, kind] = KINDS[query.kind];
     const scope = scopeAs(generation, query.as, query.view, admin);
     const words = query.q?.toLowerCase().split(/\s+/) ?? [];
     const serverCatalogs = query.server
-      ? [serverNamed(this.core, query.server).serverCatalog]
+      ? [serverNamed(this.runtime, query.server).serverCatalog]
       : generation.catalog.serverCatalogs;
     await Promise.all(serverCatalogs.map((serverCatalog) => serverCatalog.list(list).catchUp()));
     const all = { total: 0, tokens: 0 };
     const allowed = { total: 0, tokens: 0 };
     const items: CatalogItem[] = [];
     for (const serverCatalog of serverCatalogs) {
-      await this.#partOf(serverCatalog, list, admin)?.each((entry) => {
-        const { tokens, searched } = this.#cardOf(entry);
+      await this.#listOf(serverCatalog, list, admin)?.each((entry) => {
+        const { tokens, searched } = this.#summaryOf(entry);
         if (!words.every((word) => searched.includes(word))) return;
         const decision = scope?.explain(serverCatalog.name, kind, entry.name, entry.isReadOnly);
         const isPending = list === TOOLS && services.definitions.isPending(serverCatalog.name, entry);
@@ -64,40 +64,40 @@ export class Inventory {
   }
 
   async definition({ kind, server, name }: DefinitionQuery, admin: Caller): Promise<Definition> {
-    const part = this.#partOf(serverNamed(this.core, server).serverCatalog, KINDS[kind][0], admin);
-    const entry = part?.byName.get(name);
-    if (!part || !entry) throw new ApiError(404, `That is not among the server's ${kind}`);
-    const index = part.entries.indexOf(entry);
-    const row = await part.row(true, undefined);
-    return { json: this.core.generation.redactSecrets(row.slice(index, index + 1).toString()) };
+    const listed = this.#listOf(serverNamed(this.runtime, server).serverCatalog, KINDS[kind][0], admin);
+    const entry = listed?.byName.get(name);
+    if (!listed || !entry) throw new ApiError(404, `That is not among the server's ${kind}`);
+    const index = listed.entries.indexOf(entry);
+    const serialized = await listed.row(true, undefined);
+    return { json: this.runtime.generation.redactSecrets(serialized.slice(index, index + 1).toString()) };
   }
 
   unmatchedDenials(): string[] {
-    const { catalog, redactSecrets } = this.core.generation;
+    const { catalog, redactSecrets } = this.runtime.generation;
     return unmatchedDenials(catalog).map(({ problem }) => redactSecrets(problem));
   }
 
   /** The names by which the admin could call a tool. */
   toolNames(admin: Caller): string[] {
-    return this.core.generation.catalog
+    return this.runtime.generation.catalog
       .serverCatalogsFor(localContext(admin))
       .flatMap(
         (serverCatalog) =>
-          this.#partOf(serverCatalog, TOOLS, admin)?.entries.map(({ exposed }) => exposed) ?? [],
+          this.#listOf(serverCatalog, TOOLS, admin)?.entries.map(({ exposed }) => exposed) ?? [],
       );
   }
 
   /** Of a server that is listed for each caller, admins see their own list and nobody else's. */
-  #partOf(serverCatalog: ServerCatalog, list: ListKind, admin: Caller): ServerList | undefined {
-    const feed = serverCatalog.list(list);
-    if (!serverCatalog.source.isPersonal) return feed.base;
-    return feed.known(newHost(localContext(admin), undefined, NO_CAPABILITIES));
+  #listOf(serverCatalog: ServerCatalog, list: ListKind, admin: Caller): ServerList | undefined {
+    const cache = serverCatalog.list(list);
+    if (!serverCatalog.source.isPersonal) return cache.base;
+    return cache.known(newHost(localContext(admin), undefined, NO_CAPABILITIES));
   }
 
   #describe(
     entry: CatalogEntry,
   ): Pick<CatalogItem, "name" | "exposed" | "description" | "isReadOnly" | "problems"> {
-    const redact = this.core.generation.redactSecrets;
+    const redact = this.runtime.generation.redactSecrets;
     const description = descriptionOf(entry);
     return {
       name: redact(entry.name),
@@ -108,17 +108,17 @@ export class Inventory {
     };
   }
 
-  #cardOf(entry: CatalogEntry): Card {
-    let card = this.#cards.get(entry);
-    if (!card) {
+  #summaryOf(entry: CatalogEntry): EntrySummary {
+    let summary = this.#summaries.get(entry);
+    if (!summary) {
       const description = descriptionOf(entry)?.slice(0, SEARCHED_LENGTH) ?? "";
-      card = {
+      summary = {
         tokens: Math.ceil(entry.definition.byteLength / BYTES_PER_TOKEN),
         searched: `${entry.exposed} ${entry.name} ${description} ${entry.problems.join(" ")}`.toLowerCase(),
       };
-      this.#cards.set(entry, card);
+      this.#summaries.set(entry, summary);
     }
-    return card;
+    return summary;
   }
 }
 

@@ -1,11 +1,11 @@
 import { ApiError } from "../../admin/api/refusal.js";
 import { suggestKey } from "../../config/reader/suggest.js";
-import type { Core } from "../core.js";
+import type { Runtime } from "../runtime.js";
 import type { ConfiguredServer } from "../configured-server.js";
 
 const MAX_NAME_LENGTH = 100;
 
-export function serverNamed({ generation: { servers } }: Core, name: string): ConfiguredServer {
+export function serverNamed({ generation: { servers } }: Runtime, name: string): ConfiguredServer {
   const server = servers.get(name);
   if (server) return server;
   const written = name.slice(0, MAX_NAME_LENGTH);

@@ -10,33 +10,33 @@ import { Json } from "../../json/json.js";
 import type { Answer } from "../../protocol/jsonrpc.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import { NO_CAPABILITIES } from "../../protocol/profile.js";
-import type { Core } from "../core.js";
+import type { Runtime } from "../runtime.js";
 
 /** Calls a tool as any host of the admin's would, under the same rules and limits. */
 export async function tryTool(
-  core: Core,
+  runtime: Runtime,
   { name, arguments: text }: CallRequest,
   admin: Caller,
   cancellation: Cancellation,
   knownNames: () => string[],
 ): Promise<CallResponse> {
-  const { clock, secrets } = core.services;
+  const { clock, secrets } = runtime.services;
   const host = newHost(localContext(admin), undefined, NO_CAPABILITIES, "Manifold console");
-  const params = Json.of({ name, arguments: readArguments(core, text) });
+  const params = Json.of({ name, arguments: readArguments(runtime, text) });
   const startedAt = clock.monotonic();
-  const outcome = await run(core, newCall(host, "tools/call", params, { cancellation }));
+  const outcome = await run(runtime, newCall(host, "tools/call", params, { cancellation }));
   const answer: Answer =
     outcome.kind === "failed" ? answerFor(outcome, "tools/call", secrets.redact) : outcome;
   const isUnknown = outcome.kind === "failed" && outcome.code === "unknown_name";
   return {
     isError: outcome.kind !== "complete" || outcome.result.get("isError")?.boolean === true,
-    json: core.generation.redactSecrets((answer.result ?? answer.error).toString()),
+    json: runtime.generation.redactSecrets((answer.result ?? answer.error).toString()),
     ms: clock.monotonic() - startedAt,
     suggestions: isUnknown ? nearestNames(name, knownNames()).filter((each) => each !== name) : undefined,
   };
 }
 
-function readArguments({ service }: Core, text: string): Json {
+function readArguments({ service }: Runtime, text: string): Json {
   let json: Json;
   try {
     json = service.reader.read([Buffer.from(text.trim() || "{}")]);
@@ -47,16 +47,16 @@ function readArguments({ service }: Core, text: string): Json {
   return json;
 }
 
-async function run({ service }: Core, call: Call): Promise<Outcome> {
+async function run({ service }: Runtime, call: Call): Promise<Outcome> {
   const { activity } = service;
   const { id } = call.host.caller;
   const refusal = activity.refusesCalls ? shuttingDown() : activity.requests.take(id);
   if (refusal) return refusal;
-  const place = activity.callStarted(call.cancellation);
+  const entry = activity.callStarted(call.cancellation);
   try {
     return await service.handle(call);
   } finally {
-    activity.callEnded(place);
+    activity.callEnded(entry);
     activity.requests.giveBack(id);
   }
 }

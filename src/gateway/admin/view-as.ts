@@ -17,7 +17,7 @@ export function scopeAs(
   if (who.length === 0 && view === undefined) return undefined;
   if (view !== undefined && !config.views.some(({ name }) => name === view))
     throw new ApiError(400, `No view is named ${JSON.stringify(view)}`);
-  return catalog.terms.policy.scopeFor(who.length > 0 ? imagined(who, config) : admin, view);
+  return catalog.terms.policy.scopeFor(who.length > 0 ? simulatedCaller(who, config) : admin, view);
 }
 
 export function choicesIn(config: Config): Pick<ConfigSummary, "views" | "keys" | "groups"> {
@@ -31,7 +31,7 @@ export function choicesIn(config: Config): Pick<ConfigSummary, "views" | "keys" 
   };
 }
 
-function imagined(who: readonly Who[], { auth }: Config): Caller {
+function simulatedCaller(who: readonly Who[], { auth }: Config): Caller {
   const [keyNames, users] = [named("key", who), named("user", who)];
   const oidc = typeof auth === "object" ? auth.oidc : undefined;
   const scopes = withImpliedScopes(named("scope", who), oidc?.scopeHierarchies);

@@ -1,8 +1,8 @@
-import type { Catalog } from "../catalog/catalog.js";
-import { fillTemplate } from "../policy/fill-template.js";
-import type { Handler, Layer, RoutedCall } from "../protocol/call.js";
-import { Json } from "../json/json.js";
-import { complete, type Outcome } from "../protocol/outcome.js";
+import type { Catalog } from "../../catalog/catalog.js";
+import { fillTemplate } from "../../policy/fill-template.js";
+import type { Handler, Layer, RoutedCall } from "../../protocol/call.js";
+import { Json } from "../../json/json.js";
+import { complete, type Outcome } from "../../protocol/outcome.js";
 
 /** Reads go through the cache. What they and completions say of other resources is held to the rules too. */
 export function resources(catalog: Catalog): Layer<RoutedCall> {

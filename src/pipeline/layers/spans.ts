@@ -1,15 +1,15 @@
-import type { ServerConfig } from "../config/config.js";
-import type { Call, Layer, RoutedCall } from "../protocol/call.js";
-import { errorCode } from "../protocol/jsonrpc.js";
-import { isListing, isTaskMethod, mayAsk, withMeta } from "../protocol/mcp.js";
-import type { Outcome } from "../protocol/outcome.js";
+import type { ServerConfig } from "../../config/config.js";
+import type { Call, Layer, RoutedCall } from "../../protocol/call.js";
+import { errorCode } from "../../protocol/jsonrpc.js";
+import { isListing, isTaskMethod, mayAsk, withMeta } from "../../protocol/mcp.js";
+import type { Outcome } from "../../protocol/outcome.js";
 import {
   readTraceparent,
   traceContextOf,
   writeTraceparent,
   type TraceContext,
-} from "../telemetry/trace-context.js";
-import type { Attributes, Span, Tracing } from "../telemetry/tracing.js";
+} from "../../telemetry/trace-context.js";
+import type { Attributes, Span, Tracing } from "../../telemetry/tracing.js";
 import { summaryOf } from "./observe.js";
 
 // Spans follow OpenTelemetry's conventions for MCP. URIs and error messages are left out, as either may

@@ -1,6 +1,6 @@
-import type { RateLimits } from "../policy/rate-limits.js";
-import type { Layer, RoutedCall } from "../protocol/call.js";
-import { isTaskMethod } from "../protocol/mcp.js";
+import type { RateLimits } from "../../policy/rate-limits.js";
+import type { Layer, RoutedCall } from "../../protocol/call.js";
+import { isTaskMethod } from "../../protocol/mcp.js";
 
 /** Polling a task, or answering a running call's question, belongs to a call that has been counted. */
 export function limitRate(limits: RateLimits): Layer<RoutedCall> {

@@ -1,18 +1,18 @@
-import type { Limits } from "../config/config.js";
-import type { Call, Handler, Layer, RoutedCall, Target } from "../protocol/call.js";
-import type { Clock } from "../util/clock.js";
-import { isExtensionMethod, mayAsk, META_CAPABILITIES } from "../protocol/mcp.js";
+import type { Limits } from "../../config/config.js";
+import type { Call, Handler, Layer, RoutedCall, Target } from "../../protocol/call.js";
+import type { Clock } from "../../util/clock.js";
+import { isExtensionMethod, mayAsk, META_CAPABILITIES } from "../../protocol/mcp.js";
 import {
   failure,
   missingCapability,
   type Failure,
   type InputRequired,
   type Outcome,
-} from "../protocol/outcome.js";
-import { covers, hasUnknownMode, profileToAnswer } from "../protocol/profile.js";
-import type { Sealer } from "../store/sealer.js";
+} from "../../protocol/outcome.js";
+import { covers, hasUnknownMode, profileToAnswer } from "../../protocol/profile.js";
+import type { Sealer } from "../../store/sealer.js";
 
-interface State {
+interface RequestState {
   readonly expiresAt: number;
   /** The upstream's own `requestState`. */
   readonly upstream?: string;
@@ -24,9 +24,13 @@ function purposeOf(method: string, { server, name }: Target): string {
 }
 
 /** The call's `requestState`, if it was sealed for this caller, method and target. */
-export function openState(sealer: Sealer, { host, method, params }: Call, target: Target): State | undefined {
+export function openState(
+  sealer: Sealer,
+  { host, method, params }: Call,
+  target: Target,
+): RequestState | undefined {
   const given = params.get("requestState")?.string ?? "";
-  return sealer.open<State>(purposeOf(method, target), host.caller.id, given);
+  return sealer.open<RequestState>(purposeOf(method, target), host.caller.id, given);
 }
 
 /** Seals `requestState` on its way to the host, opens it on its way back, and vets the questions between. */
@@ -40,7 +44,7 @@ export function questions(sealer: Sealer, limits: Limits, clock: Clock): Layer<R
     if (refusal) return refusal;
     const upstream = result.get("requestState")?.string;
     if (upstream === undefined && parked === undefined) return outcome;
-    const state: State = { expiresAt: clock.now() + limits.inputTimeoutMs, upstream, parked };
+    const state: RequestState = { expiresAt: clock.now() + limits.inputTimeoutMs, upstream, parked };
     const requestState = sealer.seal(purposeOf(call.method, call.target), call.host.caller.id, state);
     return { ...outcome, result: result.with({ requestState }) };
   }

@@ -3,7 +3,7 @@ import { CallStats } from "../telemetry/call-stats.js";
 import type { RecentCalls } from "../telemetry/recent-calls.js";
 
 /** What has happened to the gateway as a whole since it started. */
-export class History {
+export class GatewayStats {
   /** Of lists, and calls that found no route. */
   readonly unrouted = new CallStats();
   readonly reloads = { applied: 0, failed: 0, error: undefined as string | undefined };

@@ -8,17 +8,17 @@ import { failedWatch, type Topic, type Watch } from "../protocol/notice.js";
 import type { Upstream } from "../upstream/upstream.js";
 import { mayFollowTask, unknownTask, type TaskIds, type TaskTool } from "./task-ids.js";
 
-export interface About extends Topic {
+export interface NotificationSubject extends Topic {
   readonly tool?: TaskTool;
 }
 
 export interface Recipient {
-  /** `server` and `about` are the upstream's own terms, by which rules judge; `params` are in the host's. */
-  deliver(params: Json, server: string, about: About): void;
+  /** `server` and `subject` are the upstream's own terms, by which rules judge; `params` are in the host's. */
+  deliver(params: Json, server: string, subject: NotificationSubject): void;
   lost(): void;
 }
 
-interface Attempt {
+interface WatchAttempt {
   /** Learns where a resource was found. */
   readonly trace: CallTrace;
   /** Whether it counts towards rate limits, as a read of the resource would. */
@@ -26,7 +26,7 @@ interface Attempt {
 }
 
 /** Routes subscriptions as the router does calls. */
-export class Watching {
+export class SubscriptionRouter {
   constructor(
     private readonly catalog: Catalog,
     private readonly uris: UriResolver,
@@ -35,7 +35,7 @@ export class Watching {
     private readonly upstreamOf: (server: string) => Upstream,
   ) {}
 
-  watch(host: Host, { kind, name }: Topic, recipient: Recipient, attempt: Attempt): Promise<Watch> {
+  watch(host: Host, { kind, name }: Topic, recipient: Recipient, attempt: WatchAttempt): Promise<Watch> {
     return kind === "resource"
       ? this.#resource(host, name, recipient, attempt)
       : this.#task(host, name, recipient);
@@ -45,7 +45,7 @@ export class Watching {
     host: Host,
     asked: string,
     recipient: Recipient,
-    { trace, isCounted }: Attempt,
+    { trace, isCounted }: WatchAttempt,
   ): Promise<Watch> {
     const found = await this.uris.resolve(host, asked);
     if (found.kind === "failed") return failedWatch(found);

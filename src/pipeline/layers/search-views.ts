@@ -1,12 +1,12 @@
-import type { Catalog } from "../catalog/catalog.js";
-import { quote } from "../catalog/quote.js";
-import { findTools } from "../search/view/find.js";
-import * as fixed from "../search/view/fixed-tools.js";
-import type { ToolIndex } from "../search/tool-index.js";
-import type { Call, Layer } from "../protocol/call.js";
-import { Json } from "../json/json.js";
-import { errorCode, INVALID_PARAMS } from "../protocol/jsonrpc.js";
-import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
+import type { Catalog } from "../../catalog/catalog.js";
+import { quote } from "../../catalog/quote.js";
+import { findTools } from "../../search/view/find.js";
+import * as fixed from "../../search/view/fixed-tools.js";
+import type { ToolIndex } from "../../search/tool-index.js";
+import type { Call, Layer } from "../../protocol/call.js";
+import { Json } from "../../json/json.js";
+import { errorCode, INVALID_PARAMS } from "../../protocol/jsonrpc.js";
+import { cancelled, complete, type Outcome } from "../../protocol/outcome.js";
 
 /** The message and its `params`, which lie around a call's arguments. */
 const ENVELOPE_DEPTH = 2;

@@ -1,10 +1,10 @@
-import type { Call, Layer } from "../protocol/call.js";
-import { displayName } from "../protocol/caller.js";
-import type { Clock } from "../util/clock.js";
-import { failure, type Outcome } from "../protocol/outcome.js";
-import type { TraceIds } from "../telemetry/trace-context.js";
-import type { Log } from "../telemetry/log.js";
-import { throttled } from "../telemetry/throttle.js";
+import type { Call, Layer } from "../../protocol/call.js";
+import { displayName } from "../../protocol/caller.js";
+import type { Clock } from "../../util/clock.js";
+import { failure, type Outcome } from "../../protocol/outcome.js";
+import type { TraceIds } from "../../telemetry/trace-context.js";
+import type { Log } from "../../telemetry/log.js";
+import { throttled } from "../../telemetry/throttle.js";
 
 /** Is told of each call once it has ended. */
 export type Observer = (call: Call, outcome: Outcome, startedAt: number, endedAt: number) => void;

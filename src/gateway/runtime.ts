@@ -7,9 +7,9 @@ import type { ServerCatalog } from "../catalog/server-catalog.js";
 import { joinCluster, type Cluster } from "../cluster/cluster.js";
 import type { Config } from "../config/config.js";
 import type { OidcConfig } from "../config/identity-config.js";
-import type { Service } from "../downstream/service.js";
+import type { GatewayService } from "../downstream/service.js";
 import { createFetch } from "../net/fetch.js";
-import { AccountChanges } from "../pipeline/accounts.js";
+import { AccountChanges } from "../pipeline/layers/accounts.js";
 import type { Host } from "../protocol/call.js";
 import { FEATURES } from "../protocol/mcp.js";
 import { discover } from "./discovery.js";
@@ -19,12 +19,12 @@ import { DrainingServers } from "./draining-servers.js";
 import type { ConfiguredServer } from "./configured-server.js";
 import { serviceOf } from "./service.js";
 
-const FAREWELL_MS = 1000;
+const CLOSE_TIMEOUT_MS = 1000;
 
 /** Everything behind the endpoints that hosts connect to. */
-export class Core {
+export class Runtime {
   readonly services: GenerationServices;
-  readonly service: Service;
+  readonly service: GatewayService;
   generation: ConfigGeneration;
   /** The origin that is listened on, once there is one. */
   origin = "";
@@ -150,8 +150,8 @@ export class Core {
       inputTimeoutMs: limits.inputTimeoutMs,
       isDraining: () => activity.isDraining,
       running(cancellation, work) {
-        const place = activity.callStarted(cancellation);
-        return work.finally(() => activity.callEnded(place));
+        const entry = activity.callStarted(cancellation);
+        return work.finally(() => activity.callEnded(entry));
       },
       members: () => [...this.generation.servers.values()].map(({ member }) => member!),
       member: (name, orRemoved) =>
@@ -182,12 +182,12 @@ export class Core {
   }
 }
 
-function briefly(farewell: Promise<unknown>): Promise<unknown> {
-  return Promise.race([farewell, delay(FAREWELL_MS, undefined, { ref: false })]);
+function briefly(closing: Promise<unknown>): Promise<unknown> {
+  return Promise.race([closing, delay(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
 }
 
 function seesChange(host: Host, before: ConfigGeneration, after: ConfigGeneration): boolean {
-  const sight = (generation: ConfigGeneration): [string, readonly ServerCatalog[]] => {
+  const visibleIn = (generation: ConfigGeneration): [string, readonly ServerCatalog[]] => {
     const current = generation.refreshed(host);
     const { catalog } = generation;
     return [
@@ -195,7 +195,7 @@ function seesChange(host: Host, before: ConfigGeneration, after: ConfigGeneratio
       catalog.serverCatalogsFor(current),
     ];
   };
-  const [[oldRights, oldServerCatalogs], [rights, serverCatalogs]] = [sight(before), sight(after)];
+  const [[oldRights, oldServerCatalogs], [rights, serverCatalogs]] = [visibleIn(before), visibleIn(after)];
   return (
     rights !== oldRights ||
     serverCatalogs.length !== oldServerCatalogs.length ||

@@ -1,12 +1,12 @@
-import type { Catalog } from "../catalog/catalog.js";
-import { CONNECT_TOOL } from "../catalog/connect-tool.js";
-import type { Call, Handler, Layer } from "../protocol/call.js";
-import type { Caller } from "../protocol/caller.js";
-import type { Clock } from "../util/clock.js";
-import { Json } from "../json/json.js";
-import { mayAsk } from "../protocol/mcp.js";
-import { complete, type Failure, type Outcome } from "../protocol/outcome.js";
-import { URL_ELICITATION } from "../protocol/profile.js";
+import type { Catalog } from "../../catalog/catalog.js";
+import { CONNECT_TOOL } from "../../catalog/connect-tool.js";
+import type { Call, Handler, Layer } from "../../protocol/call.js";
+import type { Caller } from "../../protocol/caller.js";
+import type { Clock } from "../../util/clock.js";
+import { Json } from "../../json/json.js";
+import { mayAsk } from "../../protocol/mcp.js";
+import { complete, type Failure, type Outcome } from "../../protocol/outcome.js";
+import { URL_ELICITATION } from "../../protocol/profile.js";
 
 const QUESTION = "mcp-manifold/connect-account";
 /** How long a call waits for the user to finish in the browser. Many hosts give up on a call after a minute. */

@@ -1,8 +1,8 @@
-import type { Call } from "../protocol/call.js";
-import { isListing } from "../protocol/mcp.js";
-import type { Outcome } from "../protocol/outcome.js";
-import type { TraceIds } from "../telemetry/trace-context.js";
-import type { Audit, AuditEntry } from "../telemetry/audit.js";
+import type { Call } from "../../protocol/call.js";
+import { isListing } from "../../protocol/mcp.js";
+import type { Outcome } from "../../protocol/outcome.js";
+import type { TraceIds } from "../../telemetry/trace-context.js";
+import type { Audit, AuditEntry } from "../../telemetry/audit.js";
 import { summaryOf, type Observer } from "./observe.js";
 
 function decisionOn({ trace }: Call, outcome: Outcome): AuditEntry["decision"] {
