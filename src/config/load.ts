@@ -24,6 +24,8 @@ import { Variables } from "./reader/variables.js";
 
 export interface LoadOptions extends ListenOptions {
   readonly env: NodeJS.ProcessEnv;
+  /** Stands in for the content of the file, which then need not exist. */
+  readonly text?: string | undefined;
 }
 
 export interface LoadedConfig {
@@ -48,9 +50,10 @@ export class ServerEntriesError extends ConfigError {
 export function openConfig(
   file: string,
   env: NodeJS.ProcessEnv,
+  content?: string,
 ): { top: SectionOf<typeof TOP_LEVEL>; root: Node; dataDir: string } {
   const path = resolve(file);
-  const { text, root, report } = readDocument(file);
+  const { text, root, report } = readDocument(file, content);
   const files = new Files(dirname(path), env.HOME || env.USERPROFILE || homedir(), report);
   const secrets = new Secrets();
 
@@ -77,7 +80,7 @@ export function loadAuditDir(file: string, env: NodeJS.ProcessEnv): string {
 export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
   const { env } = options;
   const path = resolve(file);
-  const { top, root, dataDir } = openConfig(file, env);
+  const { top, root, dataDir } = openConfig(file, env, options.text);
   const { report, files, secrets } = top.context;
 
   const baseline = baselineEnv(env);

@@ -9,6 +9,7 @@ const LASTING: ReadonlySet<string> = new Set([
   "needs_credentials",
   "needs_account",
   "rejected",
+  "refused",
   "too_large",
   "missing_capability",
 ]);

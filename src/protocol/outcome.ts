@@ -48,6 +48,7 @@ const FAILURES = {
   needs_account: ["gateway", -31013],
   rate_limited: ["gateway", -31014],
   store_unavailable: ["gateway", -31015],
+  refused: ["gateway", -31016],
   throttled: ["upstream", -31006],
   rejected: ["upstream", -31007],
   breaker_open: ["gateway", -31008],

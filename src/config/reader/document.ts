@@ -47,8 +47,7 @@ const SYNTAX_ADVICE: Readonly<Partial<Record<SyntaxCode, Advice>>> = {
 };
 
 /** Throws on broken syntax: the parser's guess at the rest would only give misleading errors. */
-export function readDocument(file: string): Document {
-  const text = readConfigText(file);
+export function readDocument(file: string, text: string = readConfigText(file)): Document {
   const report = new Report(file, text);
   const errors: ParseError[] = [];
   const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });

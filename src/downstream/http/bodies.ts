@@ -35,6 +35,13 @@ export class Bodies {
       (headers["content-encoding"] ?? "identity") !== "identity"
     )
       return refuse(response, 415, "The body must be application/json, not compressed");
+    if (request.readableEnded) {
+      const body = bodyReadEarlier(request);
+      if (typeof body === "string")
+        refuse(response, 500, `${body}. Mount the gateway before the body parser`);
+      else if (this.#fits(body.length, request, response, share)) use([body]);
+      return;
+    }
     // The host may have gone while its token was being checked.
     if (request.destroyed || !this.#fits(Number(headers["content-length"] ?? 0), request, response, share))
       return;
@@ -83,5 +90,21 @@ export class Bodies {
   #tick(): void {
     for (const check of this.#checks.members()) check();
     this.#ticker = this.clock.after(TICK_MS, () => this.#tick());
+  }
+}
+
+/** What a parser in front of the gateway, such as `express.json()`, left of the body, or why it is unusable. */
+function bodyReadEarlier({ body }: IncomingMessage & { body?: unknown }): Buffer | string {
+  if (body === undefined) return "The body was read before it reached the gateway";
+  if (Buffer.isBuffer(body) || typeof body === "string") return Buffer.from(body);
+  let isRounded = false;
+  try {
+    const text = JSON.stringify(body, (_key, value: unknown) => {
+      isRounded ||= typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+      return value;
+    });
+    return isRounded ? "A large number was rounded before it reached the gateway" : Buffer.from(text);
+  } catch {
+    return "The body was parsed before it reached the gateway, and cannot be written as JSON again";
   }
 }

@@ -1,4 +1,4 @@
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { challenge, METADATA_PATH, type Authenticator, type Rejection } from "../../auth/authenticator.js";
 import type { Config } from "../../config/config.js";
 import { ANONYMOUS, type Caller } from "../../protocol/caller.js";
@@ -8,6 +8,7 @@ import { errorMessage } from "../messages.js";
 import { sendJson } from "./reply.js";
 
 const LOOPBACK_HOST = /^(?:localhost|127(?:\.\d{1,3}){3}|\[::1\])(?::(\d+))?$/i;
+const LOOPBACK_ADDRESS = /^(?:(?:::ffff:)?127\.|::1$)/;
 const PROXY_HEADERS = ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"];
 const EXPOSED_HEADERS = "Mcp-Session-Id, MCP-Protocol-Version, WWW-Authenticate, Retry-After";
 const RETRY_AFTER_S = 5;
@@ -37,7 +38,7 @@ export class RequestGuard {
   /** Says whether to go on. If not, the request has been answered. */
   admit(request: IncomingMessage, response: ServerResponse): boolean {
     const { headers } = request;
-    const problem = this.config.auth === undefined ? whyNotLocal(headers) : undefined;
+    const problem = this.config.auth === undefined ? whyNotLocal(request) : undefined;
     if (problem) {
       refuse(
         response,
@@ -95,7 +96,10 @@ export class RequestGuard {
   }
 }
 
-function whyNotLocal(headers: IncomingHttpHeaders): string | undefined {
+function whyNotLocal({ headers, socket }: IncomingMessage): string | undefined {
+  // A program that mounts the gateway may listen on any address.
+  if (!LOOPBACK_ADDRESS.test(socket.remoteAddress ?? ""))
+    return "The request did not come from a loopback address";
   if (!LOOPBACK_HOST.test(headers.host ?? "")) return "The Host header names another machine";
   for (const name of PROXY_HEADERS)
     if (headers[name] !== undefined) return "The request came through a proxy";
