@@ -61,11 +61,6 @@ export class AuditLines {
     );
   }
 
-  /** Marks a gap in the trail. */
-  ofLoss(time: number, lost: number): string {
-    return `{"time":"${this.#time(time)}","lost":${lost}}\n`;
-  }
-
   #time(time: number): string {
     const second = Math.floor(time / 1000);
     if (second !== this.#second) {
@@ -105,4 +100,9 @@ export class AuditLines {
     const kept = Math.min(limit, isHuge ? Math.max(0, redacted.length - MARGIN) : limit);
     return `${redacted.slice(0, kept)}… (${text.length} characters in all)`;
   }
+}
+
+/** Marks a gap in the trail. */
+export function lossLine(time: number, lost: number): string {
+  return `${JSON.stringify({ time: new Date(time), lost })}\n`;
 }

@@ -1,9 +1,8 @@
-import { accessSync, constants, mkdirSync } from "node:fs";
+import winston from "winston";
 import type { AuditConfig } from "../config/policy-config.js";
-import { type Clock, type Timer, within } from "../util/clock.js";
-import { appendLines, FOLDER_OPTIONS } from "./audit-files.js";
+import type { Clock, Timer } from "../util/clock.js";
 import { type AuditEntry, AuditLines } from "./audit-line.js";
-import { StrangerEntries } from "./audit-strangers.js";
+import { AuditFileTransport, type AuditBatch } from "./audit-transport.js";
 import type { Log } from "./log.js";
 
 export type { AuditEntry };
@@ -18,122 +17,119 @@ export interface AuditOptions {
 }
 
 const FLUSH_MS = 250;
-/** Lines become bytes this often, before the collector has to move their many small pieces. */
-const CHUNK_LENGTH = 16 * 1024;
-const BATCH_BYTES = 1024 * 1024;
-/** With this much unwritten, entries are dropped and counted. */
-const MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024;
-const CLOSE_TIMEOUT_MS = 10_000;
+/** Lines are joined this often, before the garbage collector has to move their many small pieces. */
+const BATCH_LENGTH = 32 * 1024;
+const REFUSAL_WINDOW_MS = 60_000;
+const MAX_REFUSAL_KINDS = 20;
+const OTHER_REFUSALS = "others";
 
-/** The audit trail. A slow or full disk never holds up a call. */
+/**
+ * The audit trail. Its outputs are the transports of a winston logger, which gets the lines in batches, as one
+ * trip through it for each line would slow every call. A slow or full disk never holds up a call.
+ */
 export class Audit {
-  readonly #config: AuditConfig;
   readonly #clock: Clock;
-  readonly #log: Log;
   readonly #lines: AuditLines;
-  readonly #strangers: StrangerEntries;
+  readonly #files: AuditFileTransport;
+  readonly #logger: winston.Logger;
+  readonly #refusals: RepeatedRefusals;
   #text = "";
-  #chunks: Buffer[] = [];
-  #unwrittenBytes = 0;
-  #lost = 0;
-  #isFailing = false;
+  #entries = 0;
   #timer: Timer | undefined;
-  #writing: Promise<void> | undefined;
   #isClosed = false;
 
   /** Throws if the folder cannot be written, so that a gateway does not start without its trail. */
   constructor(config: AuditConfig, { clock, log, redact }: AuditOptions) {
-    try {
-      mkdirSync(config.dir, FOLDER_OPTIONS);
-      accessSync(config.dir, constants.R_OK | constants.W_OK);
-    } catch (cause) {
-      throw new Error(
-        `cannot use the audit folder ${config.dir}: ${(cause as Error).message}\n` +
-          `  fix: let this user read and write it, or set "dir" in "audit" to another folder`,
-        { cause },
-      );
-    }
-    this.#config = config;
     this.#clock = clock;
-    this.#log = log;
     this.#lines = new AuditLines(redact, config.arguments);
-    this.#strangers = new StrangerEntries(clock, (entry) => this.record(entry));
+    this.#files = new AuditFileTransport(config, clock, log);
+    this.#logger = winston.createLogger({
+      format: winston.format.printf(({ message }) => message as string),
+      transports: [this.#files],
+    });
+    this.#refusals = new RepeatedRefusals(clock, (entry) => this.record(entry));
   }
 
   record(entry: AuditEntry): void {
-    if (this.#unwrittenBytes >= MAX_UNWRITTEN_BYTES) {
-      if (this.#lost++ === 0) this.#log.error("Dropping audit entries, as the disk is not taking them");
-      return;
-    }
     this.#text += this.#lines.of(entry);
-    if (this.#text.length >= CHUNK_LENGTH) this.#endChunk();
-    if (this.#isClosed || (this.#unwrittenBytes >= BATCH_BYTES && !this.#isFailing)) void this.#flush();
-    else if (this.#timer === undefined) this.#flushLater();
+    this.#entries++;
+    if (this.#isClosed) return this.#flush();
+    if (this.#text.length >= BATCH_LENGTH) this.#endBatch();
+    if (this.#timer === undefined) this.#flushLater();
   }
 
-  /** For an entry that anyone could have caused. */
-  recordStranger(entry: AuditEntry): void {
-    this.#strangers.add(entry);
+  /** For the refusal of someone who was not identified. */
+  recordUnidentified(entry: AuditEntry): void {
+    this.#refusals.add(entry);
   }
 
   /** Settles once all is written, or the log says how much is not. A later entry is written at once. */
-  async close(): Promise<void> {
-    this.#strangers.flush();
+  close(): Promise<void> {
+    this.#refusals.flush();
     this.#isClosed = true;
     this.#timer?.cancel();
-    await within(this.#clock, CLOSE_TIMEOUT_MS, this.#flush());
-    if (this.#unwrittenBytes === 0) return;
-    const unwritten = Buffer.concat(this.#chunks).toString().split("\n").length - 1;
-    this.#log.error("The audit trail is incomplete", { lost: this.#lost + unwritten });
-  }
-
-  #endChunk(): void {
-    if (this.#text === "") return;
-    const chunk = Buffer.from(this.#text);
-    this.#text = "";
-    this.#chunks.push(chunk);
-    this.#unwrittenBytes += chunk.length;
+    this.#endBatch();
+    return this.#files.finish();
   }
 
   #flushLater(): void {
     this.#timer = this.#clock.after(FLUSH_MS, () => {
       this.#timer = undefined;
-      void this.#flush();
+      this.#flush();
     });
   }
 
-  #flush(): Promise<void> {
-    this.#endChunk();
-    if (this.#writing === undefined && this.#chunks.length > 0) this.#writing = this.#writeChunks();
-    return this.#writing ?? Promise.resolve();
+  #flush(): void {
+    this.#endBatch();
+    void this.#files.flush();
   }
 
-  async #writeChunks(): Promise<void> {
-    try {
-      while (this.#chunks.length > 0) {
-        const batch = this.#chunks.length === 1 ? (this.#chunks[0] as Buffer) : Buffer.concat(this.#chunks);
-        this.#chunks = [batch];
-        const written = await appendLines(this.#config, batch);
-        this.#unwrittenBytes -= written;
-        if (written < batch.length) this.#chunks[0] = batch.subarray(written);
-        else this.#chunks.shift();
-        this.#noteRecovery();
-      }
-    } catch (error) {
-      if (!this.#isFailing) this.#log.error("Cannot write the audit trail; holding its entries", { error });
-      this.#isFailing = true;
-      if (this.#timer === undefined && !this.#isClosed) this.#flushLater();
-    }
-    this.#writing = undefined;
+  #endBatch(): void {
+    if (this.#entries === 0) return;
+    const batch: AuditBatch = { level: "info", message: this.#text, entries: this.#entries };
+    this.#text = "";
+    this.#entries = 0;
+    this.#logger.log(batch);
+  }
+}
+
+/**
+ * Anyone can be refused, as often as they like, and must not push real entries out of the trail by it. So
+ * only the first refusal of each kind in a minute is written at once, and the rest are counted.
+ */
+export class RepeatedRefusals {
+  /** By kind: the last that is not written yet, with the count of those. */
+  readonly #unwritten = new Map<string, AuditEntry | undefined>();
+  #timer: Timer | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly write: (entry: AuditEntry) => void,
+  ) {}
+
+  add(entry: AuditEntry): void {
+    const kind = `${entry.address} ${entry.name} ${entry.outcome}`;
+    if (this.#unwritten.has(kind)) return this.#count(kind, entry);
+    if (this.#unwritten.size >= MAX_REFUSAL_KINDS)
+      return this.#count(OTHER_REFUSALS, {
+        ...entry,
+        address: undefined,
+        name: undefined,
+        outcome: "refused",
+      });
+    this.#unwritten.set(kind, undefined);
+    this.#timer ??= this.clock.after(REFUSAL_WINDOW_MS, () => this.flush());
+    this.write(entry);
   }
 
-  #noteRecovery(): void {
-    if (this.#isFailing) this.#log.info("The audit trail is being written again");
-    this.#isFailing = false;
-    if (this.#lost === 0) return;
-    this.#log.error("The audit trail has a gap", { lost: this.#lost });
-    this.#text += this.#lines.ofLoss(this.#clock.now(), this.#lost);
-    this.#lost = 0;
-    this.#endChunk();
+  flush(): void {
+    this.#timer?.cancel();
+    this.#timer = undefined;
+    for (const entry of this.#unwritten.values()) if (entry) this.write(entry);
+    this.#unwritten.clear();
+  }
+
+  #count(kind: string, entry: AuditEntry): void {
+    this.#unwritten.set(kind, { ...entry, count: (this.#unwritten.get(kind)?.count ?? 0) + 1 });
   }
 }

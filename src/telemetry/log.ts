@@ -1,10 +1,9 @@
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import winston from "winston";
-import { jsonLine, terminalLine, type LogLevel } from "./line-format.js";
-import { scrubFields, scrubText } from "./scrub.js";
+import { LEVEL, logFormat, TEXT } from "./log-format.js";
 
-export type { LogLevel };
+export type LogLevel = "error" | "warn" | "info" | "debug";
 export type LogFields = Record<string, unknown>;
 
 export interface Log {
@@ -31,14 +30,13 @@ const FLUSH_TIMEOUT_MS = 1_000;
 /** The method of every level that is off. Its identity lets a wrapper skip such levels too. */
 export function ignoreLine(): void {}
 
-/** Readable lines on a terminal and JSON lines elsewhere. All redaction happens here. */
+/** A winston logger on `stream`. All redaction of log lines happens in its format. */
 export function createLog({ level, stream, redact }: LogOptions): Log & { close(): Promise<void> } {
-  const formatLine = stream.isTTY ? terminalLine : jsonLine;
   const transport = new winston.transports.Stream({ stream, eol: "\n" });
-  const logger = winston.createLogger({
+  const root = winston.createLogger({
     level,
     levels: LEVELS,
-    format: winston.format.printf(({ message }) => message as string),
+    format: logFormat({ isTerminal: stream.isTTY === true, allStacks: level === "debug", redact }),
     transports: [transport],
   });
   let dropped = 0;
@@ -46,24 +44,15 @@ export function createLog({ level, stream, redact }: LogOptions): Log & { close(
   // Losing the log's reader (EPIPE) is no reason to stop serving.
   stream.on("error", ignoreLine);
 
-  function write(lineLevel: LogLevel, message: string, fields: LogFields): void {
-    const withStacks = lineLevel === "error" || level === "debug";
-    const line = formatLine({
-      time: new Date(),
-      level: lineLevel,
-      message: scrubText(message, redact),
-      fields: scrubFields(fields, redact, withStacks),
-    });
-    logger.log({ level: lineLevel, message: line });
-  }
-
   function reportDropped(): void {
-    if (dropped > 0) write("error", "Dropped log lines because the log was not being read", { dropped });
+    if (dropped === 0) return;
+    root.write({ dropped, [LEVEL]: "error", [TEXT]: "Dropped log lines because the log was not being read" });
     dropped = 0;
   }
 
-  function methodFor(lineLevel: LogLevel, bound: LogFields): Log[LogLevel] {
-    if (LEVELS[lineLevel] > LEVELS[level]) return ignoreLine;
+  function methodFor(logger: winston.Logger, lineLevel: LogLevel): Log[LogLevel] {
+    // winston would format such a line before it left it out.
+    if (!root.isLevelEnabled(lineLevel)) return ignoreLine;
     return (message, fields) => {
       if (closing) return;
       if ((stream.writableLength ?? 0) > MAX_UNREAD_BYTES) {
@@ -71,29 +60,30 @@ export function createLog({ level, stream, redact }: LogOptions): Log & { close(
         return;
       }
       reportDropped();
-      write(lineLevel, message, { ...bound, ...fields });
+      // Its level methods would read `%s` in the message, and join a field named `message` to it.
+      logger.write({ ...fields, [LEVEL]: lineLevel, [TEXT]: message });
     };
   }
 
-  function logWith(bound: LogFields): Log {
+  function logOf(logger: winston.Logger): Log {
     return {
-      error: methodFor("error", bound),
-      warn: methodFor("warn", bound),
-      info: methodFor("info", bound),
-      debug: methodFor("debug", bound),
-      child: (fields) => logWith({ ...bound, ...fields }),
+      error: methodFor(logger, "error"),
+      warn: methodFor(logger, "warn"),
+      info: methodFor(logger, "info"),
+      debug: methodFor(logger, "debug"),
+      child: (fields) => logOf(logger.child(fields)),
     };
   }
 
   async function flush(): Promise<void> {
     reportDropped();
     const handedOver = once(transport, "finish");
-    logger.end();
+    root.end();
     await handedOver;
     // Writes complete in order, so an empty one marks the end without closing the stream.
     const written = new Promise((resolve) => stream.write("", resolve));
     await Promise.race([written, delay(FLUSH_TIMEOUT_MS, undefined, { ref: false })]);
   }
 
-  return { ...logWith({}), close: () => (closing ??= flush()) };
+  return { ...logOf(root), close: () => (closing ??= flush()) };
 }

@@ -9,7 +9,7 @@ import { Leases } from "../../src/cluster/leases.js";
 import { openStore } from "../../src/store/open.js";
 import { Sealer } from "../../src/store/sealer.js";
 import type { AuditEntry } from "../../src/telemetry/audit-line.js";
-import { StrangerEntries } from "../../src/telemetry/audit-strangers.js";
+import { RepeatedRefusals } from "../../src/telemetry/audit.js";
 import { scrape } from "../monitoring/scrape.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway, tempFolder } from "../kit/gateway.js";
@@ -113,7 +113,7 @@ test("an audit line is written after 250 ms", async () => {
 
 test("repeats of a refusal are written at the end of the minute", async () => {
   const [clock, write] = [new FakeClock(), vi.fn()];
-  const entries = new StrangerEntries(clock, write);
+  const entries = new RepeatedRefusals(clock, write);
   for (let count = 0; count < 3; count++)
     entries.add({ name: "/mcp", outcome: "unauthorized" } as AuditEntry);
   expect(await around(clock, MINUTE, () => write.mock.calls.length)).toEqual([1, 2]);

@@ -139,3 +139,11 @@ test.each([
   await expect(log.close()).resolves.toBeUndefined();
   expect(() => log.info("Late")).not.toThrow();
 });
+
+test("a field may have a name that winston reads, and a line's own field wins over its parent's", async () => {
+  const fields = { exception: true, stack: "s", timestamp: 1, message: "theirs", a: 2 };
+  const text = await output((log) => log.child({ a: 1, level: "debug" }).info("Ours", fields), true);
+  expect(stripVTControlCharacters(text).slice(9)).toBe(
+    "info  Ours a=2 level=debug exception=true stack=s timestamp=1 message=theirs\n",
+  );
+});

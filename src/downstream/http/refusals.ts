@@ -38,5 +38,5 @@ export function auditRefusal(
     traceId: randomBytes(16).toString("hex"),
   } as const;
   if (caller?.authenticated) audit.record(entry);
-  else audit.recordStranger(entry);
+  else audit.recordUnidentified(entry);
 }

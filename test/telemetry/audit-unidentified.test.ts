@@ -12,7 +12,12 @@ test("refusals from any number of addresses take 41 lines a minute, which count 
   const audit = new Audit(config, { clock, log: recordingLog(), redact: String });
   const entry = { caller: "unknown", method: "http", outcome: "invalid_token", durationMs: 0, traceId: "" };
   for (let count = 0; count < 10_000; count++)
-    audit.recordStranger({ ...entry, decision: "denied", time: clock.now(), address: `::${count % 5000}` });
+    audit.recordUnidentified({
+      ...entry,
+      decision: "denied",
+      time: clock.now(),
+      address: `::${count % 5000}`,
+    });
   await audit.close();
 
   const trail = trailIn(folder);
