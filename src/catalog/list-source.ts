@@ -6,7 +6,6 @@ import type { Notice, Owner } from "../protocol/notice.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
 import type { Log } from "../telemetry/log.js";
-import { traitsOf } from "../upstream/kinds/index.js";
 import type { Upstream } from "../upstream/upstream.js";
 import { NO_AUTHORITY, type CredentialCacheKey } from "./credential-cache-key.js";
 
@@ -33,7 +32,7 @@ export class ListSource {
     readonly log: Log,
   ) {
     this.isPersonal = upstream.status.isPersonal;
-    this.#startsProcess = traitsOf(config).startsProcess;
+    this.#startsProcess = config.transport.traits.startsProcess;
   }
 
   get outage(): Failure | undefined {

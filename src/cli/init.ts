@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { basename, dirname, join, parse, resolve } from "node:path";
 import type { Command } from "commander";
 import { defaultDataDir } from "../config/data-dir.js";
-import { workspaceOf } from "../config/dialects.js";
+import { workspaceOf } from "../config/reader/files.js";
 import { ConfigError, type ConfigIssue, explain } from "../config/reader/issue.js";
 import { listenSchema } from "../config/schema.js";
 import { PRIVATE } from "./edit/files.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { z } from "zod";
-import type { Dialect } from "../config/dialects.js";
+import type { Dialect } from "../config/reader/keys.js";
 import { configSchema } from "../config/schema.js";
 import { SERVER, TOP_LEVEL } from "../config/sections.js";
 import { print } from "./output.js";

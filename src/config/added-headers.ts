@@ -1,5 +1,6 @@
+import { whyUnusable } from "../upstream/kinds/http/headers.js";
+import type { UpstreamKind } from "../upstream/kinds/kind.js";
 import type { ServerConfig } from "./config.js";
-import { whyUnusable } from "./headers.js";
 import type { ConfigLocation } from "./reader/report.js";
 import type { SectionOf } from "./reader/section.js";
 import { IDENTITY_HEADERS, type SERVER } from "./sections.js";
@@ -11,7 +12,12 @@ const HOST_CREDENTIALS = ["authorization", "cookie", "x-api-key"];
 /** The headers that vary by request. Each has one source, so that a host cannot forge what the gateway says. */
 export function readAddedHeaders(
   server: SectionOf<typeof SERVER>,
-  { transport, credentials, isolation }: Pick<ServerConfig, "transport" | "credentials" | "isolation">,
+  kind: UpstreamKind,
+  {
+    transport: { endpoint, traits },
+    credentials,
+    isolation,
+  }: Pick<ServerConfig, "transport" | "credentials" | "isolation">,
 ): AddedHeaders {
   const { report } = server.context;
   const identity = server.section("identityHeaders", IDENTITY_HEADERS);
@@ -23,18 +29,20 @@ export function readAddedHeaders(
     ["forwardHeaders", forwarded],
   ] as const) {
     if (names.length === 0) continue;
-    if (transport.type === "stdio") {
-      const fix = 'remove it; ${caller} in "env" or "args" tells a program who is calling';
-      report.error(server.at(key), `"${key}" has no effect on a server with a "command"`, fix);
+    if (!endpoint) {
+      const fix = traits.startsProcess
+        ? 'remove it; ${caller} in "env" or "args" tells a program who is calling'
+        : "remove it";
+      report.error(server.at(key), `"${key}" has no effect on a server with a "${kind.markers[0]}"`, fix);
     } else if (isolation === "shared") {
       const problem = `"${key}" differ by caller, but "isolation" is "shared"`;
       report.error(server.at(key), problem, 'set "isolation": "caller" on this server');
     }
   }
-  if (transport.type === "stdio") return { identityHeaders: undefined, forwardHeaders: [] };
+  if (!endpoint) return { identityHeaders: undefined, forwardHeaders: [] };
 
   const sources = new Map(
-    Object.keys(transport.headers).map((name) => [spelling(name), '"headers" or the URL']),
+    Object.keys(endpoint.headers).map((name) => [spelling(name), '"headers" or the URL']),
   );
   const claim = (written: string, source: string, at: ConfigLocation): string => {
     const name = written.toLowerCase();

@@ -1,11 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Node } from "jsonc-parser";
 import type { Config, ServerConfig } from "./config.js";
+import { withFingerprint } from "./fingerprint.js";
+import { MARKERS } from "./kinds.js";
 import { type Property, propertiesOf } from "./reader/document.js";
 import { readEnvFile } from "./reader/env-file.js";
 import { Section, type SectionOf } from "./reader/section.js";
 import { SERVER, TOP_LEVEL } from "./sections.js";
-import { isOn, withFingerprint } from "./servers.js";
+import { isOn } from "./servers.js";
 import { namespaceOf } from "./reader/slug.js";
 import { suggestKey } from "./reader/suggest.js";
 import { readToolSettings } from "./tools.js";
@@ -83,7 +85,7 @@ function holdsAnothersSetting({ name, value }: Property, top: Top): boolean {
   const isMissingAtTop = (key: string): boolean =>
     Object.hasOwn(TOP_LEVEL.shape, key) && !top.has(key as keyof typeof TOP_LEVEL.shape);
   const keys = propertiesOf(value).map((property) => property.name);
-  const isServer = keys.includes("command") || keys.includes("url");
+  const isServer = MARKERS.some((key) => keys.includes(key));
   if (!isServer && (isServerKey(name) || isMissingAtTop(name))) return true;
   return propertiesOf(value).some(
     ({ name: key, key: at }) =>

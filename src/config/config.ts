@@ -1,3 +1,4 @@
+import type { TransportConfig } from "../upstream/kinds/kind.js";
 import type { CredentialsConfig, IdentityHeaders, OidcConfig } from "./identity-config.js";
 import type {
   AccessRule,
@@ -65,7 +66,7 @@ export interface KeyConfig {
 export interface ServerConfig extends CallSettings {
   /** The namespace: the server's key as a slug. */
   readonly name: string;
-  readonly transport: StdioConfig | HttpConfig;
+  readonly transport: TransportConfig;
   /** Absent: detected. */
   readonly era: "modern" | "legacy" | undefined;
   readonly prefix: boolean;
@@ -107,29 +108,6 @@ export interface CallSettings {
   readonly maxQueued: number;
   readonly breaker: { readonly failures: number; readonly resetMs: number };
   readonly cache: { readonly minTtlMs: number };
-}
-
-export interface StdioConfig {
-  readonly type: "stdio";
-  readonly command: string;
-  readonly cwd: string;
-  /** Arguments and the whole environment, with `${caller}` standing for the given caller id. */
-  launch(callerId: string): { readonly args: string[]; readonly env: Record<string, string> };
-}
-
-export interface HttpConfig {
-  /** `"http"` tries Streamable HTTP and then HTTP+SSE; `"sse"` goes straight to the latter. */
-  readonly type: "http" | "sse";
-  /** With several addresses, the first. */
-  readonly url: string;
-  /** Present only if there are several. */
-  readonly urls?: readonly string[];
-  /** Names are lower case. */
-  readonly headers: Readonly<Record<string, string>>;
-  /** A proxy's URL, `false` for none, or absent to follow the environment. */
-  readonly proxy: string | false | undefined;
-  /** PEM text of certificate authorities to trust besides the usual ones. */
-  readonly ca: string | undefined;
 }
 
 export interface Limits {

@@ -1,3 +1,4 @@
+import type { HttpEndpoint } from "../net/config.js";
 import type { Config, ServerConfig } from "./config.js";
 import type { CredentialsConfig, OAuthClient, OwnToken } from "./identity-config.js";
 import { parsePrivateKey } from "./reader/pem.js";
@@ -11,8 +12,8 @@ type Type = CredentialsConfig["type"];
 type Key = keyof typeof CREDENTIALS.shape;
 
 interface CredentialsOptions {
-  readonly isStdio: boolean;
-  readonly urls: readonly string[];
+  readonly kind: { readonly markers: readonly string[]; readonly credentialsIn?: "env" | "headers" };
+  readonly endpoint: HttpEndpoint | undefined;
   readonly isolation: ServerConfig["isolation"];
   readonly auth: Config["auth"];
 }
@@ -52,9 +53,9 @@ export function readCredentials(
   if (section === undefined || type === undefined) return undefined;
 
   checkKeys(section, type);
-  checkSurroundings(section, type, options);
-  checkAddresses(section, options.urls);
-  if (type === "token") return readOwnToken(section, options.isStdio);
+  checkFit(section, type, options);
+  checkAddresses(section, options.endpoint);
+  if (type === "token") return readOwnToken(section, options.kind);
   const client = readClient(section, type);
   if (type === "oauth")
     return {
@@ -83,16 +84,14 @@ function checkKeys(section: Credentials, type: Type): void {
   }
 }
 
-function checkSurroundings(
-  section: Credentials,
-  type: Type,
-  { isStdio, isolation, auth }: CredentialsOptions,
-): void {
+function checkFit(section: Credentials, type: Type, { kind, isolation, auth }: CredentialsOptions): void {
   const fail = (problem: string, fix: string): void =>
     section.context.report.error(section.at("type"), `credentials of type "${type}" ${problem}`, fix);
   const oidc = typeof auth === "object" ? auth.oidc : undefined;
 
-  if (isStdio && type !== "token") {
+  if (kind.credentialsIn === undefined) {
+    fail(`have no effect on a server with a "${kind.markers[0]}"`, "remove them");
+  } else if (kind.credentialsIn === "env" && type !== "token") {
     fail('are for a server with a "url"', 'give a program its credential in "env", or use the type "token"');
   }
   if (type === "clientCredentials") return;
@@ -138,9 +137,10 @@ function checkBorrowedClient(
   section.context.report.error(section.at(key), problem, 'add "clientId" and "clientSecret" here');
 }
 
-function checkAddresses(section: Credentials, urls: readonly string[]): void {
+function checkAddresses(section: Credentials, endpoint: HttpEndpoint | undefined): void {
   const fail = (problem: string, fix: string): void =>
     section.context.report.error(section.at("type"), problem, fix);
+  const urls = endpoint ? (endpoint.urls ?? [endpoint.url]) : [];
   const addresses = urls.map((url) => new URL(url));
   if (!section.get("allowHttp") && !addresses.every(isSecureUrl)) {
     const fix = 'use https, or add "allowHttp": true here if the network encrypts traffic itself';
@@ -246,13 +246,13 @@ function readMetadataUrl(section: Credentials): string | undefined {
   return text;
 }
 
-function readOwnToken(section: Credentials, isStdio: boolean): OwnToken {
+function readOwnToken(section: Credentials, kind: CredentialsOptions["kind"]): OwnToken {
+  const isInEnv = kind.credentialsIn === "env";
   const { report } = section.context;
-  const misplaced: Key[] = isStdio ? ["header", "prefix"] : ["env"];
+  const misplaced: Key[] = isInEnv ? ["header", "prefix"] : ["env"];
   for (const key of misplaced.filter((each) => section.has(each))) {
-    const [kind, other] = isStdio ? ["command", "env"] : ["url", "header"];
-    const fix = `remove it; such a server gets the token in "${other}"`;
-    report.error(section.at(key), `"${key}" has no effect on a server with a "${kind}"`, fix);
+    const fix = `remove it; such a server gets the token in "${isInEnv ? "env" : "header"}"`;
+    report.error(section.at(key), `"${key}" has no effect on a server with a "${kind.markers[0]}"`, fix);
   }
 
   const header = section.find("header")?.toLowerCase() ?? "authorization";
@@ -261,7 +261,7 @@ function readOwnToken(section: Credentials, isStdio: boolean): OwnToken {
     type: "token",
     header,
     prefix: section.find("prefix") ?? (header === "authorization" ? "Bearer " : ""),
-    env: isStdio ? section.require("env") : undefined,
+    env: isInEnv ? section.require("env") : undefined,
     helpUrl: helpUrl && parseWebUrl(helpUrl, "helpUrl", section.at("helpUrl"), report)?.href,
   };
 }

@@ -1,16 +1,4 @@
-import { resolve, sep } from "node:path";
-
-/** How hosts' own config files differ from Manifold's, at one level of the file. */
-export interface Dialect {
-  /** Other spellings of Manifold's keys. */
-  readonly aliases: ReadonlyMap<string, string>;
-  /** Objects whose keys count as if they were written one level up. */
-  readonly wrappers: readonly string[];
-  /** Keys that only concern the host. The list is closed, so that a typo cannot pass for one. */
-  readonly ignored: readonly string[];
-  /** Keys whose author expects an effect that they do not have here. */
-  readonly warned: ReadonlyMap<string, { readonly why: string; readonly fix: string }>;
-}
+import type { Dialect } from "./reader/keys.js";
 
 export const COMMENTS = ["//", "$comment", "_comment", "comment"];
 const SANDBOX = {
@@ -107,44 +95,3 @@ export const SERVER_DIALECT: Dialect = {
     ["targetServiceAccount", SIGN_IN],
   ]),
 };
-
-/** Where hosts keep their files inside a project. */
-const HOST_FOLDERS = [
-  ".amazonq",
-  ".codex",
-  ".cursor",
-  ".gemini",
-  ".github",
-  ".kilocode",
-  ".kiro/settings",
-  ".opencode",
-  ".qwen",
-  ".roo",
-  ".trae",
-  ".vs",
-  ".vscode",
-  ".zed",
-].map((path) => path.split("/"));
-
-/** The folder in which a host runs the servers of a file that lies in `folder`. */
-export function workspaceOf(folder: string): string {
-  const inner = HOST_FOLDERS.find((names) => folder.endsWith(sep + names.join(sep))) ?? [];
-  return resolve(folder, ...inner.map(() => ".."));
-}
-
-/** Reads `type` in any host's spelling, such as `streamableHttp` or `streamable-http`. */
-export function transportNamed(type: string): "stdio" | "http" | "sse" | undefined {
-  switch (type.toLowerCase().replace(/[-_ ]/g, "")) {
-    case "stdio":
-    case "local":
-      return "stdio";
-    case "http":
-    case "streamablehttp":
-    case "remote":
-      return "http";
-    case "sse":
-      return "sse";
-    default:
-      return undefined;
-  }
-}

@@ -1,8 +1,4 @@
-/** How to reach a server that is not an upstream. */
-export interface NetworkSettings {
-  readonly proxy: string | false | undefined;
-  readonly ca: string | undefined;
-}
+import type { NetworkSettings } from "../net/config.js";
 
 export interface OidcConfig extends NetworkSettings {
   readonly issuer: string;

@@ -1,6 +1,7 @@
+import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import type { ListenConfig } from "./config.js";
-import { readTls } from "./reader/pem.js";
+import { parsePrivateKey, readCertificates } from "./reader/pem.js";
 import { Section, type SectionOf } from "./reader/section.js";
 import { LISTEN, TLS, type TOP_LEVEL } from "./sections.js";
 import { isLoopback, parseWebUrl } from "./reader/web-url.js";
@@ -74,4 +75,30 @@ function readOrigins(listen: Listen): string[] {
     listen.context.report.error(listen.at("allowedOrigins", index), "this is not an origin", fix);
     return [];
   });
+}
+
+function readTls(tls: SectionOf<typeof TLS>): ListenConfig["tls"] {
+  const { files, report } = tls.context;
+  const certPath = tls.require("cert");
+  const keyPath = tls.require("key");
+  const cert = certPath && readCertificates(certPath, tls.at("cert"), "cert", tls.context);
+  const key = keyPath && files.read(keyPath, tls.at("key"), '"key"');
+  if (key === undefined) return undefined;
+
+  const privateKey = parsePrivateKey(key);
+  if (privateKey === undefined) {
+    const problem = 'the file for "key" does not hold a usable private key';
+    report.error(tls.at("key"), problem, "use a PEM private key that has no passphrase");
+    return undefined;
+  }
+  if (cert === undefined) return undefined;
+  if (!new X509Certificate(cert).checkPrivateKey(privateKey)) {
+    const problem = `this key does not belong to the certificate on line ${report.lineOf(tls.at("cert"))}`;
+    report.error(
+      tls.at("key"),
+      problem,
+      "use the matching pair, with the server's certificate first in its file",
+    );
+  }
+  return { cert, key };
 }

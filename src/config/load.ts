@@ -3,7 +3,6 @@ import { dirname, resolve } from "node:path";
 import type { Node } from "jsonc-parser";
 import { readAudit, readAuditSettings } from "./audit.js";
 import { readAuth } from "./auth.js";
-import { baselineEnv } from "../upstream/kinds/stdio/baseline-env.js";
 import { type BrokenServer, findBrokenServers, lastGoodServer } from "./broken-servers.js";
 import type { Config } from "./config.js";
 import { defaultDataDir } from "./data-dir.js";
@@ -15,7 +14,7 @@ import { type ListenOptions, readListen } from "./listen.js";
 import { readPolicy } from "./policy.js";
 import { Secrets } from "./reader/secrets.js";
 import { Section, type SectionOf } from "./reader/section.js";
-import { LIMITS, TOP_LEVEL } from "./sections.js";
+import { LIMITS, TOP_LEVEL, HOMES } from "./sections.js";
 import { readServerFilter } from "./server-filter.js";
 import { readServers } from "./servers.js";
 import { namespaceOf } from "./reader/slug.js";
@@ -59,7 +58,14 @@ export function openConfig(
 
   // Variables come in three steps, as each may use the one before: the environment, `envFile`, `dataDir`.
   const fromEnv = Variables.of(env, { report, files, secrets });
-  const written = Section.open(root, TOP_LEVEL, { text, report, files, secrets, variables: fromEnv });
+  const written = Section.open(root, TOP_LEVEL, {
+    text,
+    report,
+    files,
+    secrets,
+    variables: fromEnv,
+    homes: HOMES,
+  });
   if (written === undefined) throw new ConfigError(report.errors);
   const variables = fromEnv.backedBy(readEnvFile(written));
   const ownDataDir = written.withVariables(variables).find("dataDir");
@@ -83,17 +89,13 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
   const { top, root, dataDir } = openConfig(file, env, options.text);
   const { report, files, secrets } = top.context;
 
-  const baseline = baselineEnv(env);
-  for (const [name, value] of baseline) {
-    if (/_proxy$/i.test(name)) secrets.addUrl(value.includes("://") ? value : `http://${value}`);
-  }
   const secret = top.find("secret");
   if (secret !== undefined) secrets.add(secret);
 
   const listen = readListen(top, options);
   const auth = readAuth(top, options.stdio ? undefined : listen);
   const isAdmitted = readServerFilter(root, report);
-  const servers = readServers(top, { baseline, auth }, isAdmitted);
+  const servers = readServers(top, { env, auth }, isAdmitted);
   const settings = {
     listen,
     auth,

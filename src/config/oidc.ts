@@ -1,9 +1,9 @@
+import { readNetwork } from "../net/config.js";
 import type { ListenConfig } from "./config.js";
 import type { OidcConfig } from "./identity-config.js";
 import type { ConfigLocation, Report } from "./reader/report.js";
 import { Section, type SectionOf } from "./reader/section.js";
 import { type AUTH, OIDC } from "./sections.js";
-import { readCa, readProxy } from "./settings.js";
 import { checkIssuer, checkSecureUrl, isLoopback } from "./reader/web-url.js";
 
 type Oidc = SectionOf<typeof OIDC>;
@@ -35,8 +35,7 @@ export function readOidc(auth: SectionOf<typeof AUTH>): OidcConfig | undefined {
     introspectionUrl: readUrl("introspectionUrl"),
     clientId: oidc.find("clientId"),
     clientSecret,
-    proxy: readProxy(oidc),
-    ca: readCa(oidc),
+    ...readNetwork(oidc),
   };
 }
 

@@ -1,21 +1,8 @@
 import { z } from "zod";
+import { networkSchema } from "../net/config.js";
 import { LONGEST_TIMER_MS } from "../util/clock.js";
-
-const MIB = 1024 * 1024;
-
-type WholeNumber = z.ZodDefault<z.ZodInt>;
-
-function duration(fallback: number, description: string, min = 1): WholeNumber {
-  return z.int().min(min).max(LONGEST_TIMER_MS).default(fallback).describe(description);
-}
-
-function amount(fallback: number, description: string, min = 1): WholeNumber {
-  return z.int().min(min).default(fallback).describe(description);
-}
-
-const text = z.string().min(1);
-const texts = z.array(text);
-const scalar = z.union([z.string(), z.number(), z.boolean()]);
+import { KIND_DEFAULT_KEYS, KIND_KEYS, KIND_MARKERS, KIND_TYPES } from "./kinds.js";
+import { amount, duration, MIB, text, texts } from "./reader/fields.js";
 
 export const breakerSchema = z.object({
   failures: amount(5, "Failures in a row that open a circuit."),
@@ -40,11 +27,7 @@ export const defaultsSchema = z.object({
     .enum(["caller", "shared", "session"])
     .default("caller")
     .describe("Who shares a process or a legacy session."),
-  proxy: z
-    .union([text, z.literal(false)], { error: "a proxy's URL, or false" })
-    .optional()
-    .describe("The proxy for HTTP servers, or false for none. Absent: follow the environment."),
-  ca: text.optional().describe("Path of a PEM file with more certificate authorities to trust."),
+  ...KIND_DEFAULT_KEYS,
 });
 
 const scopes = z.array(
@@ -132,15 +115,9 @@ export const toolSchema = z.object({
 });
 
 export const serverSchema = z.object({
-  type: text.optional().describe('"stdio", "http" or "sse". Absent: follows from "command" or "url".'),
-  command: text.optional().describe("The program to run."),
-  args: z.array(scalar).optional().describe("The program's arguments."),
-  env: z.record(z.string(), scalar.nullable()).optional().describe("The program's environment variables."),
+  type: text.optional().describe(`${KIND_TYPES}. Absent: follows from ${KIND_MARKERS}.`),
+  ...KIND_KEYS,
   envFile: text.optional().describe("Path of a file of NAME=value lines for this server."),
-  cwd: text.optional().describe("The program's working folder. Absent: the config file's folder."),
-  url: text.optional().describe("The server's http or https endpoint."),
-  urls: texts.optional().describe('Several endpoints of the same server, in place of "url".'),
-  headers: z.record(z.string(), scalar).optional().describe("Headers sent with every request."),
   disabled: z.boolean().default(false).describe("Leave this server out."),
   enabled: z.boolean().default(true).describe('The opposite of "disabled".'),
   era: z.enum(["modern", "legacy"]).optional().describe("The protocol era. Absent: detected."),
@@ -212,8 +189,7 @@ export const oidcSchema = z.object({
   introspectionUrl: text.optional().describe("Where opaque tokens are checked. Absent: discovered."),
   clientId: oauthClient.clientId,
   clientSecret: oauthClient.clientSecret,
-  proxy: defaultsSchema.shape.proxy,
-  ca: defaultsSchema.shape.ca,
+  ...networkSchema.shape,
 });
 
 export const authSchema = z.object({

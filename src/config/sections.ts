@@ -1,5 +1,5 @@
-import type { z } from "zod";
-import { type Dialect, SERVER_DIALECT, TOP_LEVEL_DIALECT } from "./dialects.js";
+import { SERVER_DIALECT, TOP_LEVEL_DIALECT } from "./dialects.js";
+import type { SectionKind } from "./reader/keys.js";
 import {
   auditSchema,
   authSchema,
@@ -20,17 +20,6 @@ import {
   toolSchema,
   viewSchema,
 } from "./schema.js";
-
-export type Shape = Readonly<Record<string, z.ZodType>>;
-
-/** One kind of object in the file, and the keys it takes. */
-export interface SectionKind<S extends Shape = Shape> {
-  /** Completes "unknown key ...". */
-  readonly where: string;
-  readonly shape: S;
-  /** Present where hosts write keys of their own. Elsewhere every unknown key is an error. */
-  readonly dialect?: Dialect;
-}
 
 export const TOP_LEVEL = {
   where: "at the top level",

@@ -1,14 +1,11 @@
-import type { CallSettings, HttpConfig, ServerConfig } from "./config.js";
-import { readCertificates } from "./reader/pem.js";
-import type { Section, SectionOf } from "./reader/section.js";
+import type { CallSettings, ServerConfig } from "./config.js";
+import type { SectionOf } from "./reader/section.js";
 import { BREAKER, CACHE, type DEFAULTS } from "./sections.js";
-import { parseWebUrl } from "./reader/web-url.js";
 
 /** What a server inherits from `defaults`. */
-export type Settings = CallSettings & Pick<ServerConfig, "isolation"> & Pick<HttpConfig, "proxy" | "ca">;
+export type Settings = CallSettings & Pick<ServerConfig, "isolation">;
 
 type Source = SectionOf<typeof DEFAULTS>;
-type NetworkSource = Section<Pick<typeof DEFAULTS.shape, "proxy" | "ca">>;
 type NumberKey = Exclude<keyof CallSettings, "breaker" | "cache">;
 
 /** Reads `defaults`, or with `inherited` a server's own values on top of them. */
@@ -29,8 +26,6 @@ export function readSettings(source: Source, inherited?: Settings): Settings {
     },
     cache: { minTtlMs: source.section("cache", CACHE).get("minTtlMs", inherited?.cache.minTtlMs) },
     isolation: source.get("isolation", inherited?.isolation),
-    proxy: readProxy(source) ?? inherited?.proxy,
-    ca: readCa(source) ?? inherited?.ca,
   };
 
   if (source.has("timeoutMs") && settings.timeoutMs > settings.maxTimeoutMs) {
@@ -38,16 +33,4 @@ export function readSettings(source: Source, inherited?: Settings): Settings {
     source.context.report.warn(source.at("timeoutMs"), problem, 'raise "maxTimeoutMs" too');
   }
   return settings;
-}
-
-export function readProxy(source: NetworkSource): HttpConfig["proxy"] {
-  const proxy = source.find("proxy");
-  if (typeof proxy !== "string") return proxy;
-  source.context.secrets.addUrl(proxy);
-  return parseWebUrl(proxy, "proxy", source.at("proxy"), source.context.report) && proxy;
-}
-
-export function readCa(source: NetworkSource): string | undefined {
-  const path = source.find("ca");
-  return path && readCertificates(path, source.at("ca"), "ca", source.context);
 }

@@ -12,7 +12,6 @@ import { ServerStats } from "../pipeline/server-stats.js";
 import { breaker } from "../resilience/breaker.js";
 import { cap } from "../resilience/cap.js";
 import type { Log } from "../telemetry/log.js";
-import { addressesOf } from "../upstream/kinds/index.js";
 import { LoadBalancer } from "../upstream/load-balancer.js";
 import { SessionPool } from "../upstream/session-pool.js";
 import type { Upstream, UpstreamListener } from "../upstream/upstream.js";
@@ -54,7 +53,7 @@ export class ConfiguredServer {
 
     // From the inside out: sessions at one address or several, the breaker and cap, and the other replicas.
     const newLocal = (heardBy: UpstreamListener): Upstream => {
-      const [own, addresses] = [{ ...options, listener: heardBy }, addressesOf(config)];
+      const [own, addresses] = [{ ...options, listener: heardBy }, config.transport.addresses];
       const direct = addresses ? new LoadBalancer(own, addresses) : new SessionPool(own);
       return withResilience(direct, config, this.stats, services);
     };

@@ -1,3 +1,5 @@
+// oxlint-disable-next-line typescript/triple-slash-reference -- for projects that reach this file without including all of src
+/// <reference path="./undici.d.ts" />
 import type { LookupFunction, Socket } from "node:net";
 import type { SecureContext } from "node:tls";
 import type { Dispatcher } from "undici";

@@ -1,6 +1,6 @@
-import type { NetworkSettings } from "../config/identity-config.js";
 import { systemClock, type Clock } from "../util/clock.js";
 import { isPrivateHost, PrivateAddressError, type Addresses } from "./addresses.js";
+import type { NetworkSettings } from "./config.js";
 import type { Outbound } from "./outbound.js";
 import { judgeRedirect, MAX_REDIRECTS, redirectOf, type Redirect } from "./redirect.js";
 import { requestWhole, type PlainRequest, type WholeReply } from "./whole-reply.js";

@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import type { SecureContext } from "node:tls";
 import { LRUCache } from "lru-cache";
 import { lookupBy, systemAddresses, type Addresses } from "./addresses.js";
+import type { NetworkSettings } from "./config.js";
 import { DirectRoute } from "./direct-route.js";
 import { createProxyAgent } from "./proxy-agents.js";
 import { chooseProxy } from "./proxy-choice.js";
@@ -12,13 +13,6 @@ import { trustAlso } from "./trust.js";
 
 /** A route that is dropped goes on working for whoever holds it, and its idle sockets close by themselves. */
 const MAX_ROUTES = 1024;
-
-export interface RouteSettings {
-  /** A proxy's URL, `false` for none, or absent to follow the environment. */
-  readonly proxy: string | false | undefined;
-  /** PEM text of certificate authorities to trust besides the usual ones. */
-  readonly ca: string | undefined;
-}
 
 /** Owns every outgoing connection. Upstreams that are reached in the same way share a route. */
 export class Outbound {
@@ -42,7 +36,7 @@ export class Outbound {
    * Ask once per upstream, not per request. Throws if the proxy is not an HTTP or HTTPS URL.
    * With `publicOnly`, a direct route resolves no name to a private address, and shares no socket with one that may.
    */
-  routeTo(url: URL, settings: RouteSettings, publicOnly = false): Route {
+  routeTo(url: URL, settings: NetworkSettings, publicOnly = false): Route {
     const proxy = chooseProxy(url, settings.proxy);
     const key = JSON.stringify([url.origin, proxy?.href, settings.ca, publicOnly]);
     let route = this.#routes.get(key);

@@ -2,12 +2,6 @@ import type { ServerConfig } from "../config/config.js";
 import type { Caller } from "../protocol/caller.js";
 import { isWithinShare, loneShare } from "./fair-quota.js";
 
-/** Whether each caller's process is started differently, by `${caller}`, and so has a file of its own. */
-function sharesNothing({ transport }: ServerConfig): boolean {
-  if (transport.type !== "stdio") return false;
-  return JSON.stringify(transport.launch("one")) !== JSON.stringify(transport.launch("another"));
-}
-
 /** Who holds one upstream's `maxConcurrent` slots, and who may take another. */
 export class Slots {
   running = 0;
@@ -19,7 +13,7 @@ export class Slots {
 
   constructor(config: ServerConfig) {
     this.#limit = config.maxConcurrent;
-    this.#isPerCaller = sharesNothing(config);
+    this.#isPerCaller = config.transport.traits.differsByCaller;
   }
 
   /** Whether nobody may take one. */

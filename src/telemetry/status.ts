@@ -23,7 +23,7 @@ interface Lookups {
 
 export interface ServerStatus {
   readonly name: string;
-  readonly transport: "stdio" | "http" | "sse";
+  readonly transport: string;
   readonly state: ServerState;
   /** Why it is down, degraded or in need of credentials. */
   readonly reason: string | undefined;

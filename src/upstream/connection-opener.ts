@@ -1,90 +1,37 @@
-import type { Limits, ServerConfig } from "../config/config.js";
-import type { Outbound } from "../net/outbound.js";
-import type { Route } from "../net/route.js";
-import type { Clock } from "../util/clock.js";
-import type { JsonReader } from "../json/reader.js";
+import type { ServerConfig } from "../config/config.js";
 import { Backpressure } from "../resilience/backpressure.js";
-import type { ByteQuota } from "../resilience/byte-quota.js";
 import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
 import type { SessionCredentials } from "./session-credentials.js";
 import { JsonRpcConnection } from "./json-rpc-connection.js";
-import { HttpClient } from "./kinds/http/client.js";
-import { HttpSseTransport } from "./kinds/http-sse/transport.js";
-import type { Processes } from "./kinds/stdio/process-tree.js";
 import { redacting } from "./redacting.js";
-import { StdioTransport } from "./kinds/stdio/transport.js";
-import { StreamableHttpTransport } from "./kinds/streamable-http/transport.js";
-import type { Receiver, Transport } from "./kinds/transport.js";
-
-export interface TransportServices {
-  readonly limits: Limits;
-  readonly upstreamBytes: ByteQuota;
-  readonly reader: JsonReader;
-  readonly clock: Clock;
-  readonly outbound: Outbound;
-  readonly processes: Processes;
-}
+import type { TransportServices } from "./kinds/transport.js";
 
 /** `callerId` is what `${caller}` stands for. */
 export type OpenConnection = (
   callerId: string,
   credentials: SessionCredentials,
-  sse: boolean,
+  useFallback: boolean,
 ) => JsonRpcConnection;
 
-/** How to start a conversation with one upstream, over whichever transport it has. */
+/** How to open a connection to one upstream, over whichever transport it has. */
 export function connectionOpener(
-  { name, timeoutMs, transport: config }: ServerConfig,
-  services: TransportServices,
-  serverLog: Log,
+  { name, timeoutMs, transport }: ServerConfig,
+  { upstreamBytes, limits, reader, clock, outbound, processes }: TransportServices,
+  log: Log,
 ): OpenConnection {
-  const { limits, reader, clock, outbound, processes } = services;
-  const backpressure = new Backpressure(services.upstreamBytes, services.clock, name, timeoutMs);
-  const connectionLog = throttled(serverLog, clock);
-  const connectionOver = (
-    credentials: SessionCredentials,
-    open: (receiver: Receiver) => Transport,
-  ): JsonRpcConnection =>
-    new JsonRpcConnection(
-      (receiver) => open(credentials.mayHoldSecrets ? redacting(receiver, credentials) : receiver),
+  const backpressure = new Backpressure(upstreamBytes, clock, name, timeoutMs);
+  const context = { limits, reader, clock, outbound, processes, backpressure, log };
+  const openOwn = transport.opener(context);
+  const openFallback = transport.fallback?.opener(context) ?? openOwn;
+  const connectionLog = throttled(log, clock);
+  return (callerId, credentials, useFallback) => {
+    const open = useFallback ? openFallback : openOwn;
+    return new JsonRpcConnection(
+      (receiver) =>
+        open(credentials.mayHoldSecrets ? redacting(receiver, credentials) : receiver, credentials, callerId),
       clock,
       connectionLog,
-    );
-  if (config.type === "stdio") {
-    const [log, output] = [throttled(serverLog, clock), throttled(serverLog, clock)];
-    return (callerId, credentials) => {
-      const { credential, redact } = credentials;
-      const setup = {
-        config,
-        callerId,
-        env: credential?.env,
-        redact,
-        limits,
-        backpressure,
-        reader,
-        processes,
-        log,
-        output,
-      };
-      return connectionOver(credentials, (receiver) => new StdioTransport(setup, receiver));
-    };
-  }
-  // Found at the first handshake, where a proxy setting that cannot be used is reported like any failure.
-  let route: Route | undefined;
-  return (_callerId, credentials, sse) => {
-    route ??= outbound.routeTo(new URL(config.url), config);
-    const setup = {
-      client: new HttpClient(config, route, credentials, clock),
-      limits,
-      backpressure,
-      reader,
-      clock,
-      redact: credentials.redact,
-    };
-    return connectionOver(
-      credentials,
-      (receiver) => new (sse ? HttpSseTransport : StreamableHttpTransport)(setup, receiver),
     );
   };
 }

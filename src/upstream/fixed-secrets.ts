@@ -1,6 +1,5 @@
 import type { ServerConfig } from "../config/config.js";
 import { Secrets } from "../config/reader/secrets.js";
-import { GATEWAY } from "../protocol/caller.js";
 
 /** A shorter one is likely to be an ordinary word too, and hiding it would garble errors. */
 const MIN_LENGTH = 8;
@@ -20,20 +19,15 @@ export interface FixedSecrets {
  * because a model needs the rest, such as a region or a database's name, to make sense of an error.
  */
 export function fixedSecretsOf({ transport, hasAuth }: ServerConfig): FixedSecrets {
-  const launch = transport.type === "stdio" ? transport.launch(GATEWAY.id) : undefined;
-  const values = transport.type === "stdio" ? launch!.env : transport.headers;
-  const settings = [
-    ...Object.entries(values).map(([name, value]) => `${name}=${value}`),
-    ...(launch?.args ?? []),
-  ];
+  const { givenValues, endpoint } = transport;
   const secretsIn = (args: readonly string[]): string[] => {
     const secrets = new Secrets();
     secrets.addArguments(args);
-    if (transport.type !== "stdio") secrets.addUrl(transport.url);
+    if (endpoint) secrets.addUrl(endpoint.url);
     return secrets.list().filter((secret) => secret.length >= MIN_LENGTH);
   };
-  const inResults = hasAuth ? secretsIn(withoutNamesOfThings(settings)).filter(looksGenerated) : undefined;
-  return { all: secretsIn(settings), inResults };
+  const inResults = hasAuth ? secretsIn(withoutNamesOfThings(givenValues)).filter(looksGenerated) : undefined;
+  return { all: secretsIn(givenValues), inResults };
 }
 
 function withoutNamesOfThings(args: readonly string[]): string[] {

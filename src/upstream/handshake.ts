@@ -2,7 +2,7 @@ import type { ServerConfig } from "../config/config.js";
 import { within } from "../util/clock.js";
 import { Json } from "../json/json.js";
 import type { Era } from "../protocol/mcp.js";
-import { failure, type Failure } from "../protocol/outcome.js";
+import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import { BARE_CAPABILITIES, NO_CAPABILITIES } from "../protocol/profile.js";
 import { isMisunderstanding, type Adapter, type AdapterSetup } from "./adapter.js";
 import type { LegacySide } from "./legacy-side.js";
@@ -17,8 +17,8 @@ const SILENCE_MS = 2000;
 /** What the sessions with one server have learnt of it. Only a way that worked is remembered. */
 export interface Detected {
   era: Era | undefined;
-  /** Whether the legacy era is spoken over HTTP+SSE. */
-  isOverSse: boolean;
+  /** Whether the legacy era is spoken over the transport's fallback. */
+  usesFallback: boolean;
   readonly legacySide: LegacySide;
 }
 
@@ -60,7 +60,12 @@ export async function probeReachability(
   open: () => JsonRpcConnection,
   config: ServerConfig,
 ): Promise<Failure | undefined> {
-  const outcome = await onOwnConnection(open, (connection) => discover(connection, config));
+  const outcome = await onOwnConnection(open, (connection): Promise<Json | Outcome> =>
+    config.transport.traits.isLegacyOnly
+      ? probeLegacy(connection, { config, profile: NO_CAPABILITIES })
+      : discover(connection, config),
+  );
+  if (outcome instanceof Json) return undefined;
   return outcome.kind === "failed" && (outcome.status ?? 500) >= 500 ? outcome : undefined;
 }
 
@@ -96,7 +101,7 @@ export class Handshake {
     private readonly detected: Detected,
     /** Whether to use the legacy side of a server of both eras. */
     private readonly prefersLegacy: boolean,
-    private readonly openConnection: (sse: boolean) => JsonRpcConnection,
+    private readonly openConnection: (useFallback: boolean) => JsonRpcConnection,
   ) {}
 
   async run(): Promise<Adapter | Failure> {
@@ -135,18 +140,20 @@ export class Handshake {
       if (greeting instanceof Json) return LegacyAdapter.start(connection, this.setup, greeting);
       if (isAboutService(greeting.status)) return greeting;
     }
-    if (transport.type === "sse") return this.#legacy(this.#open(true), true);
+    if (transport.traits.isLegacyOnly) return this.#legacy(this.#open());
     if (era === "modern") return this.#modern();
-    const { era: knownEra, isOverSse } = this.detected;
+    const { era: knownEra, usesFallback } = this.detected;
     // A pinned era is tried below in any case.
-    if (knownEra && (knownEra !== era || isOverSse)) {
+    if (knownEra && (knownEra !== era || usesFallback)) {
       const known =
-        knownEra === "modern" ? await this.#modern() : await this.#legacy(this.#open(isOverSse), isOverSse);
+        knownEra === "modern"
+          ? await this.#modern()
+          : await this.#legacy(this.#open(usesFallback), usesFallback);
       // What was detected stays until another way works: other callers' sessions are chosen by it.
       if ("connection" in known) return known;
     }
     const connection = this.#open();
-    return era === "legacy" ? this.#orSse(await this.#legacy(connection)) : this.#detect(connection);
+    return era === "legacy" ? this.#orFallback(await this.#legacy(connection)) : this.#detect(connection);
   }
 
   async #detect(connection: JsonRpcConnection): Promise<Adapter | Failure> {
@@ -157,7 +164,7 @@ export class Handshake {
     const legacy = modern
       ? await this.#legacy(connection.ended ? this.#open() : connection)
       : await this.#race(connection, modernProbe);
-    const result = await this.#orSse(legacy);
+    const result = await this.#orFallback(legacy);
     // That a modern server refuses `initialize` says less than why `server/discover` failed.
     const isWrongEra = !("connection" in result) && result.code === "rejected";
     return isWrongEra && modern && isAboutService(modern.status) ? modern : result;
@@ -186,10 +193,11 @@ export class Handshake {
     return greeting.code === "crashed" ? this.#legacy(this.#open()) : greeting;
   }
 
-  async #orSse(result: Adapter | Failure): Promise<Adapter | Failure> {
+  async #orFallback(result: Adapter | Failure): Promise<Adapter | Failure> {
     if ("connection" in result || !isMisunderstanding(result.status)) return result;
-    const sse = await this.#legacy(this.#open(true), true);
-    return "connection" in sse || !isMisunderstanding(sse.status) ? sse : result;
+    if (!this.setup.config.transport.fallback) return result;
+    const second = await this.#legacy(this.#open(true), true);
+    return "connection" in second || !isMisunderstanding(second.status) ? second : result;
   }
 
   async #modern(): Promise<Adapter | Failure> {
@@ -198,26 +206,26 @@ export class Handshake {
     return description instanceof Json ? this.#startModern(connection, description) : description;
   }
 
-  async #legacy(connection: JsonRpcConnection, isOverSse = false): Promise<Adapter | Failure> {
+  async #legacy(connection: JsonRpcConnection, usesFallback = false): Promise<Adapter | Failure> {
     const greeting = await probeLegacy(connection, this.setup);
-    return greeting instanceof Json ? this.#startLegacy(connection, greeting, isOverSse) : greeting;
+    return greeting instanceof Json ? this.#startLegacy(connection, greeting, usesFallback) : greeting;
   }
 
   #startModern(connection: JsonRpcConnection, description: Json): Promise<Adapter> {
-    Object.assign(this.detected, { era: "modern", isOverSse: false });
+    Object.assign(this.detected, { era: "modern", usesFallback: false });
     return ModernAdapter.start(connection, this.setup, description);
   }
 
-  #startLegacy(connection: JsonRpcConnection, greeting: Json, isOverSse = false): Promise<Adapter> {
-    Object.assign(this.detected, { era: "legacy", isOverSse });
+  #startLegacy(connection: JsonRpcConnection, greeting: Json, usesFallback = false): Promise<Adapter> {
+    Object.assign(this.detected, { era: "legacy", usesFallback });
     return LegacyAdapter.start(connection, this.setup, greeting);
   }
 
   /** Each new peer replaces the last, so that a server never runs twice over. */
-  #open(sse = false): JsonRpcConnection {
+  #open(useFallback = false): JsonRpcConnection {
     if (this.#aborted) throw new Error("the gateway is shutting down");
     for (const connection of this.#connections) void connection.close();
-    const connection = this.openConnection(sse);
+    const connection = this.openConnection(useFallback);
     this.#connections.add(connection);
     return connection;
   }

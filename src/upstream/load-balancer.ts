@@ -6,6 +6,7 @@ import { cancelled, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
 import { isSafeToResend } from "../resilience/resend.js";
 import { Address, isTrouble, STANDING } from "./address.js";
+import type { TransportConfig } from "./kinds/kind.js";
 import { SessionPool, type UpstreamOptions } from "./session-pool.js";
 import {
   SHARED_KEY,
@@ -38,9 +39,11 @@ export class LoadBalancer implements Upstream, UpstreamStatus {
 
   constructor(
     private readonly options: UpstreamOptions,
-    addresses: readonly { readonly url: string; readonly config: ServerConfig }[],
+    addresses: NonNullable<TransportConfig["addresses"]>,
   ) {
-    this.#addresses = addresses.map(({ url, config }) => this.#newAddress(new URL(url), config));
+    this.#addresses = addresses.map(({ url, transport }) =>
+      this.#newAddress(new URL(url), { ...options.config, transport }),
+    );
     this.#isShared = options.config.isolation === "shared";
     this.isPersonal = this.#addresses[0]!.pool.isPersonal;
   }

@@ -2,7 +2,6 @@ import type { ServerConfig } from "../config/config.js";
 import type { Cancellation } from "../protocol/cancellation.js";
 import type { Clock } from "../util/clock.js";
 import { failure } from "../protocol/outcome.js";
-import { traitsOf } from "./kinds/index.js";
 import type { JsonRpcConnection } from "./json-rpc-connection.js";
 
 /** Lets one process run at a time for one affinity key of one server, across restarts and reloads. */
@@ -29,7 +28,7 @@ export class ProcessLocks {
    * Its config shows this: everyone shares its process, or each caller's is started differently.
    */
   lockFor(config: ServerConfig, key: string): ProcessLock | undefined {
-    const { startsProcess, differsByCaller } = traitsOf(config);
+    const { startsProcess, differsByCaller } = config.transport.traits;
     if (!startsProcess || (config.isolation !== "shared" && !differsByCaller)) return undefined;
     const name = `${config.name} ${key}`;
     const holders = (): JsonRpcConnection[] => [...(this.#holders.get(name) ?? [])];

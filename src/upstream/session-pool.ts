@@ -13,11 +13,11 @@ import { Dormancy } from "./dormancy.js";
 import { fixedSecretsOf, type FixedSecrets } from "./fixed-secrets.js";
 import { ForwardedHeaders } from "./forwarded-headers.js";
 import { probeLegacySide, probeReachability } from "./handshake.js";
-import { traitsOf } from "./kinds/index.js";
+import type { TransportServices } from "./kinds/transport.js";
 import { LegacySide } from "./legacy-side.js";
 import type { ParkedCalls } from "./parked-calls.js";
 import { SessionCredentials } from "./session-credentials.js";
-import { connectionOpener, type TransportServices } from "./connection-opener.js";
+import { connectionOpener } from "./connection-opener.js";
 import type { ProcessLocks } from "./process-lock.js";
 import { closedFailure, UpstreamSession, type SessionContext } from "./session.js";
 import { Sharing } from "./sharing.js";
@@ -68,9 +68,9 @@ export class SessionPool implements Upstream, UpstreamStatus {
   constructor(private readonly options: UpstreamOptions) {
     const { config, services, credentials, listener, log } = options;
     const { limits, clock, parked, connectionQuotas } = services;
-    const { startsProcess } = traitsOf(config);
+    const { startsProcess } = config.transport.traits;
     const forwarding = new ForwardedHeaders(config);
-    const detected = { era: undefined, isOverSse: false, legacySide: new LegacySide(clock) };
+    const detected = { era: undefined, usesFallback: false, legacySide: new LegacySide(clock) };
     const isPersonal = (this.isPersonal = (credentials?.isPerCaller ?? false) || forwarding.identifies);
     this.sharing = new Sharing(config, isPersonal, detected, forwarding);
     this.log = log;

@@ -4,7 +4,6 @@ import type { Owner } from "../protocol/notice.js";
 import { ALL_CAPABILITIES, NO_CAPABILITIES, ROOTS, TASKS, type Profile } from "../protocol/profile.js";
 import type { ForwardedHeaders } from "./forwarded-headers.js";
 import type { Detected } from "./handshake.js";
-import { traitsOf } from "./kinds/index.js";
 import { SHARED_KEY, type AffinityKey } from "./upstream.js";
 
 /** The part of a host's capabilities that a server is told of. */
@@ -22,7 +21,7 @@ export class Sharing {
     private readonly detected: Detected,
     private readonly forwarding: ForwardedHeaders,
   ) {
-    this.#canBeStateless = traitsOf(config).canBeStateless;
+    this.#canBeStateless = config.transport.traits.canBeStateless;
   }
 
   /** Until the era is known, so is not who may share a session. */

@@ -54,8 +54,8 @@ test("add moves secrets to the env file", async () => {
   }
   expect(statSync(box.path("gateway.config.env")).mode & 0o777).toBe(0o600);
   expect(loadConfig(box.path(CONFIG), { env: {} }).config.servers).toMatchObject([
-    { transport: { headers: { "x-key": "hunter2-a" } } },
-    { transport: { headers: { "x-key": "hunter2-b" } } },
+    { transport: { endpoint: { headers: { "x-key": "hunter2-a" } } } },
+    { transport: { endpoint: { headers: { "x-key": "hunter2-b" } } } },
   ]);
 });
 

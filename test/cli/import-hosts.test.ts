@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { hostFiles } from "../../src/cli/import/locations.js";
-import type { StdioConfig } from "../../src/config/config.js";
 import { loadConfig } from "../../src/config/load.js";
+import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
 import { SAMPLES } from "../config/support.js";
 import { CONFIG, sandbox } from "./support.js";
 
@@ -36,7 +36,11 @@ test.each(["codex.toml", "opencode.jsonc", "zed.json"])("--from %s imports every
       transport: { command: "node", cwd: box.path("app") },
       excludeTools: name === "zed.json" ? [] : ["drop"],
     },
-    { transport: { url: "https://mcp.example.com/mcp", headers: { authorization: "Bearer t0ken" } } },
+    {
+      transport: {
+        endpoint: { url: "https://mcp.example.com/mcp", headers: { authorization: "Bearer t0ken" } },
+      },
+    },
   ]);
   expect((servers[0]!.transport as StdioConfig).launch("anonymous")).toMatchObject({
     args: ["server.js", "--port", "3000"],
@@ -52,7 +56,9 @@ test("Codex's variables, headers, timeouts and tool lists carry over", async () 
     includeTools: ["read", "drop"],
   });
   expect((local!.transport as StdioConfig).launch("anonymous").env.TOKEN).toBe("t0ken");
-  expect(remote).toMatchObject({ transport: { headers: { "x-team": "blue", "x-again": "t0ken" } } });
+  expect(remote).toMatchObject({
+    transport: { endpoint: { headers: { "x-team": "blue", "x-again": "t0ken" } } },
+  });
 });
 
 test("Codex's seconds may be in quotes", async () => {
@@ -77,7 +83,7 @@ test("opencode's {file:...} starts beside its file", async () => {
     "home/.config/opencode/token.txt": "from-a-file\n",
   });
   expect((await init(box)).servers).toMatchObject([
-    { transport: { headers: { authorization: "Bearer from-a-file" } } },
+    { transport: { endpoint: { headers: { authorization: "Bearer from-a-file" } } } },
   ]);
 });
 

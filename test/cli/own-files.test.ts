@@ -1,8 +1,8 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import type { StdioConfig } from "../../src/config/config.js";
 import { loadConfig } from "../../src/config/load.js";
+import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
 import { connect } from "../kit/raw-host.js";
 import { CONFIG, sandbox } from "./support.js";
 

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import type { StdioConfig } from "../../src/config/config.js";
 import { loadConfig } from "../../src/config/load.js";
-import { load, loadHttp, loadServer, loadStdio, onlyError, SAMPLES, summary, withServer } from "./support.js";
+import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
+import { load, loadServer, loadStdio, onlyError, SAMPLES, summary, withServer } from "./support.js";
 
 test.each([
   "clean",
@@ -24,8 +24,7 @@ test.each([
       name: "remote",
       transport: {
         type: "http",
-        url: "https://mcp.example.com/mcp",
-        headers: { authorization: "Bearer t0ken" },
+        endpoint: { url: "https://mcp.example.com/mcp", headers: { authorization: "Bearer t0ken" } },
       },
     },
   ]);
@@ -76,7 +75,7 @@ test("large numbers keep their digits", () => {
 });
 
 test("sse is kept", () => {
-  expect(loadHttp({ type: "sse" }).type).toBe("sse");
+  expect(loadServer({ url: "https://a.example", type: "sse" }).transport.type).toBe("sse");
 });
 
 test.each([

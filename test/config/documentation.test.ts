@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import type { StdioConfig } from "../../src/config/config.js";
 import { loadConfig } from "../../src/config/load.js";
 import * as schemas from "../../src/config/schema.js";
+import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
 import { CERTIFICATE, CERTIFICATE_KEY, load, REPOSITORY } from "./support.js";
 
 const { configSchema, defaultsSchema, limitsSchema } = schemas;

@@ -52,8 +52,17 @@ test("a server overrides the defaults one value at a time", () => {
     { files: { "ca.pem": CERTIFICATE } },
   );
   expect(config.servers).toMatchObject([
-    { maxQueued: 9, isolation: "shared", transport: { proxy: "http://p:3128", ca: CERTIFICATE } },
-    { maxQueued: 0, breaker: { failures: 2, resetMs: 7 }, era: "legacy", transport: { proxy: false } },
+    {
+      maxQueued: 9,
+      isolation: "shared",
+      transport: { endpoint: { proxy: "http://p:3128", ca: CERTIFICATE } },
+    },
+    {
+      maxQueued: 0,
+      breaker: { failures: 2, resetMs: 7 },
+      era: "legacy",
+      transport: { endpoint: { proxy: false } },
+    },
   ]);
 });
 
@@ -90,7 +99,7 @@ test("Content-Type and Accept are dropped with a warning", () => {
   const { config, warnings } = load(
     withServer({ url, headers: { "Content-Type": "a/b", Accept: "a/b", N: 2 } }),
   );
-  expect(config.servers[0]!.transport).toHaveProperty("headers", { n: "2" });
+  expect(config.servers[0]!.transport.endpoint).toHaveProperty("headers", { n: "2" });
   expect(warnings).toHaveLength(2);
 });
 

@@ -3,9 +3,11 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
-import type { HttpConfig, ServerConfig, StdioConfig } from "../../src/config/config.js";
+import type { ServerConfig } from "../../src/config/config.js";
 import { ConfigError, type ConfigIssue } from "../../src/config/reader/issue.js";
 import { loadConfig, type LoadedConfig, type LoadOptions } from "../../src/config/load.js";
+import type { HttpEndpoint } from "../../src/net/config.js";
+import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
 
 export const SAMPLES = join(import.meta.dirname, "samples");
 export const REPOSITORY = join(import.meta.dirname, "..", "..");
@@ -76,6 +78,6 @@ export function loadStdio(server: object, setup?: Setup): StdioConfig {
   return loadServer({ command: "node", ...server }, setup).transport as StdioConfig;
 }
 
-export function loadHttp(server: object, setup?: Setup): HttpConfig {
-  return loadServer({ url: "https://mcp.example.com/mcp", ...server }, setup).transport as HttpConfig;
+export function loadHttp(server: object, setup?: Setup): HttpEndpoint {
+  return loadServer({ url: "https://mcp.example.com/mcp", ...server }, setup).transport.endpoint!;
 }

@@ -2,11 +2,13 @@ import { expect, test } from "vitest";
 import { loadServer, onlyError, withServer } from "./support.js";
 
 test("several addresses share their login, and one alone is the same as a url", () => {
-  expect(loadServer({ urls: ["http://u:p@a/mcp", "http://u:p@b/mcp#x"] }).transport).toMatchObject({
+  expect(loadServer({ urls: ["http://u:p@a/mcp", "http://u:p@b/mcp#x"] }).transport.endpoint).toMatchObject({
     urls: ["http://a/mcp", "http://b/mcp"],
     headers: { authorization: "Basic dTpw" },
   });
-  expect(loadServer({ urls: ["http://a/"] })).toEqual(loadServer({ url: "http://a/" }));
+  const [one, alone] = [loadServer({ urls: ["http://a/"] }), loadServer({ url: "http://a/" })];
+  expect(one.transport.endpoint).toEqual(alone.transport.endpoint);
+  expect(one.fingerprint).toBe(alone.fingerprint);
 });
 
 test.each([

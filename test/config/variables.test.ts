@@ -1,8 +1,8 @@
 import { join, resolve, sep } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { StdioConfig } from "../../src/config/config.js";
 import { callerSegment } from "../../src/config/reader/slug.js";
+import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
 import { load, loadHttp, loadStdio, onlyError, summary, withServer } from "./support.js";
 
 const env = { A: "a", EMPTY: "", TRICKY: "${A} ${caller} $& $A", HOME: "/home/me" };

@@ -4,7 +4,7 @@ import https from "node:https";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import type { NetworkSettings } from "../../src/config/identity-config.js";
+import type { NetworkSettings } from "../../src/net/config.js";
 import { createFetch } from "../../src/net/fetch.js";
 import { Outbound } from "../../src/net/outbound.js";
 import { createCertificates } from "../kit/certificates.js";

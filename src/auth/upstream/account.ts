@@ -29,9 +29,10 @@ export class Account {
     const { name, transport } = server;
     this.server = name;
     this.#destinations = destinationsOf(server);
-    this.#isProcess = transport.type === "stdio";
-    const isOAuth = config.type === "oauth" && transport.type !== "stdio";
-    this.flow = isOAuth ? new OAuthFlow(context, name, transport, config) : undefined;
+    this.#isProcess = transport.traits.startsProcess;
+    const { endpoint } = transport;
+    this.flow =
+      config.type === "oauth" && endpoint ? new OAuthFlow(context, name, endpoint, config) : undefined;
   }
 
   /** The grant, unless it was given when the server's name stood for something else, or lacked one of its addresses. */

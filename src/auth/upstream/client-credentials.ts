@@ -1,5 +1,5 @@
-import type { HttpConfig } from "../../config/config.js";
 import type { ClientCredentials } from "../../config/identity-config.js";
+import type { HttpEndpoint } from "../../net/config.js";
 import type { CredentialSource } from "../credential.js";
 import { Clients } from "./clients.js";
 import type { CredentialContext } from "./context.js";
@@ -17,7 +17,7 @@ const IN_FORM = "client_secret_post";
 export function clientCredentialsSource(
   context: CredentialContext,
   server: string,
-  upstream: HttpConfig,
+  upstream: HttpEndpoint,
   config: ClientCredentials,
 ): CredentialSource {
   const { clientId, tokenUrl, audience, tokenType } = config;

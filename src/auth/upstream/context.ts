@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import type { NetworkSettings, OidcConfig } from "../../config/identity-config.js";
+import type { OidcConfig } from "../../config/identity-config.js";
+import type { NetworkSettings } from "../../net/config.js";
 import type { Fetch, Reach } from "../../net/fetch.js";
 import type { Clock } from "../../util/clock.js";
 import type { Sealer } from "../../store/sealer.js";

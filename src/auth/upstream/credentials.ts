@@ -77,10 +77,11 @@ export class Credentials {
     const context = this.#contextOf(server);
     const account = this.accountFor(server);
     if (account) return new AccountSource(context, this.#grants, account);
-    if (transport.type === "stdio") return undefined;
-    if (credentials?.type === "tokenExchange") return new ExchangeSource(context, transport, credentials);
+    const { endpoint } = transport;
+    if (!endpoint) return undefined;
+    if (credentials?.type === "tokenExchange") return new ExchangeSource(context, endpoint, credentials);
     if (credentials?.type !== "clientCredentials") return undefined;
-    return clientCredentialsSource(context, name, transport, credentials);
+    return clientCredentialsSource(context, name, endpoint, credentials);
   }
 
   #contextOf({ name }: ServerConfig): CredentialContext {

@@ -1,5 +1,5 @@
-import type { HttpConfig } from "../../config/config.js";
 import type { OAuthClient } from "../../config/identity-config.js";
+import type { HttpEndpoint } from "../../net/config.js";
 import type { Trust } from "./address-guard.js";
 import { parseChallenge, unionOf, type Challenge } from "./challenge.js";
 import type { CredentialContext } from "./context.js";
@@ -28,7 +28,7 @@ export interface Protection {
 /** Asks the first of the upstream's addresses that answers. */
 export async function discover(
   context: CredentialContext,
-  upstream: HttpConfig,
+  upstream: HttpEndpoint,
   config: OAuthClient,
 ): Promise<Protection> {
   let problem: unknown;
@@ -45,7 +45,7 @@ export async function discover(
 async function protectionOf(
   context: CredentialContext,
   own: OAuthHttp,
-  upstream: HttpConfig,
+  upstream: HttpEndpoint,
   config: OAuthClient,
   challenge: Challenge,
 ): Promise<Protection> {
@@ -77,7 +77,7 @@ async function protectionOf(
 }
 
 /** Some servers let anyone initialize, so this asks for a list. A GET could open a stream that never ends. */
-async function provokeChallenge(http: OAuthHttp, upstream: HttpConfig): Promise<Challenge> {
+async function provokeChallenge(http: OAuthHttp, upstream: HttpEndpoint): Promise<Challenge> {
   const { authorization: _, ...own } = upstream.headers;
   const headers = {
     ...own,

@@ -1,5 +1,4 @@
 import type { ServerConfig } from "../../config/config.js";
-import { GATEWAY } from "../../protocol/caller.js";
 import type { Trust } from "./address-guard.js";
 import type { KnownClient } from "./clients.js";
 import { digest } from "./context.js";
@@ -39,13 +38,9 @@ export interface GrantIssuer {
   readonly scopes: readonly string[];
 }
 
-/** Where a server's grants are sent. Arguments count, since `npx` runs whatever they name. */
+/** Where a server's grants are sent. */
 export function destinationsOf({ transport, credentials }: ServerConfig): string[] {
-  const places =
-    transport.type === "stdio"
-      ? [[transport.command, transport.launch(GATEWAY.id).args]]
-      : (transport.urls ?? [transport.url]);
   const client = credentials?.type === "oauth" ? credentials : undefined;
   const binding = [client?.clientId, client?.issuer, client?.resource];
-  return places.map((place) => digest(credentials?.type, place, ...binding));
+  return transport.destinations.map((each) => digest(credentials?.type, each, ...binding));
 }

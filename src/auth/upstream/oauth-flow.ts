@@ -1,6 +1,6 @@
-import type { HttpConfig } from "../../config/config.js";
 import type { OwnOAuthAccount } from "../../config/identity-config.js";
 import { isSecureUrl } from "../../config/reader/web-url.js";
+import type { HttpEndpoint } from "../../net/config.js";
 import { isTenantOf } from "../tenants.js";
 import { unionOf, type Challenge } from "./challenge.js";
 import { Clients, type Identity } from "./clients.js";
@@ -62,7 +62,7 @@ export class OAuthFlow {
   constructor(
     private readonly context: CredentialContext,
     private readonly server: string,
-    private readonly upstream: HttpConfig,
+    private readonly upstream: HttpEndpoint,
     private readonly config: OwnOAuthAccount,
   ) {
     this.#clients = new Clients(context, server, config.issuer);

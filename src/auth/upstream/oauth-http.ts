@@ -1,5 +1,5 @@
-import type { NetworkSettings } from "../../config/identity-config.js";
 import { PrivateAddressError } from "../../net/addresses.js";
+import type { NetworkSettings } from "../../net/config.js";
 import { AddressGuard, type Trust } from "./address-guard.js";
 import type { CredentialContext } from "./context.js";
 import { Problem } from "./problem.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { HttpConfig } from "../../config/config.js";
 import type { OAuthClient } from "../../config/identity-config.js";
+import type { HttpEndpoint } from "../../net/config.js";
 import { isTenantOf } from "../tenants.js";
 import type { Challenge } from "./challenge.js";
 import { isSameIssuer, withoutSlash } from "./issuer.js";
@@ -30,7 +30,7 @@ function canonicalUri(address: string): string {
 /** What to send as `resource`. */
 export function indicatorOf(
   { resource }: OAuthClient,
-  upstream: HttpConfig,
+  upstream: HttpEndpoint,
   found?: ResourceMetadata,
 ): string | undefined {
   return resource === false ? undefined : (resource ?? found?.resource ?? canonicalUri(upstream.url));
@@ -46,7 +46,7 @@ export function lists({ authorization_servers }: ResourceMetadata, issuer: strin
  */
 export async function findResourceMetadata(
   http: OAuthHttp,
-  upstream: HttpConfig,
+  upstream: HttpEndpoint,
   config: OAuthClient,
   { metadataUrl }: Challenge,
 ): Promise<ResourceMetadata | undefined> {

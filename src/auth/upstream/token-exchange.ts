@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { HttpConfig } from "../../config/config.js";
 import type { OidcConfig, TokenExchange } from "../../config/identity-config.js";
+import type { HttpEndpoint } from "../../net/config.js";
 import type { Caller } from "../../protocol/caller.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import type { Credential, CredentialSource, CredentialRejection } from "../credential.js";
@@ -32,7 +32,7 @@ export class ExchangeSource implements CredentialSource {
 
   constructor(
     private readonly context: CredentialContext,
-    private readonly upstream: HttpConfig,
+    private readonly upstream: HttpEndpoint,
     private readonly config: TokenExchange,
   ) {}
 

@@ -1,25 +1,9 @@
 import type { Era } from "../../protocol/mcp.js";
+import type { AdviceCode } from "../../upstream/kinds/kind.js";
 
 export interface Finding {
   readonly code:
-    | "command_not_found"
-    | "cannot_start"
-    | "wrong_path"
-    | "exited"
-    | "wrong_url"
-    | "unknown_host"
-    | "refused"
-    | "tls"
-    | "proxy"
-    | "needs_sign_in"
-    | "timeout"
-    | "failed"
-    | "renamed"
-    | "withheld"
-    | "schema"
-    | "too_many_tools"
-    | "long_names"
-    | "unmatched";
+    AdviceCode | "renamed" | "withheld" | "schema" | "too_many_tools" | "long_names" | "unmatched";
   readonly problem: string;
   readonly fix: string;
   /** The last lines that its process printed. */

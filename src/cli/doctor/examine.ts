@@ -5,7 +5,6 @@ import { Runtime } from "../../gateway/runtime.js";
 import { startProcessServices } from "../../gateway/process-services.js";
 import type { ServerList } from "../../catalog/server-list.js";
 import type { Config, ServerConfig } from "../../config/config.js";
-import { GATEWAY } from "../../protocol/caller.js";
 import { systemClock as clock, within } from "../../util/clock.js";
 import { type ListKind, PROMPTS, TOOLS } from "../../protocol/mcp.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
@@ -131,7 +130,5 @@ function needsCaller({ credentials, identityHeaders }: ServerConfig): boolean {
 
 /** `serve` would have created the folder that `${dataDir}` names. */
 function usesFolder({ transport }: ServerConfig, folder: string): boolean {
-  if (transport.type !== "stdio") return false;
-  const { args, env } = transport.launch(GATEWAY.id);
-  return [transport.cwd, ...args, ...Object.values(env)].some((text) => text.includes(folder));
+  return transport.usesFolder?.(folder) ?? false;
 }

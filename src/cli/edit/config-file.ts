@@ -1,10 +1,10 @@
 import type { Node } from "jsonc-parser";
-import type { HttpConfig } from "../../config/config.js";
 import { type Document, readDocument } from "../../config/reader/document.js";
 import { ConfigError, type ConfigIssue } from "../../config/reader/issue.js";
 import { sortKeys } from "../../config/reader/keys.js";
 import { loadConfig } from "../../config/load.js";
-import { TOP_LEVEL } from "../../config/sections.js";
+import { TOP_LEVEL, HOMES } from "../../config/sections.js";
+import type { HttpEndpoint } from "../../net/config.js";
 import { withDraft } from "./files.js";
 
 export interface ConfigFile extends Document {
@@ -15,7 +15,7 @@ export interface ConfigFile extends Document {
 
 export function openConfigFile(file: string): ConfigFile {
   const document = readDocument(file);
-  const keys = sortKeys(document.root, TOP_LEVEL, document.report);
+  const keys = sortKeys(document.root, TOP_LEVEL, document.report, HOMES);
   return { ...document, servers: keys.get("mcpServers")?.value, envFile: keys.get("envFile")?.value };
 }
 
@@ -38,13 +38,13 @@ export function remoteIn(
   text: string,
   env: NodeJS.ProcessEnv,
   namespace: string,
-): HttpConfig | string {
+): HttpEndpoint | string {
   return withDraft(file, text, (draft) => {
     try {
       const transport = loadConfig(draft, { env }).config.servers.find(
         ({ name }) => name === namespace,
       )?.transport;
-      return transport && transport.type !== "stdio" ? transport : "it is switched off";
+      return transport?.endpoint ?? "it is switched off";
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
       return `${error.issues[0]!.problem} (${error.issues[0]!.fix})`;

@@ -1,5 +1,5 @@
 import { parseChallenge } from "../../auth/upstream/challenge.js";
-import type { HttpConfig } from "../../config/config.js";
+import type { HttpEndpoint } from "../../net/config.js";
 import { createFetch, type Fetch } from "../../net/fetch.js";
 import { Outbound } from "../../net/outbound.js";
 import type { ServerEntry } from "./server-entry.js";
@@ -14,7 +14,7 @@ const PING = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "ping" });
 export interface SignInOptions {
   readonly offline: boolean;
   /** Loads the config with this entry. Gives how the server is reached, or the first thing that is wrong. */
-  readonly load: (entry: ServerEntry) => HttpConfig | string;
+  readonly load: (entry: ServerEntry) => HttpEndpoint | string;
 }
 
 export function lacksCredential({ url, credentials, headers }: ServerEntry): boolean {
@@ -47,7 +47,7 @@ export async function withSignIn(
     : { entry: signedIn, notes: [`it wants OAuth, so it has ${OAUTH}`] };
 }
 
-async function askServer(transport: HttpConfig): Promise<"nothing" | "oauth" | "token" | "unknown"> {
+async function askServer(transport: HttpEndpoint): Promise<"nothing" | "oauth" | "token" | "unknown"> {
   const { url, headers } = transport;
   const outbound = new Outbound(process.env);
   const signal = AbortSignal.timeout(WAIT_MS);

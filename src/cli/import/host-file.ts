@@ -1,11 +1,12 @@
 import { basename, dirname, resolve } from "node:path";
 import { findNodeAtLocation, type Node } from "jsonc-parser";
-import { COMMENTS, transportNamed } from "../../config/dialects.js";
+import { COMMENTS } from "../../config/dialects.js";
+import { kindNamed } from "../../config/kinds.js";
 import { type Document, type Property, propertiesOf } from "../../config/reader/document.js";
 import { ConfigError } from "../../config/reader/issue.js";
 import { sortKeys } from "../../config/reader/keys.js";
 import { Report } from "../../config/reader/report.js";
-import { SERVER } from "../../config/sections.js";
+import { SERVER, HOMES } from "../../config/sections.js";
 import { readServerFilter } from "../../config/server-filter.js";
 import { mapTexts, type ServerEntry } from "../edit/server-entry.js";
 import { lacksCredential } from "../edit/sign-in.js";
@@ -151,7 +152,10 @@ function readServer(
   const wantsOAuth = signIn !== undefined && signIn.enabled !== false;
 
   const issues = new Report(file, text);
-  const keys = [...sortKeys(root, SERVER, issues)].map(([key, { value }]) => [key, dataOf(value, text, key)]);
+  const keys = [...sortKeys(root, SERVER, issues, HOMES)].map(([key, { value }]) => [
+    key,
+    dataOf(value, text, key),
+  ]);
   const entry = tidied(Object.fromEntries(keys) as ServerEntry);
   const notes = [...issues.errors, ...issues.warnings]
     .filter(({ problem }) => !(wantsOAuth || oauth === false) || !/^"o?auth"/.test(problem))
@@ -183,7 +187,7 @@ function restrictTools(entry: ServerEntry, { includeTools, excludeTools }: Restr
 /** Drops what says nothing, so that two hosts' entries for one server are equal. */
 function tidied(entry: ServerEntry): ServerEntry {
   const saysNothing = (key: string, value: unknown): boolean => {
-    if (key === "type") return transportNamed(String(value)) === (entry.url ? "http" : "stdio");
+    if (key === "type") return kindNamed(String(value))?.type === (entry.url ? "http" : "stdio");
     if (key === "disabled" || key === "enabled") return value === (key === "enabled");
     return key !== "includeTools" && typeof value === "object" && Object.keys(value ?? {}).length === 0;
   };

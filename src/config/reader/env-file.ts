@@ -1,11 +1,11 @@
 import { parseEnv } from "node:util";
+import type { z } from "zod";
 import type { Section } from "./section.js";
-import type { SERVER } from "../sections.js";
 import type { Template } from "./variables.js";
 
 /** The values in a section's `envFile`, with no variable expanded. A relative path starts at `from`, or beside the config. */
 export function readEnvFile(
-  section: Section<Pick<typeof SERVER.shape, "envFile">>,
+  section: Section<{ envFile: z.ZodOptional<z.ZodString> }>,
   from?: string,
 ): Map<string, Template> {
   const { files, report } = section.context;

@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
-import { resolve } from "node:path";
-import { workspaceOf } from "../dialects.js";
+import { resolve, sep } from "node:path";
 import type { ConfigLocation, Report } from "./report.js";
 
 /** Drops a byte order mark, and throws on anything but UTF-8. */
@@ -62,4 +61,28 @@ export class Files {
       return undefined;
     }
   }
+}
+
+/** Where hosts keep their files inside a project. */
+const HOST_FOLDERS = [
+  ".amazonq",
+  ".codex",
+  ".cursor",
+  ".gemini",
+  ".github",
+  ".kilocode",
+  ".kiro/settings",
+  ".opencode",
+  ".qwen",
+  ".roo",
+  ".trae",
+  ".vs",
+  ".vscode",
+  ".zed",
+].map((path) => path.split("/"));
+
+/** The folder in which a host runs the servers of a file that lies in `folder`. */
+export function workspaceOf(folder: string): string {
+  const inner = HOST_FOLDERS.find((names) => folder.endsWith(sep + names.join(sep))) ?? [];
+  return resolve(folder, ...inner.map(() => ".."));
 }

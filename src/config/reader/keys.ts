@@ -1,11 +1,39 @@
 import type { Node } from "jsonc-parser";
+import type { z } from "zod";
 import { type Property, propertiesOf } from "./document.js";
 import type { Report } from "./report.js";
-import { HOMES, type SectionKind } from "../sections.js";
 import { suggestKey } from "./suggest.js";
 
+export type Shape = Readonly<Record<string, z.ZodType>>;
+
+/** One kind of object in the file, and the keys it takes. */
+export interface SectionKind<S extends Shape = Shape> {
+  /** Completes "unknown key ...". */
+  readonly where: string;
+  readonly shape: S;
+  /** Present where hosts write keys of their own. Elsewhere every unknown key is an error. */
+  readonly dialect?: Dialect;
+}
+
+/** How hosts' own config files differ from Manifold's, at one level of the file. */
+export interface Dialect {
+  /** Other spellings of Manifold's keys. */
+  readonly aliases: ReadonlyMap<string, string>;
+  /** Objects whose keys count as if they were written one level up. */
+  readonly wrappers: readonly string[];
+  /** Keys that only concern the host. The list is closed, so that a typo cannot pass for one. */
+  readonly ignored: readonly string[];
+  /** Keys whose author expects an effect that they do not have here. */
+  readonly warned: ReadonlyMap<string, { readonly why: string; readonly fix: string }>;
+}
+
 /** An object's known properties under Manifold's names for them. All other keys are judged on the way. */
-export function sortKeys(node: Node | undefined, kind: SectionKind, report: Report): Map<string, Property> {
+export function sortKeys(
+  node: Node | undefined,
+  kind: SectionKind,
+  report: Report,
+  homes: readonly SectionKind[],
+): Map<string, Property> {
   const { dialect } = kind;
   const written = propertiesOf(node).flatMap((property) =>
     dialect?.wrappers.includes(property.name) && property.value.type === "object"
@@ -20,7 +48,7 @@ export function sortKeys(node: Node | undefined, kind: SectionKind, report: Repo
     const name = isOwn ? property.name : (dialect?.aliases.get(property.name) ?? property.name);
     const earlier = known.get(name);
     if (!Object.hasOwn(kind.shape, name)) {
-      judgeUnknownKey(property, kind, report);
+      judgeUnknownKey(property, kind, report, homes);
     } else if (earlier && !haveSameText(earlier.value, property.value)) {
       report.error(
         property.key,
@@ -54,7 +82,12 @@ function haveSameText(a: Node, b: Node): boolean {
 }
 
 /** A typo must never switch a protection off, so only a key unlike all of ours gets by with a warning. */
-function judgeUnknownKey({ name, key }: Property, kind: SectionKind, report: Report): void {
+function judgeUnknownKey(
+  { name, key }: Property,
+  kind: SectionKind,
+  report: Report,
+  homes: readonly SectionKind[],
+): void {
   const quoted = JSON.stringify(name);
   if (kind.dialect?.ignored.includes(name)) return;
 
@@ -65,21 +98,21 @@ function judgeUnknownKey({ name, key }: Property, kind: SectionKind, report: Rep
   }
 
   const problem = `unknown key ${quoted} ${kind.where}`;
-  const fix = likelyFix(name, kind);
+  const fix = likelyFix(name, kind, homes);
   if (fix !== undefined) report.error(key, problem, fix);
   else if (kind.dialect) report.warn(key, `${problem} is ignored`, "remove it, unless a host reads it");
   else report.error(key, problem, `use one of: ${Object.keys(kind.shape).join(", ")}`);
 }
 
-function likelyFix(name: string, kind: SectionKind): string | undefined {
-  const rightfulHome = HOMES.find((home) => keysOf(home).includes(name));
+function likelyFix(name: string, kind: SectionKind, homes: readonly SectionKind[]): string | undefined {
+  const rightfulHome = homes.find((home) => keysOf(home).includes(name));
   if (rightfulHome) return `it belongs ${rightfulHome.where}`;
 
   const aliases = kind.dialect?.aliases ?? new Map<string, string>();
   const here = suggestKey(name, [...keysOf(kind), ...aliases.keys()]);
   if (here !== undefined) return `did you mean "${here}"?`;
 
-  for (const home of HOMES) {
+  for (const home of homes) {
     const there = suggestKey(name, keysOf(home));
     if (there !== undefined) return `did you mean "${there}"? It belongs ${home.where}`;
   }

@@ -3,10 +3,9 @@ import type { z } from "zod";
 import { type Property, propertiesOf } from "./document.js";
 import { expectation } from "./expectation.js";
 import type { Files } from "./files.js";
-import { sortKeys, withoutRepeats } from "./keys.js";
+import { sortKeys, withoutRepeats, type SectionKind, type Shape } from "./keys.js";
 import type { Report } from "./report.js";
 import type { Secrets } from "./secrets.js";
-import type { SectionKind, Shape } from "../sections.js";
 import type { Template, Variables } from "./variables.js";
 
 /** What reading any part of the file needs. */
@@ -16,6 +15,8 @@ export interface SectionContext {
   readonly files: Files;
   readonly secrets: Secrets;
   readonly variables: Variables;
+  /** Where to look, in order, for a key that was written at the wrong level. */
+  readonly homes: readonly SectionKind[];
 }
 
 export type SectionOf<Kind extends SectionKind> = Section<Kind["shape"]>;
@@ -50,7 +51,7 @@ export class Section<S extends Shape> {
     context: SectionContext,
   ): Section<S> | undefined {
     if (node.type === "object") {
-      return new Section(node, kind.shape, sortKeys(node, kind, context.report), context);
+      return new Section(node, kind.shape, sortKeys(node, kind, context.report, context.homes), context);
     }
     const keys = Object.keys(kind.shape).slice(0, 3).join(", ");
     context.report.error(node, "this must be an object", `write an object in { }, with keys such as ${keys}`);

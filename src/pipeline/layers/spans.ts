@@ -93,11 +93,11 @@ function end(
   });
 }
 
-function addressOf({ transport }: ServerConfig): Attributes {
-  if (transport.type === "stdio") return { "network.transport": "pipe" };
+function addressOf({ transport: { endpoint } }: ServerConfig): Attributes {
+  if (!endpoint) return { "network.transport": "pipe" };
   // Which of several is used is decided further in.
-  if (transport.urls) return { "network.transport": "tcp" };
-  const { hostname, port, protocol } = new URL(transport.url);
+  if (endpoint.urls) return { "network.transport": "tcp" };
+  const { hostname, port, protocol } = new URL(endpoint.url);
   const usualPort = protocol === "https:" ? 443 : 80;
   return { "network.transport": "tcp", "server.address": hostname, "server.port": Number(port || usualPort) };
 }

@@ -1,4 +1,6 @@
+import type { Credential } from "../../auth/credential.js";
 import type { Limits } from "../../config/config.js";
+import type { Outbound } from "../../net/outbound.js";
 import { peekMessage } from "../../protocol/peek.js";
 import type { Json } from "../../json/json.js";
 import type { JsonReader } from "../../json/reader.js";
@@ -6,6 +8,11 @@ import { JsonError } from "../../json/scanner.js";
 import { readMessage, type Message } from "../../protocol/jsonrpc.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import type { Pieces } from "../../json/pieces.js";
+import type { Backpressure } from "../../resilience/backpressure.js";
+import type { ByteQuota } from "../../resilience/byte-quota.js";
+import type { Log } from "../../telemetry/log.js";
+import type { Clock } from "../../util/clock.js";
+import type { Processes } from "./stdio/process-tree.js";
 
 /** Moves JSON-RPC messages to and from one upstream, knowing nothing of what they mean. */
 export interface Transport {
@@ -22,6 +29,38 @@ export interface Transport {
   listen?(): Promise<void>;
   close(): Promise<void>;
 }
+
+export interface TransportServices {
+  readonly limits: Limits;
+  readonly upstreamBytes: ByteQuota;
+  readonly reader: JsonReader;
+  readonly clock: Clock;
+  readonly outbound: Outbound;
+  readonly processes: Processes;
+}
+
+/** What all transports to one server share. */
+export interface TransportContext extends Omit<TransportServices, "upstreamBytes"> {
+  /** Bounds the bytes held of the server's unfinished messages. */
+  readonly backpressure: Backpressure;
+  /** The server's own log. */
+  readonly log: Log;
+}
+
+/** A session's credentials as they stand now. */
+export interface TransportCredentials {
+  readonly headers: Readonly<Record<string, string>>;
+  readonly credential: Credential | undefined;
+  /** Hides them in text that came from the server. */
+  readonly redact: (text: string) => string;
+}
+
+/** `callerId` is what `${caller}` stands for. What it throws is reported as a failure to connect. */
+export type OpenTransport = (
+  receiver: Receiver,
+  credentials: TransportCredentials,
+  callerId: string,
+) => Transport;
 
 export interface Delivery {
   /** False only while the upstream provably has not seen the request. */

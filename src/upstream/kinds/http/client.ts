@@ -1,4 +1,4 @@
-import type { HttpConfig } from "../../../config/config.js";
+import type { HttpEndpoint } from "../../../net/config.js";
 import { Exchange, type ExchangeListener } from "../../../net/exchange.js";
 import { isRedirect, redirectOf, type Redirect } from "../../../net/redirect.js";
 import type { HttpResponse } from "../../../net/response.js";
@@ -39,7 +39,7 @@ export class HttpClient {
   readonly #headers: Readonly<Record<string, string>>;
 
   constructor(
-    config: HttpConfig,
+    config: HttpEndpoint,
     private readonly route: Route,
     private readonly credentials: { readonly headers: Readonly<Record<string, string>> },
     private readonly clock: Clock,

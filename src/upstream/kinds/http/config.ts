@@ -1,16 +1,24 @@
 import { unescape } from "node:querystring";
-import type { HttpConfig } from "../../../config/config.js";
-import { readHeaders } from "../../../config/headers.js";
-import type { SectionOf } from "../../../config/reader/section.js";
-import type { SERVER } from "../../../config/sections.js";
+import { z } from "zod";
+import { scalar, text, texts } from "../../../config/reader/fields.js";
+import type { Section } from "../../../config/reader/section.js";
 import { parseWebUrl } from "../../../config/reader/web-url.js";
+import { type HttpEndpoint, networkSchema, readNetwork, type NetworkSettings } from "../../../net/config.js";
+import { readHeaders } from "./headers.js";
 
-type Server = SectionOf<typeof SERVER>;
+export const HTTP_KEYS = {
+  url: text.optional().describe("The server's http or https endpoint."),
+  urls: texts.optional().describe('Several endpoints of the same server, in place of "url".'),
+  headers: z.record(z.string(), scalar).optional().describe("Headers sent with every request."),
+  ...networkSchema.shape,
+};
 
-export function readHttp(
-  server: Server,
-  { type, proxy, ca }: Pick<HttpConfig, "type" | "proxy" | "ca">,
-): HttpConfig | undefined {
+type Entry = Section<typeof HTTP_KEYS>;
+
+export const HTTP_DEFAULTS = { keys: networkSchema.shape, read: readNetwork };
+
+export function readEndpoint(server: Entry, defaults: NetworkSettings): HttpEndpoint | undefined {
+  const { proxy = defaults.proxy, ca = defaults.ca } = readNetwork(server);
   const { report, secrets } = server.context;
   const headers = readHeaders(server);
   const key = server.has("urls") ? "urls" : "url";
@@ -40,11 +48,11 @@ export function readHttp(
     urls.push(url.href);
   }
   const several = urls.length > 1 ? { urls } : {};
-  return { type, url: first.href, ...several, headers: Object.fromEntries(headers), proxy, ca };
+  return { url: first.href, ...several, headers: Object.fromEntries(headers), proxy, ca };
 }
 
 /** None if any is wrong, which has been reported. */
-function readAddresses(server: Server, key: "url" | "urls"): URL[] {
+function readAddresses(server: Entry, key: "url" | "urls"): URL[] {
   const { report, secrets } = server.context;
   const written = server.require(key);
   if (written === undefined) return [];

@@ -1,22 +1,54 @@
 import { existsSync } from "node:fs";
 import type { Node } from "jsonc-parser";
-import type { ServerConfig, StdioConfig } from "../../../config/config.js";
-import type { SectionOf } from "../../../config/reader/section.js";
-import type { SERVER } from "../../../config/sections.js";
+import { z } from "zod";
+import { scalar, text } from "../../../config/reader/fields.js";
+import type { Section } from "../../../config/reader/section.js";
 import { callerSegment } from "../../../config/reader/slug.js";
 import type { Template } from "../../../config/reader/variables.js";
+import type { EntryOptions, KindDefaults } from "../kind.js";
+import { baselineEnv } from "./baseline-env.js";
 
-type Server = SectionOf<typeof SERVER>;
+/** The keys that `defaults` may set for every program. */
+const DEFAULT_KEYS = {};
 
-export interface StdioSettings {
-  readonly isolation: ServerConfig["isolation"];
+export const STDIO_KEYS = {
+  command: text.optional().describe("The program to run."),
+  args: z.array(scalar).optional().describe("The program's arguments."),
+  env: z.record(z.string(), scalar.nullable()).optional().describe("The program's environment variables."),
+  cwd: text.optional().describe("The program's working folder. Absent: the config file's folder."),
+  ...DEFAULT_KEYS,
+};
+
+type Entry = Section<typeof STDIO_KEYS>;
+type Isolation = EntryOptions["isolation"];
+
+/** What every program starts from. */
+export interface StdioDefaults {
   readonly baseline: ReadonlyMap<string, string>;
-  readonly envFile: ReadonlyMap<string, Template>;
 }
 
-export function readStdio(server: Server, settings: StdioSettings): StdioConfig | undefined {
+export interface StdioConfig {
+  readonly command: string;
+  readonly cwd: string;
+  /** Arguments and the whole environment, with `${caller}` standing for the given caller id. */
+  launch(callerId: string): { readonly args: string[]; readonly env: Record<string, string> };
+}
+
+export const STDIO_DEFAULTS: KindDefaults<StdioDefaults, typeof DEFAULT_KEYS> = {
+  keys: DEFAULT_KEYS,
+  read(defaults, env) {
+    const baseline = baselineEnv(env);
+    for (const [name, value] of baseline) {
+      if (/_proxy$/i.test(name))
+        defaults.context.secrets.addUrl(value.includes("://") ? value : `http://${value}`);
+    }
+    return { baseline };
+  },
+};
+
+export function readStdio(server: Entry, options: EntryOptions<StdioDefaults>): StdioConfig | undefined {
   const { secrets, variables } = server.context;
-  const { isolation, baseline, envFile } = settings;
+  const { isolation, defaults, envFile } = options;
   const { own, removed } = readEnv(server, isolation);
   // Files written for mcp-remote use the server's own "env" in its arguments.
   const withOwnEnv = server.withVariables(variables.overriddenBy(own));
@@ -25,14 +57,13 @@ export function readStdio(server: Server, settings: StdioSettings): StdioConfig 
   for (const [name, value] of [...envFile, ...own]) secrets.addNamed(name, value);
   secrets.addArguments(args.flat());
 
-  const inherited = [...baseline].map(([name, value]): [string, Template] => [name, [value]]);
+  const inherited = [...defaults.baseline].map(([name, value]): [string, Template] => [name, [value]]);
   const env = [...inherited, ...envFile, ...own].filter(([name]) => !removed.has(name));
   const cwd = readCwd(server);
   const command = readCommand(server, cwd);
   if (command === undefined) return undefined;
 
   return {
-    type: "stdio",
     command,
     cwd,
     launch(callerId) {
@@ -46,7 +77,7 @@ export function readStdio(server: Server, settings: StdioSettings): StdioConfig 
 }
 
 /** Only a warning, as one server must not stop the rest. Spawning would blame the command instead. */
-function readCwd(server: Server): string {
+function readCwd(server: Entry): string {
   const { files, report } = server.context;
   const cwd = files.resolve(server.find("cwd") ?? ".", files.workspace);
   const isCreatedLater = server.at("cwd").value === "${dataDir}";
@@ -58,7 +89,7 @@ function readCwd(server: Server): string {
 }
 
 /** A bare name is left for PATH. A relative path starts at `cwd`, as it does in a shell and in hosts. */
-function readCommand(server: Server, cwd: string): string | undefined {
+function readCommand(server: Entry, cwd: string): string | undefined {
   const { files, report, secrets } = server.context;
   const command = server.require("command")?.trim();
   if (command === undefined) return undefined;
@@ -74,10 +105,7 @@ function readCommand(server: Server, cwd: string): string | undefined {
   return /[\\/]/.test(command) ? path : command;
 }
 
-function readEnv(
-  server: Server,
-  isolation: ServerConfig["isolation"],
-): { own: Map<string, Template>; removed: Set<string> } {
+function readEnv(server: Entry, isolation: Isolation): { own: Map<string, Template>; removed: Set<string> } {
   const own = new Map<string, Template>();
   const removed = new Set<string>();
   for (const { name, key, value } of server.entries("env")) {
@@ -92,7 +120,7 @@ function readEnv(
   return { own, removed };
 }
 
-function readText(server: Server, node: Node, isolation: ServerConfig["isolation"]): Template | undefined {
+function readText(server: Entry, node: Node, isolation: Isolation): Template | undefined {
   const { report } = server.context;
   const template = server.template(node);
   if (template && template.length > 1 && isolation === "shared") {

@@ -1,6 +1,6 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import spawn from "cross-spawn";
-import type { Limits, StdioConfig } from "../../../config/config.js";
+import type { Limits } from "../../../config/config.js";
 import { ignore } from "../../../protocol/call.js";
 import type { Json } from "../../../json/json.js";
 import type { JsonReader } from "../../../json/reader.js";
@@ -11,6 +11,7 @@ import { readInTurns } from "../../../net/read-in-turns.js";
 import { Wire } from "../../../json/wire.js";
 import type { Backpressure } from "../../../resilience/backpressure.js";
 import type { Log } from "../../../telemetry/log.js";
+import type { StdioConfig } from "./config.js";
 import { USES_PROCESS_GROUPS, type Processes } from "./process-tree.js";
 import { startOfTrailingObject } from "./trailing-object.js";
 import {

@@ -1,5 +1,5 @@
-import type { SectionOf } from "./reader/section.js";
-import type { SERVER } from "./sections.js";
+import type { z } from "zod";
+import type { Section } from "../../../config/reader/section.js";
 
 const VALID_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 /** Node would send Latin-1 too, but that is nearly always a no-break space pasted from a web page. */
@@ -33,7 +33,7 @@ export function whyUnusable(name: string): string | undefined {
 }
 
 /** A server's headers, by lower-case name. */
-export function readHeaders(server: SectionOf<typeof SERVER>): Map<string, string> {
+export function readHeaders(server: Section<{ headers: z.ZodType }>): Map<string, string> {
   const { report, secrets, variables } = server.context;
   const headers = new Map<string, string>();
   const lines = new Map<string, number>();
