@@ -3,6 +3,7 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import express from "express";
 import type { Page } from "playwright-core";
+import request from "supertest";
 import { expect, onTestFinished, test } from "vitest";
 import { accountRoutes } from "../../src/admin/accounts/routes.js";
 import { html } from "../../src/admin/browser/html.js";
@@ -107,19 +108,18 @@ test("with no auth a token needs no sign-in, but still the session's own form", 
   await shows(page, "Connected to wiki");
   expect(await credentialOf(1, ANONYMOUS)).toMatchObject({ headers: { authorization: "Bearer pasted" } });
   for (const name of ["payroll", "absent", "%ff"])
-    expect((await fetch(`${origin}/accounts/${name}/connect`)).status).toBe(404);
-  const { headers } = await fetch(`${origin}/accounts`);
-  expect(headers.get("content-security-policy")).toMatch(
-    /^default-src 'none'.*frame-ancestors 'none'; form-action 'self'$/,
-  );
-  expect(headers.get("cache-control")).toBe("no-store");
+    await request(origin).get(`/accounts/${name}/connect`).expect(404);
+  await request(origin)
+    .get("/accounts")
+    .expect("content-security-policy", /^default-src 'none'.*frame-ancestors 'none'; form-action 'self'$/)
+    .expect("cache-control", "no-store");
   const documentUrl = `${origin}/accounts/crm/client.json`;
-  expect(await (await fetch(documentUrl)).json()).toMatchObject({
+  expect((await request(origin).get("/accounts/crm/client.json")).body).toMatchObject({
     client_id: documentUrl,
     redirect_uris: [`${origin}/accounts/crm/callback`],
   });
   state.isOpen = true;
-  for (const path of ["/accounts", "/sign-in"]) expect((await fetch(origin + path)).status).toBe(404);
+  for (const path of ["/accounts", "/sign-in"]) await request(origin).get(path).expect(404);
 });
 
 test("a session leads nowhere else, and ends with time or with its key", async () => {
@@ -171,7 +171,7 @@ test("a copy of a cookie stops working when its browser signs out", async () => 
   await submit(page, "API key", "alice-key");
   await shows(page, "Your accounts");
   const cookie = (await page.context().cookies()).map(({ name, value }) => `${name}=${value}`).join("; ");
-  const withCopy = async () => (await fetch(`${origin}/me`, { headers: { cookie } })).text();
+  const withCopy = async () => (await request(origin).get("/me").set({ cookie })).text;
   expect(await withCopy()).toContain("key:alice");
   await page.getByRole("button", { name: "Sign out" }).click();
   await page.waitForURL(/sign-in/);

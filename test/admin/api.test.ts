@@ -1,3 +1,4 @@
+import request from "supertest";
 import { expect, test } from "vitest";
 import { startReplicas } from "../replicas/support.js";
 import { FakeClock } from "../kit/fake-clock.js";
@@ -12,18 +13,10 @@ const APP = "https://app.example.com";
 const SECRET = "s3cret-value-of-the-upstream";
 
 async function signIn(origin: string, key: string): Promise<string> {
-  const cookieOf = (response: Response) => response.headers.getSetCookie()[0]!.split(";")[0]!;
-  const form = await fetch(`${origin}/sign-in`);
-  const csrf = /name="csrf" value="([^"]+)"/.exec(await form.text())![1]!;
-  const body = new URLSearchParams({ csrf, key });
-  return cookieOf(
-    await fetch(`${origin}/sign-in`, {
-      method: "POST",
-      body,
-      headers: { cookie: cookieOf(form) },
-      redirect: "manual",
-    }),
-  );
+  const browser = request.agent(origin);
+  const csrf = /name="csrf" value="([^"]+)"/.exec((await browser.get("/sign-in")).text)![1]!;
+  const signedIn = await browser.post("/sign-in").type("form").send({ csrf, key }).expect(303);
+  return signedIn.get("Set-Cookie")![0]!.split(";")[0]!;
 }
 
 test("only an admin's own requests are served, and every refusal is JSON", async () => {
@@ -49,7 +42,7 @@ test("only an admin's own requests are served, and every refusal is JSON", async
     const [got, posted] = [await api("status"), await api("reload", {})];
     expect([headers, got.status, posted.status]).toEqual([headers, read, act]);
     expect(typeof posted.body.error).toBe(act === 200 ? "undefined" : "string");
-    expect(got.headers.get("access-control-allow-origin")).toBeNull();
+    expect(got.get("access-control-allow-origin")).toBeUndefined();
   }
   const mistakes: [string, string | undefined, number][] = [
     ["nothing", undefined, 404],

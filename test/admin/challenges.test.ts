@@ -1,3 +1,4 @@
+import request from "supertest";
 import { expect, test } from "vitest";
 import { identityProvider } from "../access/support.js";
 import { runGateway } from "../kit/gateway.js";
@@ -13,8 +14,10 @@ test.each(["/admin/api/status", "/metrics"])("each refusal at %s has a bearer ch
     [await idp.sign({ sub: "ann", aud: url }), 403, "insufficient_scope"],
     ["bob-key", 403, "insufficient_scope"],
   ] as const) {
-    const answer = await fetch(origin + path, { headers: token ? { authorization: `Bearer ${token}` } : {} });
-    const challenge = answer.headers.get("www-authenticate") ?? "";
+    const answer = await request(origin)
+      .get(path)
+      .set(token ? { authorization: `Bearer ${token}` } : {});
+    const challenge = answer.get("www-authenticate") ?? "";
     expect(challenge).toMatch(/^Bearer realm="mcp-manifold"/);
     expect([answer.status, /error="(\w+)"/.exec(challenge)?.[1]]).toEqual([status, error]);
   }

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import request from "supertest";
 import { expect, onTestFinished, test } from "vitest";
 import { seenBy, showing } from "../credentials/support.js";
 import { runGateway, tempFolder } from "../kit/gateway.js";
@@ -41,7 +42,7 @@ async function startNginx(program: string, port: number, gatewayPort: number): P
     nginx.kill("SIGKILL");
     await exited;
   });
-  await until(async () => expect((await fetch(`http://127.0.0.1:${port}/readyz`)).status).toBe(200));
+  await until(async () => void (await request(`http://127.0.0.1:${port}`).get("/readyz").expect(200)));
 }
 
 async function start({ count, nameOf }: (typeof PEOPLE)[number], nginx: string | undefined) {

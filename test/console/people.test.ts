@@ -1,3 +1,4 @@
+import request from "supertest";
 import { expect, onTestFinished, test } from "vitest";
 import { runGateway } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
@@ -61,12 +62,12 @@ test("an admin signs in at the identity provider, gets snippets with no key, and
 test('pages run only their own scripts, and are absent with auth "none"', async () => {
   const mcpServers = { docs: (await startUpstream("modern")).config };
   const gateway = await runGateway({ mcpServers });
-  const policy = (await fetch(`${gateway.origin}/admin`)).headers.get("content-security-policy");
+  const policy = (await request(gateway.origin).get("/admin")).get("content-security-policy");
   expect(policy).toMatch(/^default-src 'none'; script-src 'self';.*trusted-types 'none'; style-src 'self';/);
   const statuses = (origin: string) =>
     Promise.all(
       ["/", "/me", "/admin/catalog", "/assets/client/console.js"].map(
-        async (path) => (await fetch(origin + path)).status,
+        async (path) => (await request(origin).get(path).redirects(1)).status,
       ),
     );
   expect(await statuses(gateway.origin)).toEqual([200, 200, 200, 200]);

@@ -1,17 +1,13 @@
+import request from "supertest";
+
 /** Keeps cookies, follows redirects and submits forms: enough for the gateway's pages, which have no script. */
 export class Browser {
-  #cookies = new Map();
+  #agent = request.agent("");
 
   async open(url, form) {
-    const response = await fetch(url, {
-      redirect: "manual",
-      headers: { cookie: [...this.#cookies.values()].join("; ") },
-      ...(form && { method: "POST", body: new URLSearchParams(form) }),
-    });
-    for (const cookie of response.headers.getSetCookie())
-      this.#cookies.set(cookie.split("=")[0], cookie.split(";")[0]);
-    const [location, text] = [response.headers.get("location"), await response.text()];
-    return location ? this.open(new URL(location, url).href) : { url, status: response.status, text };
+    const sent = form ? this.#agent.post(url).type("form").send(form) : this.#agent.get(url);
+    const { status, text, headers } = await sent;
+    return headers.location ? this.open(new URL(headers.location, url).href) : { url, status, text };
   }
 
   /** Submits the page's form whose action ends with `ending`. */

@@ -1,3 +1,4 @@
+import request from "supertest";
 import { expect, test } from "vitest";
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
@@ -20,7 +21,7 @@ async function expired(answer = {}) {
   await host.toolNames();
   await seenBy(host);
   clock.shiftDate(login.lifetimeS * 1000);
-  const page = async () => (await fetch(`${origin}/accounts`)).text();
+  const page = async () => (await request(origin).get("/accounts")).text;
   async function recover(): Promise<void> {
     login.refusal = undefined;
     await clock.advance(5_000);

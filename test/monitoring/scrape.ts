@@ -1,8 +1,9 @@
-import { exchange } from "../kit/raw-host.js";
+import request from "supertest";
 
 export function getMetrics(origin: string, key?: string) {
-  return exchange(`${origin}/metrics`, { method: "GET", headers: { authorization: key && `Bearer ${key}` } })
-    .ended;
+  return request(origin)
+    .get("/metrics")
+    .set(key ? { authorization: `Bearer ${key}` } : {});
 }
 
 /** Values by series, without the gateway's prefix and the labels' quotes: `pool_used{pool=maxCalls}`. */
