@@ -8,6 +8,8 @@ export interface Credential {
   readonly env: Readonly<Record<string, string>>;
   /** The secret within them, to be hidden wherever the upstream repeats it. */
   readonly token?: string;
+  /** Set on one that the upstream has refused before. To be called when it serves a call with it after all. */
+  readonly onAccepted?: () => void;
 }
 
 /** How an upstream turned a credential down. */

@@ -73,7 +73,6 @@ export async function startProcessServices(
   const bus = new Bus(store, clock, log);
   const traceIds = new TraceIds();
   const gatewayStats = new GatewayStats(clock.now(), new RecentCalls(traceIds));
-  await gatewayStats.watch(store);
   await continuity.watch(store, sealer);
   const activity = new Activity(limits, clock, store.isShared, descriptorLimit());
   return {

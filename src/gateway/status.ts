@@ -14,7 +14,7 @@ export function statusOf({ services, generation }: Runtime): Status {
     at: clock.now(),
     startedAt: gatewayStats.startedAt,
     isDraining: activity.isDraining,
-    store: { isShared: store.isShared, isAvailable: gatewayStats.isStoreAvailable },
+    store: { isShared: store.isShared, isAvailable: store.isWritable },
     reloads: { ...gatewayStats.reloads },
     pools: {
       calls: poolStatus(activity.requests),

@@ -26,6 +26,8 @@ export function entryBytes(key: string, value: string): number {
 export interface Store {
   /** Whether other replicas use it too. */
   readonly isShared: boolean;
+  /** Whether it can be reached and has room, as far as is known. */
+  readonly isWritable: boolean;
   get(key: string): Promise<string | undefined>;
   /** Settles once the value would survive this process being killed. */
   set(key: string, value: string, ttlMs?: number): Promise<void>;
@@ -46,7 +48,10 @@ export interface Store {
   publish(channel: string, message: Buffer): Promise<number>;
   /** In force from when it settles until `close`, across reconnections. */
   subscribe(channel: string, listener: (message: Buffer) => void): Promise<void>;
-  /** Called when the store comes back (`true`) or is lost or cannot write. Messages may have been missed in between. */
+  /**
+   * Called when the store is lost (`false`) or comes back. Messages may have been missed in between. A full Redis
+   * is not lost, as it still carries them.
+   */
   onAvailability(listener: (isAvailable: boolean) => void): void;
   close(): Promise<void>;
 }

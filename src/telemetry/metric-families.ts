@@ -94,7 +94,7 @@ function ofGateway({ version, pools, cacheBytes, store, reloads, isDraining }: S
     family("gauge", "pool_limit", "The limit itself.", ofPools("limit")),
     family("counter", "shed_total", "Refusals by a limit.", ofPools("shed")),
     family("gauge", "cache_bytes", "Size of the cached lists and reads.", [sample(cacheBytes)]),
-    family("gauge", "store_available", "1 while the store can be reached and its disk has room.", [
+    family("gauge", "store_available", "1 while the store can be reached and has room.", [
       sample(store.isAvailable),
     ]),
     family("counter", "reloads_total", "Reloads of the config.", results),

@@ -146,6 +146,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     this.#noteUse(call, outcome);
     if (outcome.kind === "failed" || outcome.kind === "error")
       return this.#mend(adapter, call, outcome, credential);
+    // Some servers list for anyone, so a list says nothing of the credential.
+    if (credential?.onAccepted && !isListing(call.method)) credential.onAccepted();
     if (adapter === this.#adapter) this.#learnFrom(outcome);
     return outcome;
   }

@@ -21,6 +21,7 @@ export class AccountSource implements CredentialSource {
   readonly #credentials = new WeakMap<Grant, Credential>();
   readonly #origins = new WeakMap<Credential, Grant>();
   readonly #renewals = new WeakMap<Grant, Promise<Result>>();
+  readonly #markings = new Map<Slot, Promise<unknown>>();
   readonly #setbacks = new WeakMap<Grant, { readonly failure: Failure; readonly until: number }>();
 
   constructor(
@@ -46,9 +47,10 @@ export class AccountSource implements CredentialSource {
       if (rebuff.status !== 401) return notAccepted(rebuff);
       // A date, since replicas share it. One far in the future means that the clock has been set back.
       const wasJustTried = Math.abs(this.context.clock.now() - (grant.rebuffedAt ?? 0)) < RENEWAL_PAUSE_MS;
+      if (grant.refreshToken && !wasJustTried) return await this.#renewOnce(slot, grant, challenge);
       // The grant stays, since an upstream in trouble may refuse a good token.
-      if (!grant.refreshToken || wasJustTried) return REFUSED;
-      return await this.#renewOnce(slot, grant, challenge);
+      await this.#markUnauthorized(slot, grant, true);
+      return REFUSED;
     } catch (error) {
       return failureOf(error, this.context.log);
     }
@@ -68,17 +70,39 @@ export class AccountSource implements CredentialSource {
     if (!grant) return NOT_CONNECTED;
     if (now >= grant.expiresAt) return this.#renewOnce(slot, grant);
     if (now >= grant.renewAt && grant.refreshToken) void this.#renewOnce(slot, grant);
-    return this.#credentialOf(grant);
+    return this.#credentialOf(slot, grant);
   }
 
-  #credentialOf(grant: Grant): Credential {
+  #credentialOf(slot: Slot, grant: Grant): Credential {
     let credential = this.#credentials.get(grant);
     if (!credential) {
       credential = this.account.present(grant);
+      if (grant.isUnauthorized)
+        credential = { ...credential, onAccepted: () => void this.#markUnauthorized(slot, grant, undefined) };
       this.#credentials.set(grant, credential);
       this.#origins.set(credential, grant);
     }
     return credential;
+  }
+
+  /** Stored, so that the accounts page of every replica shows it. Calls that end together share one write. */
+  async #markUnauthorized(
+    slot: Slot,
+    { accessToken, isUnauthorized: was }: Grant,
+    isUnauthorized: true | undefined,
+  ): Promise<void> {
+    if (was === isUnauthorized) return;
+    let marking = this.#markings.get(slot);
+    if (!marking) {
+      marking = this.grants
+        .update(slot, (grant) => (grant?.accessToken === accessToken ? { ...grant, isUnauthorized } : grant))
+        .catch((error: unknown) =>
+          this.context.log.warn("the state of an account was not stored", { caller: slot.callerId, error }),
+        )
+        .finally(() => this.#markings.delete(slot));
+      this.#markings.set(slot, marking);
+    }
+    await marking;
   }
 
   #renewOnce(slot: Slot, grant: Grant, challenge?: Challenge): Failure | Promise<Result> {
@@ -104,7 +128,15 @@ export class AccountSource implements CredentialSource {
         try {
           const tokens = isOrphan ? undefined : await this.account.flow?.refresh(grant);
           if (!tokens) log.info("an account has lapsed", { caller: slot.callerId });
-          return tokens && { ...grant, ...tokens, rebuffedAt: challenge && clock.now(), refused: undefined };
+          return (
+            tokens && {
+              ...grant,
+              ...tokens,
+              rebuffedAt: challenge && clock.now(),
+              refused: undefined,
+              isUnauthorized: undefined,
+            }
+          );
         } catch (error) {
           if (!(error instanceof OAuthRefusal)) throw error;
           const verdict = verdictOf(error);
@@ -118,7 +150,7 @@ export class AccountSource implements CredentialSource {
         }
       });
       const grant = this.account.own(stored);
-      return refusal ?? (grant ? this.#credentialOf(grant) : REFUSED);
+      return refusal ?? (grant ? this.#credentialOf(slot, grant) : REFUSED);
     } catch (error) {
       return this.#pause(slot, old, failureOf(error, log));
     }

@@ -42,8 +42,10 @@ export class Account {
   }
 
   /** Why the grant does not work, as far as the gateway knows. */
-  troubleWith({ refused, refreshToken, expiresAt }: Grant): Trouble | undefined {
-    return refused ?? (!refreshToken && this.context.clock.now() >= expiresAt ? "expired" : undefined);
+  troubleWith({ refused, isUnauthorized, refreshToken, expiresAt }: Grant): Trouble | undefined {
+    if (refused) return refused;
+    if (!refreshToken && this.context.clock.now() >= expiresAt) return "expired";
+    return isUnauthorized ? "account" : undefined;
   }
 
   present({ accessToken }: Grant): Credential {

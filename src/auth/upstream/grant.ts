@@ -16,7 +16,9 @@ export interface Grant extends Tokens {
   readonly oauth?: GrantIssuer;
   /** Scopes that the upstream has since asked for. */
   readonly missingScopes?: readonly string[];
-  /** When it was last refreshed because the upstream refused it. */
+  /** Set while the upstream's last word on its access token is a 401. It is still tried, since that may pass. */
+  readonly isUnauthorized?: true | undefined;
+  /** When it was last refreshed because the upstream refused it. The name belongs to the stored format. */
   readonly rebuffedAt?: number;
   /** What the authorization server refused at the last refresh. The grant is kept, since that may pass. */
   readonly refused?: "account" | "client" | undefined;

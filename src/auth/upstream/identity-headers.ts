@@ -60,7 +60,7 @@ export class IdentitySource implements CredentialSource {
     const { headers, combined } = this.#byCaller.get(caller) ?? this.#identify(caller);
     let credential = combined.get(original);
     if (!credential) {
-      credential = credentialOf({ ...headers, ...original.headers }, original.env, original.token);
+      credential = { ...original, headers: { ...headers, ...original.headers } };
       combined.set(original, credential);
       this.#originals.set(credential, original);
     }

@@ -35,6 +35,10 @@ export class EmbeddedStore implements Store {
     this.#sweeper = clock.after(SWEEP_EVERY_MS, () => void this.#sweep());
   }
 
+  get isWritable(): boolean {
+    return this.#outage === undefined;
+  }
+
   get(key: string): Promise<string | undefined> {
     return this.#attempt(() => this.#table.read(() => this.#table.get(key)));
   }

@@ -101,6 +101,10 @@ export function problemIn({ message, code }: NodeJS.ErrnoException): string {
   return message.replace(/, with args beginning with.*/s, "") || String(code);
 }
 
+export function isOutOfMemory(reply: Error | undefined): boolean {
+  return reply?.message.startsWith("OOM") ?? false;
+}
+
 /** Neither the client nor `tls.connect` sends SNI unasked, and hosted servers route by it. */
 function tlsNameOf(url: string): { servername?: string } {
   const { hostname } = new URL(url);

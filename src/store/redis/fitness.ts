@@ -1,7 +1,15 @@
 import { ErrorReply } from "redis";
 import { FORMAT_VERSION, requireKnownFormat } from "../format.js";
 import { StoreUnfit } from "../store.js";
-import { PING, PREFIX, PROBE, problemIn, type Command, type RedisConnection } from "./connection.js";
+import {
+  isOutOfMemory,
+  PING,
+  PREFIX,
+  PROBE,
+  problemIn,
+  type Command,
+  type RedisConnection,
+} from "./connection.js";
 
 const FORMAT_KEY = `${PREFIX}format`;
 const [TEXT, HASH, SET] = [`${PREFIX}probe:text`, `${PREFIX}probe:hash`, `${PREFIX}probe:set`];
@@ -77,7 +85,7 @@ export async function requireFit(
 
 /** A full server can still be read and emptied. It says so only of a command that it knows and allows. */
 function unlessFull(error: Error): void {
-  if (!(error.cause as Error | undefined)?.message.startsWith("OOM")) throw error;
+  if (!isOutOfMemory(error.cause as Error | undefined)) throw error;
 }
 
 async function formatOf(commands: RedisConnection): Promise<string> {

@@ -2,7 +2,16 @@ import { LRUCache } from "lru-cache";
 import type { Log } from "../../telemetry/log.js";
 import { ChannelListeners } from "../listeners.js";
 import { StoreUnavailable } from "../store.js";
-import { RedisConnection, PING, PREFIX, PROBE, problemIn, type ConnectionEvents } from "./connection.js";
+import {
+  RedisConnection,
+  PING,
+  PREFIX,
+  PROBE,
+  problemIn,
+  isOutOfMemory,
+  type Command,
+  type ConnectionEvents,
+} from "./connection.js";
 import { asUnfit, requireFit } from "./fitness.js";
 import { Messages } from "./messages.js";
 
@@ -10,6 +19,9 @@ const RETRY_MS = 500;
 /** A server that refuses one command is likely to refuse thousands. */
 const REFUSAL_GAP_MS = 60_000;
 const MAX_REFUSALS = 16;
+/** A write that changes nothing, and that a full server refuses. */
+const ROOM_PROBE: Command = ["SET", `${PREFIX}probe`, "", "XX"];
+const ROOM_PROBE_MS = 2_000;
 
 interface Line {
   readonly commands: RedisConnection;
@@ -31,6 +43,8 @@ export class Link {
   readonly #loggedRefusals = new LRUCache<string, true>({ max: MAX_REFUSALS, ttl: REFUSAL_GAP_MS });
   #line: Line | undefined;
   #isUp = false;
+  #isFull = false;
+  #roomProbe: NodeJS.Timeout | undefined;
   #isClosed = false;
   #retry: NodeJS.Timeout | undefined;
   #lastProblem: string | undefined;
@@ -49,11 +63,12 @@ export class Link {
   /** Settles after one attempt, with the reason if it failed. Attempts go on until `close`. */
   async connect(): Promise<Error | undefined> {
     const lose = (reason: Error): void => this.#lose(line, reason);
-    const events: ConnectionEvents = { ended: lose, refused: (reply) => this.#logRefusal(reply) };
+    const events: ConnectionEvents = { ended: lose, refused: (reply) => this.#noteRefusal(reply) };
     const commands = new RedisConnection(this.#url, PROBE, events);
     const subscriber = new RedisConnection(this.#url, PING, events);
     const line: Line = { commands, subscriber, messages: new Messages(commands, `${PREFIX}parcel:`) };
     this.#line = line;
+    this.#isFull = false;
     try {
       await Promise.all([commands.open(), subscriber.open()]);
       await requireFit(line, this.#place, `${this.#channelPrefix}probe`);
@@ -69,8 +84,13 @@ export class Link {
     if (this.#line !== line) return undefined;
     this.#log.info("Connected to the store", { store: this.#place });
     this.#lastProblem = undefined;
+    this.#roomProbe = setInterval(() => this.#probeRoom(line), ROOM_PROBE_MS).unref();
     this.#announce(true);
     return undefined;
+  }
+
+  get isWritable(): boolean {
+    return this.#isUp && !this.#isFull;
   }
 
   get commands(): RedisConnection {
@@ -108,7 +128,16 @@ export class Link {
     throw new StoreUnavailable("the store is unavailable: there is no connection to it");
   }
 
-  #logRefusal(reply: Error): void {
+  #probeRoom({ commands }: Line): void {
+    // A refusal reaches `#noteRefusal`, as any command's does.
+    commands.send(ROOM_PROBE).then(
+      () => (this.#isFull = false),
+      () => {},
+    );
+  }
+
+  #noteRefusal(reply: Error): void {
+    if (isOutOfMemory(reply)) this.#isFull = true;
     const problem = problemIn(reply);
     if (this.#loggedRefusals.has(problem)) return;
     this.#loggedRefusals.set(problem, true);
@@ -124,6 +153,7 @@ export class Link {
   #lose(line: Line, reason: NodeJS.ErrnoException): void {
     if (this.#line !== line) return;
     this.#line = undefined;
+    clearInterval(this.#roomProbe);
     line.commands.end(reason);
     line.subscriber.end(reason);
     if (this.#isClosed) return;

@@ -65,6 +65,10 @@ export class RedisStore implements Store {
     this.#link = link;
   }
 
+  get isWritable(): boolean {
+    return this.#link.isWritable;
+  }
+
   async get(key: string): Promise<string | undefined> {
     return (await this.#send<string | null>(["GET", ENTRY + key])) ?? undefined;
   }
