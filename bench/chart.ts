@@ -3,7 +3,7 @@ import { Command } from "commander";
 import { barChart } from "./report/svg.js";
 import type { Result, Results } from "./results.js";
 
-const command = new Command("node bench/dist/chart.js")
+const command = new Command("node build/bench/chart.js")
   .description("Prints an SVG bar chart of what `npm run bench -- --json FILE` wrote.")
   .argument("<file>")
   .argument("[words...]", "draw the rows whose names contain any of these words (default: those with peers)")

@@ -1,17 +1,17 @@
 import { join } from "node:path";
+import { ROOT } from "../test/kit/paths.js";
 import { medians, type Figures } from "./figures.js";
 import { startHandover } from "./handover.js";
 import type { Options } from "./options.js";
 import type { Finding, Result, Run } from "./results.js";
 import type { Measurable } from "./rig.js";
 import type { Scenario } from "./scenarios.js";
-import { gateway } from "./servers/gateway.js";
 import type { Peers } from "./servers/peers/peers.js";
 import { relay } from "./servers/relay.js";
 import type { Subject } from "./servers/subject.js";
-import { keyOf, type Stage } from "./stage.js";
+import { keyOf, OTHER_BUILD, type Stage } from "./stage.js";
 
-export const PROFILE_FOLDER = join(import.meta.dirname, "profiles");
+export const PROFILE_FOLDER = join(ROOT, "build/profiles");
 
 interface Entrant {
   readonly subject: string;
@@ -36,18 +36,21 @@ export class Comparer {
 
   async compare(scenario: Scenario, stage: Stage): Promise<Result> {
     const { name, workload, versus, peers = [] } = scenario;
-    const { options } = stage.surroundings;
+    const { options } = stage.context;
     const flags = profiling(options, name);
-    const entrants: Entrant[] = [{ subject: relay.name, start: () => this.#relayFor(scenario, stage) }];
+    const entrants: Entrant[] = [];
     const enter = (subject: string, start: () => Promise<Measurable>): void =>
       void entrants.push({ subject, start: async () => warm(await start(), options.warmup) });
-    if (!options.relayOnly) {
-      enter(gateway.name, () =>
-        workload.redis === "handover"
-          ? startHandover(stage, workload, flags)
-          : stage.start(gateway, workload, flags),
-      );
-      if (versus) enter(`gateway, ${versus.name}`, () => stage.start(gateway, versus.workload));
+    const startOn = (on: Stage, nodeFlags: string[]): Promise<Measurable> =>
+      workload.redis === "handover"
+        ? startHandover(on, workload, nodeFlags)
+        : on.startGateway(workload, nodeFlags);
+    const { against } = options;
+    if (against) enter(OTHER_BUILD, () => startOn(stage.forOtherBuild(against), []));
+    else entrants.push({ subject: relay.name, start: () => this.#relayFor(scenario, stage) });
+    if (!options.relayOnly) enter("gateway", () => startOn(stage, flags));
+    if (!options.relayOnly && !against) {
+      if (versus) enter(`gateway, ${versus.name}`, () => stage.startGateway(versus.workload));
       for (const peer of options.peers ? peers : [])
         enter(peer, () => stage.start(this.#installed(peer), workload));
     }
@@ -68,7 +71,7 @@ export class Comparer {
   }
 
   async #relayFor({ baseline, workload, peers }: Scenario, stage: Stage): Promise<Measurable> {
-    const { warmup } = stage.surroundings.options;
+    const { warmup } = stage.context.options;
     // Beside peers that carry the same call, it has the very same upstreams.
     if (peers?.includes("nginx")) return warm(await stage.start(relay, workload), warmup);
     const key = keyOf(baseline);
@@ -111,7 +114,7 @@ async function takeTurns(entrants: readonly Entrant[], { rounds, seconds }: Opti
 function findingsOf({ target, versus, peers = [], lead }: Scenario, runs: readonly Run[]): Finding[] {
   const figuresOf = (name: string): Figures | undefined =>
     runs.find(({ subject }) => subject === name)?.figures;
-  const own = figuresOf(gateway.name);
+  const own = figuresOf("gateway");
   if (!own) return [];
   const against = (subject: string, atMost: number | undefined): Finding[] => {
     const other = figuresOf(subject);
@@ -123,6 +126,7 @@ function findingsOf({ target, versus, peers = [], lead }: Scenario, runs: readon
     ...against(relay.name, target),
     ...(versus ? against(`gateway, ${versus.name}`, versus.target) : []),
     ...against("nginx", undefined),
+    ...against(OTHER_BUILD, undefined),
   ];
   // A lead over only some of the peers would flatter, so it needs the figures of all.
   const rivals = peers.filter((peer) => peer !== "nginx").map(figuresOf);

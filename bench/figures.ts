@@ -1,3 +1,5 @@
+import { quantile } from "../test/kit/quantile.js";
+
 export interface Figures {
   readonly cpuMicrosecondsPerRequest: number;
   readonly requestsPerSecond: number;
@@ -31,11 +33,4 @@ export function medians(rounds: readonly Figures[]): Figures {
 
 export function median(values: readonly number[]): number {
   return quantile(values, 0.5);
-}
-
-export function quantile(values: readonly number[], fraction: number): number {
-  const sorted = Float64Array.from(values).sort();
-  const position = (sorted.length - 1) * fraction;
-  const [below = NaN, above = below] = sorted.subarray(Math.floor(position));
-  return below + (above - below) * (position % 1);
 }

@@ -1,19 +1,21 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
+import { claimCores, describeMachine } from "../test/kit/machine.js";
+import { DIST } from "../test/kit/paths.js";
 import { Comparer, PROFILE_FOLDER } from "./compare.js";
-import { claimCores, describeMachine } from "./machine.js";
 import { MEASUREMENTS } from "./measurements/measurements.js";
 import { readOptions } from "./options.js";
 import { markdown } from "./report/markdown.js";
 import { TABLE_HEAD, tableRows } from "./report/text.js";
 import type { Result } from "./results.js";
 import { allScenarios } from "./scenarios.js";
+import { gatewayIn } from "./servers/gateway.js";
 import { installPeers } from "./servers/peers/peers.js";
-import { startIdentityProvider } from "./services/identity-provider.js";
-import { Stage, type Surroundings } from "./stage.js";
+import { OTHER_BUILD, Stage, type BenchContext } from "./stage.js";
+import { startTokenIssuer } from "./tokens.js";
 
-function notesOn({ options, cores }: Surroundings): string[] {
+function notesOn({ options, cores }: BenchContext): string[] {
   return [
     `${describeMachine(options.node)}.`,
     `Server on core ${cores.server}; hosts, upstreams and Redis on core ${cores.load}. Every reply is checked.`,
@@ -29,7 +31,9 @@ async function main(): Promise<void> {
   const print = options.markdown ? console.error : console.log;
   const scenarios = all.filter(({ name }) => options.names.includes(name));
   const peers = installPeers(
-    options.peers && !options.relayOnly ? scenarios.flatMap(({ peers = [] }) => peers) : [],
+    options.peers && !options.relayOnly && !options.against
+      ? scenarios.flatMap(({ peers = [] }) => peers)
+      : [],
   );
   const cores = claimCores();
   const scratch = mkdtempSync(join(tmpdir(), "manifold-bench-"));
@@ -39,16 +43,19 @@ async function main(): Promise<void> {
     process.on(signal, () => process.exit(128 + constants.signals[signal]));
   }
 
-  const surroundings = { options, cores, scratch, identity: await startIdentityProvider() };
-  const notes = [
-    ...notesOn(surroundings),
-    ...Object.entries(peers).map(([name, { note }]) => `${name}: ${note}`),
-  ];
+  const context = {
+    options,
+    gateway: gatewayIn(DIST, "gateway"),
+    cores,
+    scratch,
+    identity: await startTokenIssuer(),
+  };
+  const notes = [...notesOn(context), ...Object.entries(peers).map(([name, { note }]) => `${name}: ${note}`)];
   const results: Result[] = [];
   print(`${notes.join("\n")}\n\n${TABLE_HEAD}`);
 
   async function run(name: string, work: (stage: Stage) => Promise<Result>): Promise<void> {
-    const stage = new Stage(surroundings);
+    const stage = new Stage(context);
     const result = await work(stage).catch((error: Error) => ({
       name,
       runs: [],
@@ -62,15 +69,22 @@ async function main(): Promise<void> {
     if (result.problem) process.exitCode = 1;
   }
 
-  const lasting = new Stage(surroundings);
+  const lasting = new Stage(context);
   const comparer = new Comparer(lasting, peers);
   for (const scenario of scenarios) await run(scenario.name, (stage) => comparer.compare(scenario, stage));
   await lasting.clear();
   for (const [name, measure] of Object.entries(MEASUREMENTS)) {
     if (options.relayOnly || !options.names.includes(name)) continue;
     await run(name, async (stage) => ({ name, runs: [], findings: await measure(stage) }));
+    const { against } = options;
+    if (!against) continue;
+    const title = `${name}, ${OTHER_BUILD}`;
+    await run(title, async (stage) => ({
+      name: title,
+      runs: [],
+      findings: await measure(stage.forOtherBuild(against)),
+    }));
   }
-  surroundings.identity.close();
 
   print(`\nThe run took ${process.uptime().toFixed(0)} s.`);
   if (options.profile) print(`Profiles are in ${PROFILE_FOLDER}`);

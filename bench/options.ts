@@ -1,4 +1,6 @@
-import { Command, InvalidArgumentError } from "commander";
+import { resolve } from "node:path";
+import { Command } from "commander";
+import { positive } from "../test/kit/command.js";
 
 export interface Options {
   /** The scenarios and measurements to run. */
@@ -8,6 +10,8 @@ export interface Options {
   readonly warmup: number;
   readonly node: string;
   readonly peers: boolean;
+  /** The `dist` folder of another build of the gateway. */
+  readonly against?: string;
   readonly json?: string;
   readonly markdown?: true;
   readonly profile?: true;
@@ -25,7 +29,10 @@ export function readOptions(all: readonly string[]): Options {
     .option("--warmup <n>", "seconds of load before the first round", positive, 1.5)
     .option("--node <path>", "the node binary that runs the servers", process.execPath)
     .option("--no-peers", "leave out the peers, which need nginx, npm and micromamba")
-    .option("--json <file>", "write the results, from which `node bench/dist/chart.js FILE` draws a chart")
+    .option("--against <dist>", "measure this build beside another, and nothing else", (path) =>
+      resolve(path),
+    )
+    .option("--json <file>", "write the results, from which `node build/bench/chart.js FILE` draws a chart")
     .option("--markdown", "print Markdown tables at the end, and progress to stderr")
     .option("--profile", "write a CPU profile of the gateway for each scenario, which slows it")
     .option("--relay-only", "run the scenarios with the relay alone")
@@ -36,10 +43,4 @@ export function readOptions(all: readonly string[]): Options {
   if (unknown) command.error(`error: no row has "${unknown}" in its name; --help lists them`);
   const names = all.filter((name) => words.length === 0 || words.some((word) => name.includes(word)));
   return { ...command.opts<Omit<Options, "names">>(), names };
-}
-
-function positive(text: string): number {
-  const value = Number(text);
-  if (value > 0 && Number.isFinite(value)) return value;
-  throw new InvalidArgumentError("It must be a number above 0.");
 }

@@ -1,11 +1,4 @@
-// The benchmark shares no code with the gateway, so that a mistake there cannot pass its checks.
-
-export type Era = "modern" | "legacy";
-
-export const VERSIONS = { modern: "2026-07-28", legacy: "2025-11-25" } as const;
-
 export const LIST_CHANGED = "notifications/tools/list_changed";
-export const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
 export const EVENT_STREAM = { "content-type": "text/event-stream", "cache-control": "no-cache" };
 
 export function event(message: object): string {
@@ -43,9 +36,4 @@ export interface Message {
     readonly requestState?: string;
     readonly action?: string;
   };
-}
-
-/** A tool's answer. It names the server and the tool, so a call that lands elsewhere is caught. */
-export function echo(server: string, tool: string | undefined, query: string | undefined): string {
-  return `${server} ran ${tool} for ${query}`;
 }

@@ -1,13 +1,16 @@
 import { mkdtempSync } from "node:fs";
+import { once } from "node:events";
+import { connect } from "node:net";
 import { join } from "node:path";
+import { Child } from "../test/kit/child.js";
+import { cpuMicroseconds, type Cores } from "../test/kit/machine.js";
+import { freePort } from "../test/kit/net.js";
 import { figuresOf, type Figures } from "./figures.js";
 import type { Channel } from "./load/connection.js";
 import { keepBusy, withConnections } from "./load/generate.js";
 import { Host, perform } from "./load/host.js";
 import { StdioChannel } from "./load/stdio-channel.js";
-import type { Cores } from "./machine.js";
 import type { Workload } from "./scenarios.js";
-import { freePort, ServerProcess } from "./servers/server-process.js";
 import type { Subject } from "./servers/subject.js";
 import type { WatchedUpstream } from "./upstreams/http.js";
 
@@ -26,12 +29,12 @@ export interface RigSettings {
 /** A server under load. */
 export interface Measurable {
   measure(seconds: number): Promise<Figures>;
-  stop(): Promise<void>;
+  stop(): Promise<unknown>;
 }
 
 /** A new server process, with upstreams behind it and a host in front. */
 export interface Rig extends Measurable {
-  readonly server: ServerProcess;
+  readonly server: Child;
   readonly host: Host;
   readonly port: number;
   readonly upstreams: readonly WatchedUpstream[];
@@ -51,12 +54,10 @@ export async function startRig(subject: Subject, workload: Workload, settings: R
   const host = new Host(subject, workload, port, tokens);
   const connections = Math.min(workload.connections, subject.maxConnections ?? Infinity);
   const startedAt = performance.now();
-  const server = new ServerProcess(
-    cores.server,
-    [...(subject.program ?? node), ...args],
-    workload.hostOnStdio,
-  );
-  const stdio = workload.hostOnStdio && new StdioChannel(server.pipes);
+  // taskset becomes the command, so the process id is the server's own.
+  const command = ["taskset", "--cpu-list", cores.server, ...(subject.program ?? node), ...args];
+  const server = new Child(subject.name, command, { speaksStdio: workload.hostOnStdio });
+  const stdio = workload.hostOnStdio && new StdioChannel(server.process.stdin, server.process.stdout);
 
   function explain(cause: Error): never {
     throw new Error(`${cause.message}\n\n${server.output}`.trimEnd(), { cause });
@@ -73,15 +74,15 @@ export async function startRig(subject: Subject, workload: Workload, settings: R
   }
 
   async function measure(seconds: number): Promise<Figures> {
-    const [cpuBefore, before] = [server.cpuMicroseconds(), performance.now()];
+    const [cpuBefore, before] = [cpuMicroseconds(server.pid), performance.now()];
     const latencies = await withChannels(connections, seconds, (channels) =>
       keepBusy(host, channels, seconds),
     );
-    return figuresOf(latencies, server.cpuMicroseconds() - cpuBefore, performance.now() - before);
+    return figuresOf(latencies, cpuMicroseconds(server.pid) - cpuBefore, performance.now() - before);
   }
 
   try {
-    if (!stdio) await server.listening(port).catch(explain);
+    if (!stdio) await server.until("listen", () => isListening(port), { limitMs: 60_000, pollMs: 5 });
     await withChannels(1, 0, ([channel]) => host.open(channel as Channel));
   } catch (error) {
     await server.stop();
@@ -102,4 +103,14 @@ export async function startRig(subject: Subject, workload: Workload, settings: R
     },
     stop: () => server.stop(),
   };
+}
+
+function isListening(port: number): Promise<boolean> {
+  const socket = connect(port, "127.0.0.1");
+  return once(socket, "connect")
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
 }

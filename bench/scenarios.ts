@@ -1,7 +1,7 @@
+import type { Era } from "../test/kit/messages.js";
 import type { Size } from "./data/catalog.js";
 import { denseJson, prose } from "./data/large-values.js";
 import type { Payload } from "./data/payload.js";
-import type { Era } from "./protocol.js";
 import type { PeerName } from "./servers/peers/peers.js";
 
 /** What the hosts ask and how the upstreams answer. */

@@ -1,32 +1,38 @@
+import type { Cores } from "../test/kit/machine.js";
+import { startRedis, type TestRedis } from "../test/kit/redis.js";
 import { serversOf } from "./data/catalog.js";
-import type { Cores } from "./machine.js";
 import type { Options } from "./options.js";
 import { startRig, type Rig } from "./rig.js";
 import type { Workload } from "./scenarios.js";
+import { gatewayIn } from "./servers/gateway.js";
 import type { Subject } from "./servers/subject.js";
-import type { IdentityProvider } from "./services/identity-provider.js";
-import { startRedis, type Redis } from "./services/redis.js";
+import type { TokenIssuer } from "./tokens.js";
 import { startHttpUpstream, type WatchedUpstream } from "./upstreams/http.js";
 
-export interface Surroundings {
+export const OTHER_BUILD = "other build";
+
+export interface BenchContext {
   readonly options: Options;
+  /** The build to measure. */
+  readonly gateway: Subject;
   readonly cores: Cores;
   /** A temporary folder. */
   readonly scratch: string;
-  readonly identity: IdentityProvider;
+  readonly identity: TokenIssuer;
 }
 
 /** Starts servers, gives those with like workloads the same upstreams, and stops them all at the end. */
 export class Stage {
   readonly #fleets = new Map<string, WatchedUpstream[]>();
   readonly #cleanups: (() => unknown)[] = [];
-  #redis: Redis | undefined;
+  #redis: TestRedis | undefined;
 
-  constructor(readonly surroundings: Surroundings) {}
+  constructor(readonly context: BenchContext) {}
 
   async start(subject: Subject, workload: Workload, nodeFlags: readonly string[] = []): Promise<Rig> {
-    const { options, cores, scratch, identity } = this.surroundings;
-    if (workload.redis) this.#redis ??= await startRedis(cores.load, scratch);
+    const { options, cores, scratch, identity } = this.context;
+    // Redis inherits the core of this process.
+    if (workload.redis) this.#redis ??= await startRedis({ config: { appendonly: "no" } });
     const rig = await startRig(subject, workload, {
       node: [options.node, ...nodeFlags],
       cores,
@@ -38,6 +44,17 @@ export class Stage {
     });
     this.defer(() => rig.stop());
     return rig;
+  }
+
+  startGateway(workload: Workload, nodeFlags?: readonly string[]): Promise<Rig> {
+    return this.start(this.context.gateway, workload, nodeFlags);
+  }
+
+  /** A stage for the build that `--against` names, so that the two builds share no Redis. */
+  forOtherBuild(dist: string): Stage {
+    const other = new Stage({ ...this.context, gateway: gatewayIn(dist, OTHER_BUILD) });
+    this.defer(() => other.clear());
+    return other;
   }
 
   async upstreams(workload: Workload): Promise<WatchedUpstream[]> {
@@ -56,7 +73,7 @@ export class Stage {
 
   async clear(): Promise<void> {
     await Promise.all(this.#cleanups.map(async (cleanup) => cleanup()));
-    await this.#redis?.stop();
+    await this.#redis?.close();
     for (const upstream of [...this.#fleets.values()].flat()) upstream.close();
   }
 }

@@ -1,6 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { connect, type Socket } from "node:net";
-import { ACKNOWLEDGED, LIST_CHANGED } from "../protocol.js";
+import { ACKNOWLEDGED } from "../../test/kit/messages.js";
+import { LIST_CHANGED } from "../protocol.js";
 import { GRACE_MS } from "./generate.js";
 import type { Host } from "./host.js";
 

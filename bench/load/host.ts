@@ -1,3 +1,4 @@
+import { echo, VERSIONS } from "../../test/kit/messages.js";
 import { mergedTools, PROMPT, SERVERS, serversOf, toolsOf, type Tool } from "../data/catalog.js";
 import {
   byteLength,
@@ -8,7 +9,6 @@ import {
   type Parts,
   type Payload,
 } from "../data/payload.js";
-import { echo, VERSIONS } from "../protocol.js";
 import type { Workload } from "../scenarios.js";
 import type { Subject } from "../servers/subject.js";
 import type { Channel } from "./connection.js";

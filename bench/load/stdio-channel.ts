@@ -15,7 +15,7 @@ export class StdioChannel implements Channel {
   >();
   readonly #silence = setTimeout(() => this.#fail(new Error("no reply came in time")), GRACE_MS).unref();
 
-  constructor({ input, output }: { input: Writable; output: Readable }) {
+  constructor(input: Writable, output: Readable) {
     this.#input = input.on("error", (error) => this.#fail(error));
     createInterface({ input: output })
       .on("line", (line) => {

@@ -1,11 +1,11 @@
 import { join } from "node:path";
+import { residentBytes } from "../../test/kit/machine.js";
 import { profiling } from "../compare.js";
 import { median } from "../figures.js";
 import { Audience } from "../load/audience.js";
 import type { Finding } from "../results.js";
 import type { Rig } from "../rig.js";
 import { SMALL_CALL } from "../scenarios.js";
-import { gateway } from "../servers/gateway.js";
 import { relay } from "../servers/relay.js";
 import type { Subject } from "../servers/subject.js";
 import type { Stage } from "../stage.js";
@@ -24,12 +24,12 @@ const plain: Subject = {
 
 /** One server after the other, so that this process needs only 10,000 sockets. */
 export async function fanOut(stage: Stage): Promise<Finding[]> {
-  const { options } = stage.surroundings;
+  const { options } = stage.context;
   const bareRig = await stage.start(plain, WORKLOAD, FLAGS);
   const bare = await measure(bareRig, options.rounds, (audience) =>
     audience.time(() => bareRig.server.signal("SIGHUP")),
   );
-  const ownRig = await stage.start(gateway, WORKLOAD, [...FLAGS, ...profiling(options, "fan-out-10000")]);
+  const ownRig = await stage.startGateway(WORKLOAD, [...FLAGS, ...profiling(options, "fan-out-10000")]);
   const own = await measure(ownRig, options.rounds, async (audience) => {
     const elapsedMs = await changeOneUpstream(ownRig, audience);
     await ownRig.list();
@@ -49,7 +49,7 @@ async function measure(
   rounds: number,
   change: (audience: Audience) => Promise<number>,
 ): Promise<{ kilobytes: number; ms: number }> {
-  const afterCollection = (): Promise<number> => probe(server).then(() => server.residentBytes());
+  const afterCollection = (): Promise<number> => probe(server).then(() => residentBytes(server.pid));
   const audience = new Audience();
   try {
     const before = await afterCollection();

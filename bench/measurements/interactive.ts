@@ -1,9 +1,8 @@
+import { VERSIONS } from "../../test/kit/messages.js";
 import { exposedName, serversOf, TOOLS, type Tool } from "../data/catalog.js";
 import { median } from "../figures.js";
-import { VERSIONS } from "../protocol.js";
 import type { Finding } from "../results.js";
 import { SMALL_CALL } from "../scenarios.js";
-import { gateway } from "../servers/gateway.js";
 import type { Stage } from "../stage.js";
 
 const FLEET = { ...SMALL_CALL, servers: 100 };
@@ -30,7 +29,7 @@ async function timed(
 }
 
 export async function search(stage: Stage): Promise<Finding[]> {
-  const { port } = await stage.start(gateway, { ...FLEET, searchView: true });
+  const { port } = await stage.startGateway({ ...FLEET, searchView: true });
   const servers = serversOf(FLEET);
   const _meta = {
     "io.modelcontextprotocol/protocolVersion": VERSIONS.modern,
@@ -57,7 +56,7 @@ export async function search(stage: Stage): Promise<Finding[]> {
 }
 
 export async function consoleApi(stage: Stage): Promise<Finding[]> {
-  const { port } = await stage.start(gateway, FLEET);
+  const { port } = await stage.startGateway(FLEET);
   const get = (
     what: string,
     path: string,

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { cpuMicroseconds, residentBytes } from "../../test/kit/machine.js";
 import { profiling } from "../compare.js";
 import { median } from "../figures.js";
 import { Audience } from "../load/audience.js";
 import type { Finding } from "../results.js";
 import type { Rig } from "../rig.js";
 import { SMALL_CALL } from "../scenarios.js";
-import { gateway } from "../servers/gateway.js";
 import type { Stage } from "../stage.js";
 import { changeOneUpstream } from "./change.js";
 import { probe, PROBE_FLAGS } from "./probe.js";
@@ -19,10 +19,10 @@ const QUIET_MICROSECONDS = 50_000;
 
 /** 500 upstreams, 50,000 tools and 10,000 callers with JWTs, beside one upstream and one such caller. */
 export async function largeFleet(stage: Stage): Promise<Finding[]> {
-  const { options } = stage.surroundings;
+  const { options } = stage.context;
   const workload = { ...SMALL_CALL, announces: true };
-  const small = await stage.start(gateway, { ...workload, servers: 1, callers: 1 }, PROBE_FLAGS);
-  const large = await stage.start(gateway, { ...workload, servers: 500, callers: CALLERS }, [
+  const small = await stage.startGateway({ ...workload, servers: 1, callers: 1 }, PROBE_FLAGS);
+  const large = await stage.startGateway({ ...workload, servers: 500, callers: CALLERS }, [
     ...PROBE_FLAGS,
     ...profiling(options, "fleet-500"),
   ]);
@@ -60,19 +60,19 @@ export async function largeFleet(stage: Stage): Promise<Finding[]> {
     await stall("during calls", MAX_STALL_MS),
     ...(await costOfChange(stage, large)),
     await stall("during changes and lists", MAX_STALL_MS),
-    { what: "resident memory", value: large.server.residentBytes() / 1e6, unit: "MB" },
+    { what: "resident memory", value: residentBytes(large.server.pid) / 1e6, unit: "MB" },
   ];
 }
 
 /** Waits for the work that follows start-up to end, and gives its CPU time. */
 async function untilQuiet({ server }: Rig): Promise<number> {
-  const start = server.cpuMicroseconds();
+  const start = cpuMicroseconds(server.pid);
   for (let looks = 0, quiet = 0; looks < MAX_LOOKS && quiet < QUIET_LOOKS; looks++) {
-    const before = server.cpuMicroseconds();
+    const before = cpuMicroseconds(server.pid);
     await delay(LOOK_MS);
-    quiet = server.cpuMicroseconds() - before < QUIET_MICROSECONDS ? quiet + 1 : 0;
+    quiet = cpuMicroseconds(server.pid) - before < QUIET_MICROSECONDS ? quiet + 1 : 0;
   }
-  return (server.cpuMicroseconds() - start) / 1000;
+  return (cpuMicroseconds(server.pid) - start) / 1000;
 }
 
 async function costOfChange(stage: Stage, rig: Rig): Promise<Finding[]> {
@@ -82,14 +82,14 @@ async function costOfChange(stage: Stage, rig: Rig): Promise<Finding[]> {
   const othersLists = (): number =>
     rig.upstreams.slice(1).reduce((sum, each) => sum + each.requests("tools/list"), 0);
   async function cpuMs(work: () => Promise<unknown>): Promise<number> {
-    const before = rig.server.cpuMicroseconds();
+    const before = cpuMicroseconds(rig.server.pid);
     await work();
-    return (rig.server.cpuMicroseconds() - before) / 1000;
+    return (cpuMicroseconds(rig.server.pid) - before) / 1000;
   }
 
   const listsBefore = othersLists();
   const [unchanged, changed]: [number[], number[]] = [[], []];
-  for (let round = 0; round < stage.surroundings.options.rounds; round++) {
+  for (let round = 0; round < stage.context.options.rounds; round++) {
     unchanged.push(await cpuMs(() => rig.list()));
     changed.push(await cpuMs(() => changeOneUpstream(rig, audience).then(() => rig.list())));
   }

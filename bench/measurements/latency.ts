@@ -1,9 +1,9 @@
-import { median, quantile } from "../figures.js";
+import { quantile } from "../../test/kit/quantile.js";
+import { median } from "../figures.js";
 import { keepBusy, keepPace, withConnections } from "../load/generate.js";
 import type { Finding } from "../results.js";
 import type { Rig } from "../rig.js";
 import { SMALL_CALL } from "../scenarios.js";
-import { gateway } from "../servers/gateway.js";
 import { relay } from "../servers/relay.js";
 import type { Stage } from "../stage.js";
 
@@ -12,8 +12,8 @@ const CONNECTIONS = 64;
 
 /** Both servers are offered the same rate: half of what the gateway answers at full load. */
 export async function latency(stage: Stage): Promise<Finding[]> {
-  const { warmup, seconds } = stage.surroundings.options;
-  const [bare, own] = [await stage.start(relay, SMALL_CALL), await stage.start(gateway, SMALL_CALL)];
+  const { warmup, seconds } = stage.context.options;
+  const [bare, own] = [await stage.start(relay, SMALL_CALL), await stage.startGateway(SMALL_CALL)];
   for (const rig of [bare, own]) await rig.measure(warmup);
   const rate = (await own.measure(seconds)).requestsPerSecond / 2;
 

@@ -1,7 +1,8 @@
 // The baseline for notifications: holds streams open, and writes to all of them on SIGHUP.
 // node plain-streams.js PORT
 import http from "node:http";
-import { ACKNOWLEDGED, EVENT_STREAM, LIST_CHANGED, subscriptionEvent } from "../protocol.js";
+import { ACKNOWLEDGED } from "../../test/kit/messages.js";
+import { EVENT_STREAM, LIST_CHANGED, subscriptionEvent } from "../protocol.js";
 
 const streams = new Set<http.ServerResponse>();
 

@@ -9,5 +9,5 @@ process.on("SIGUSR2", (): void => {
   const longestMs = delays.max / 1e6;
   globalThis.gc?.();
   delays.reset();
-  process.stderr.write(`probe at ${Date.now()}: ${longestMs} ms\n`);
+  process.stderr.write(`longest stall: ${longestMs}\n`);
 });

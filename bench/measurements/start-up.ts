@@ -1,16 +1,16 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { residentBytes } from "../../test/kit/machine.js";
 import { profiling } from "../compare.js";
 import { median } from "../figures.js";
 import type { Finding } from "../results.js";
 import { SMALL_CALL } from "../scenarios.js";
-import { gateway } from "../servers/gateway.js";
 import type { Stage } from "../stage.js";
 
 export async function startUp(stage: Stage): Promise<Finding[]> {
   const times: number[] = [];
-  const { options } = stage.surroundings;
+  const { options } = stage.context;
   for (let round = 0; round < options.rounds; round++) {
-    const rig = await stage.start(gateway, { ...SMALL_CALL, servers: 100 }, profiling(options, "start-100"));
+    const rig = await stage.startGateway({ ...SMALL_CALL, servers: 100 }, profiling(options, "start-100"));
     times.push(rig.startMs);
     await rig.stop();
   }
@@ -20,12 +20,12 @@ export async function startUp(stage: Stage): Promise<Finding[]> {
 }
 
 export async function idleMemory(stage: Stage): Promise<Finding[]> {
-  const { server } = await stage.start(gateway, SMALL_CALL);
-  await delay(stage.surroundings.options.warmup * 1000);
+  const { server } = await stage.startGateway(SMALL_CALL);
+  await delay(stage.context.options.warmup * 1000);
   return [
     {
       what: "resident with ten upstreams, after one list",
-      value: server.residentBytes() / 1e6,
+      value: residentBytes(server.pid) / 1e6,
       unit: "MB",
       atMost: 130,
     },

@@ -1,26 +1,27 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { cliIn } from "../../test/kit/paths.js";
 import { exposedName, SERVERS } from "../data/catalog.js";
 import type { Workload } from "../scenarios.js";
-import { AUDIENCE } from "../services/identity-provider.js";
+import { AUDIENCE } from "../tokens.js";
 import { stdioCommand } from "../upstreams/stdio-command.js";
 import type { Launch, Subject } from "./subject.js";
 
-const MAIN = join(import.meta.dirname, "../../../dist/cli/main.js");
-
-export const gateway: Subject = {
-  name: "gateway",
-  mergesLists: true,
-  prepare(launch) {
-    const file = join(launch.folder, "gateway.config.json");
-    writeFileSync(file, JSON.stringify(configFor(launch)));
-    const door = launch.workload.hostOnStdio ? ["--stdio"] : ["--port", String(launch.port)];
-    return [MAIN, "serve", "--config", file, ...door];
-  },
-  pathTo: () => "/mcp",
-  nameOf: exposedName,
-  uriOf: (server, uri) => `${server}+${uri}`,
-};
+export function gatewayIn(dist: string, name: string): Subject {
+  return {
+    name,
+    mergesLists: true,
+    prepare(launch) {
+      const file = join(launch.folder, "gateway.config.json");
+      writeFileSync(file, JSON.stringify(configFor(launch)));
+      const listen = launch.workload.hostOnStdio ? ["--stdio"] : ["--port", String(launch.port)];
+      return [cliIn(dist), "serve", "--config", file, ...listen];
+    },
+    pathTo: () => "/mcp",
+    nameOf: exposedName,
+    uriOf: (server, uri) => `${server}+${uri}`,
+  };
+}
 
 /** Sets what the workload names and leaves the rest at its default. With `auth`, that turns the audit trail on. */
 function configFor(launch: Launch): object {

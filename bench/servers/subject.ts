@@ -1,4 +1,4 @@
-import type { Cores } from "../machine.js";
+import type { Cores } from "../../test/kit/machine.js";
 import type { Workload } from "../scenarios.js";
 import type { HttpUpstream } from "../upstreams/http.js";
 

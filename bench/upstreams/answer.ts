@@ -1,6 +1,7 @@
+import { echo, question, VERSIONS } from "../../test/kit/messages.js";
 import { PROMPT, RESOURCE_TEMPLATE, TOOLS, type Tool } from "../data/catalog.js";
 import { isPayload, PLACEHOLDER } from "../data/payload.js";
-import { echo, VERSIONS, type Message } from "../protocol.js";
+import type { Message } from "../protocol.js";
 import type { Workload } from "../scenarios.js";
 
 export type Behaviour = Pick<
@@ -17,15 +18,6 @@ const FEATURES: Partial<Record<Workload["method"], object>> = {
   "prompts/get": { prompts: {} },
   "completion/complete": { prompts: {}, completions: {} },
 };
-
-/** What a tool asks the host. It repeats the query, so a question that reaches the wrong call is caught. */
-export function question(params: Message["params"]): object {
-  const requestedSchema = { type: "object", properties: { sure: { type: "boolean" } } };
-  return {
-    method: "elicitation/create",
-    params: { mode: "form", message: params?.arguments?.query, requestedSchema },
-  };
-}
 
 /** An upstream's response to a request, on any transport. */
 export function answer(server: string, behaviour: Behaviour, request: Message): object {
@@ -89,7 +81,7 @@ function callTool(
   if (asks && upstream === "modern" && params?.inputResponses?.confirm?.action !== "accept") {
     return {
       resultType: "input_required",
-      inputRequests: { confirm: question(params) },
+      inputRequests: { confirm: question(params?.arguments?.query) },
       requestState: "asked",
     };
   }

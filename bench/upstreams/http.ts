@@ -1,18 +1,11 @@
-import { once } from "node:events";
 import http from "node:http";
-import type { AddressInfo } from "node:net";
+import { ACKNOWLEDGED, question } from "../../test/kit/messages.js";
+import { listenOnLoopback } from "../../test/kit/net.js";
 import { TOOLS, toolsOf, type Tool } from "../data/catalog.js";
 import { byteLength, parse, serialise, type Parts } from "../data/payload.js";
-import {
-  ACKNOWLEDGED,
-  event,
-  EVENT_STREAM,
-  LIST_CHANGED,
-  subscriptionEvent,
-  type Message,
-} from "../protocol.js";
+import { event, EVENT_STREAM, LIST_CHANGED, subscriptionEvent, type Message } from "../protocol.js";
 import type { Workload } from "../scenarios.js";
-import { answer, question } from "./answer.js";
+import { answer } from "./answer.js";
 
 /** One id for all upstreams, because through the relay a host's one session reaches all ten. */
 const SESSION_ID = "7f0c1d52-5b0e-4c7a-9a43-2f6e8b1d9c30";
@@ -53,7 +46,7 @@ export async function startHttpUpstream(name: string, workload: Workload): Promi
   function ask(response: http.ServerResponse, call: Message): void {
     const id = ++lastQuestion;
     waiting.set(id, () => response.end(event(answer(name, behaviour, call))));
-    response.writeHead(200, EVENT_STREAM).write(event({ id, ...question(call.params) }));
+    response.writeHead(200, EVENT_STREAM).write(event({ id, ...question(call.params?.arguments?.query) }));
   }
 
   function addTool(): string {
@@ -101,10 +94,9 @@ export async function startHttpUpstream(name: string, workload: Workload): Promi
   });
   // Each server sits idle while the other is measured, and should not have to reconnect afterwards.
   server.keepAliveTimeout = 0;
-  await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     name,
-    port: (server.address() as AddressInfo).port,
+    port: await listenOnLoopback(server),
     requests: (method) => counts.get(method) ?? 0,
     addTool,
     close: () => server.close().closeAllConnections(),

@@ -1,9 +1,10 @@
 // A stdio upstream: node stdio.js NAME ERA [TOOLS [RESULT_FILE]]
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
+import type { Era } from "../../test/kit/messages.js";
 import { toolsOf } from "../data/catalog.js";
 import { payloadOf, serialise } from "../data/payload.js";
-import type { Era, Message } from "../protocol.js";
+import type { Message } from "../protocol.js";
 import { answer } from "./answer.js";
 
 const [name, upstream, tools, resultFile] = process.argv.slice(2) as [string, Era, string?, string?];

@@ -8,9 +8,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { seenBy, showing } from "../credentials/support.js";
 import { runGateway, tempFolder } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
+import { freePort } from "../kit/net.js";
 import { needs } from "../kit/programs.js";
 import { connect, ERAS } from "../kit/raw-host.js";
-import { freePort } from "../kit/redis.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 

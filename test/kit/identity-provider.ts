@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import http from "node:http";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { exportJWK, generateKeyPair, SignJWT, type JWK } from "jose";
 import * as oauth from "oauth4webapi";
@@ -11,6 +10,7 @@ import Provider from "oidc-provider";
 import MemoryAdapter from "oidc-provider/lib/adapters/memory_adapter.js";
 import type { OidcConfig } from "../../src/config/identity-config.js";
 import { systemClock, type Clock } from "../../src/util/clock.js";
+import { listenOnLoopback } from "./net.js";
 
 export const TOKEN_LIFETIME_MS = 3_600_000;
 /** Confidential clients. They may redirect to any loopback URL. */
@@ -38,8 +38,7 @@ export type IdentityProvider = Awaited<ReturnType<typeof startIdentityProvider>>
 export async function startIdentityProvider(options: IdentityProviderOptions = {}) {
   const { accounts = {}, format = "jwt", scopes = ["mcp"], clock = systemClock } = options;
   const server = http.createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const issuer = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const issuer = `http://127.0.0.1:${await listenOnLoopback(server)}`;
   const requests: string[] = [];
   let keys = [await newKey()];
   let provider = build();

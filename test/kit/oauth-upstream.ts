@@ -1,9 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
-import { once } from "node:events";
 import type http from "node:http";
-import type { AddressInfo } from "node:net";
 import express, { type Request, type Response } from "express";
-import { onTestFinished } from "vitest";
+import { serveHttp } from "./net.js";
 import type { Era } from "./raw-host.js";
 import { startUpstream, type Upstream } from "./upstream.js";
 
@@ -66,10 +64,7 @@ export class AuthorizationServer {
       this.accessTokens.delete(body.token);
       response.end();
     });
-    const server = app.listen(0, "127.0.0.1");
-    onTestFinished(() => server.close().closeAllConnections());
-    await once(server, "listening");
-    this.issuer = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    this.issuer = await serveHttp(app);
     return this;
   }
 

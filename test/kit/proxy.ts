@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
-import net, { type AddressInfo, type Socket } from "node:net";
+import net, { type Socket } from "node:net";
 import { pipeline } from "node:stream";
+import { listenOnLoopback } from "./net.js";
 
 export interface ProxyOptions {
   /** `user:password`. Without them a request gets 407. */
@@ -66,9 +67,8 @@ export async function startProxy({ credentials, refuseWith, tls }: ProxyOptions 
     sockets.add(onward);
   });
 
-  await once(server.listen(0, "127.0.0.1"), "listening");
   return {
-    url: `${tls ? "https" : "http"}://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    url: `${tls ? "https" : "http"}://127.0.0.1:${await listenOnLoopback(server)}`,
     seen,
     async close() {
       for (const socket of sockets) socket.destroy();

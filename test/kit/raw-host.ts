@@ -1,10 +1,24 @@
 import http from "node:http";
 import { createParser } from "eventsource-parser";
-import { onTestFinished } from "vitest";
-import { encodeHeaderValue, nameParamOf } from "../../src/protocol/mcp-headers.js";
+import { VERSIONS, type Era } from "./messages.js";
+import { vitest } from "./runner.js";
 
-export const ERAS = ["modern", "legacy"] as const;
-export type Era = (typeof ERAS)[number];
+export { ERAS, type Era } from "./messages.js";
+
+/** The parameter that `Mcp-Name` repeats, by method. */
+const NAME_PARAMS: Record<string, string> = {
+  "tools/call": "name",
+  "prompts/get": "name",
+  "resources/read": "uri",
+  "tasks/get": "taskId",
+  "tasks/update": "taskId",
+  "tasks/cancel": "taskId",
+};
+
+function encodeHeaderValue(value: string): string {
+  const isPlain = /^[ -~]*$/.test(value) && value === value.trim() && !/^=\?base64\?.*\?=$/.test(value);
+  return isPlain ? value : `=?base64?${Buffer.from(value).toString("base64")}?=`;
+}
 
 /** A response as it arrives. */
 export interface Exchange {
@@ -58,7 +72,7 @@ export function exchange(
       response.on("error", () => {}).on("close", () => resolve(state));
     });
   });
-  onTestFinished(() => void request.destroy());
+  vitest?.onTestFinished(() => void request.destroy());
   request.end(body);
   return state;
 }
@@ -85,7 +99,7 @@ export class RawHost {
   ) {}
 
   get version(): string {
-    return this.era === "modern" ? "2026-07-28" : (this.options.version ?? "2025-11-25");
+    return this.era === "modern" ? VERSIONS.modern : (this.options.version ?? VERSIONS.legacy);
   }
 
   message(method: string, params: any = {}, id: unknown = ++this.#lastId): any {
@@ -98,9 +112,18 @@ export class RawHost {
     return { jsonrpc: "2.0", id, method, params: { ...params, _meta } };
   }
 
+  initializeMessage(protocolVersion = this.version): any {
+    const { capabilities = {} } = this.options;
+    return this.message("initialize", {
+      protocolVersion,
+      capabilities,
+      clientInfo: { name: "test", version: "1" },
+    });
+  }
+
   headers(message?: any): Record<string, string | undefined> {
     const modern = this.era === "modern" ? message : undefined;
-    const name = modern?.params?.[nameParamOf(modern.method) ?? ""];
+    const name = modern?.params?.[NAME_PARAMS[modern.method] ?? ""];
     return {
       "content-type": "application/json",
       accept: "application/json, text/event-stream",
@@ -166,9 +189,7 @@ export class RawHost {
 export async function connect(url: string, era: Era, options: HostOptions = {}): Promise<RawHost> {
   const host = new RawHost(url, era, options);
   if (era === "modern") return host;
-  const { capabilities = {} } = options;
-  const params = { protocolVersion: host.version, capabilities, clientInfo: { name: "test", version: "1" } };
-  const { headers, messages, text } = await host.start("initialize", params).ended;
+  const { headers, messages, text } = await host.post(host.initializeMessage()).ended;
   host.sessionId = headers["mcp-session-id"] as string;
   host.greeting = messages.at(-1)?.result;
   if (!host.greeting) throw new Error(`initialize gave ${text}`);

@@ -1,9 +1,8 @@
-import { spawn, type ChildProcess } from "node:child_process";
-import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import net, { type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Child } from "./child.js";
+import { freePort } from "./net.js";
 import { needs } from "./programs.js";
 
 export interface TestRedis {
@@ -32,23 +31,15 @@ export async function startRedis({ password, config }: RedisOptions = {}): Promi
   const args = Object.entries({ ...settings, ...config, requirepass: password ?? "" }).flatMap(
     ([name, value]) => [`--${name}`, ...[value].flat().map(String)],
   );
-  let server: ChildProcess | undefined;
+  let server!: Child;
 
-  function start(): Promise<void> {
-    const child = (server = spawn(program, args, { stdio: ["ignore", "pipe", "inherit"] }));
-    let output = "";
-    return new Promise((resolve, reject) => {
-      child.on("error", reject).on("close", () => reject(new Error(`redis-server ended:\n${output}`)));
-      child.stdout.on("data", (chunk: Buffer) => {
-        output += chunk.toString();
-        if (output.includes("Ready to accept connections")) resolve();
-      });
-    });
+  async function start(): Promise<void> {
+    server = new Child("redis-server", [program, ...args]);
+    await server.says("Ready to accept connections");
   }
 
   async function stop(): Promise<void> {
-    if (server?.kill("SIGKILL")) await once(server, "exit");
-    server = undefined;
+    await server.stop("SIGKILL");
   }
 
   await start();
@@ -56,19 +47,11 @@ export async function startRedis({ password, config }: RedisOptions = {}): Promi
     url: `redis://${password ? `:${encodeURIComponent(password)}@` : ""}127.0.0.1:${port}`,
     start,
     stop,
-    hang: () => void server?.kill("SIGSTOP"),
-    resume: () => void server?.kill("SIGCONT"),
+    hang: () => server.signal("SIGSTOP"),
+    resume: () => server.signal("SIGCONT"),
     async close() {
       await stop();
       rmSync(folder, { recursive: true, force: true });
     },
   };
-}
-
-export async function freePort(): Promise<number> {
-  const server = net.createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }

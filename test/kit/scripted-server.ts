@@ -1,5 +1,5 @@
 import type http from "node:http";
-import type { Era } from "./raw-host.js";
+import type { Era } from "./messages.js";
 
 const SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId";
 const LOG_LEVEL = "io.modelcontextprotocol/logLevel";
@@ -25,7 +25,6 @@ export class Client {
 /** One request, as its handler sees it. */
 export class Context {
   cancelled = false;
-  readonly message: any;
 
   constructor(
     readonly server: ScriptedServer,
@@ -35,9 +34,8 @@ export class Context {
     readonly write: Write,
     readonly headers: http.IncomingHttpHeaders = {},
     readonly response?: http.ServerResponse,
-  ) {
-    this.message = JSON.parse(raw);
-  }
+    readonly message: any = JSON.parse(raw),
+  ) {}
 
   get params(): any {
     return this.message.params ?? {};
@@ -107,7 +105,11 @@ export class ScriptedServer {
   readonly received: Context[] = [];
   readonly clients: Client[] = [];
 
-  constructor(public era: Era) {}
+  /** One that is under load keeps no record of messages or clients. */
+  constructor(
+    public era: Era,
+    readonly isUnderLoad = false,
+  ) {}
 
   requests(method: string): Context[] {
     return this.received.filter(({ message }) => message.method === method);
@@ -119,8 +121,9 @@ export class ScriptedServer {
   }
 
   addClient(): Client {
-    this.clients.push(new Client());
-    return this.clients.at(-1)!;
+    const client = new Client();
+    if (!this.isUnderLoad) this.clients.push(client);
+    return client;
   }
 
   /** The modern listen requests that are open. */
@@ -160,7 +163,7 @@ export class ScriptedServer {
       client.questions.get(message.id)?.(message);
       return undefined;
     }
-    this.received.push(context);
+    if (!this.isUnderLoad) this.received.push(context);
     if (message.method === "notifications/cancelled") {
       const target = this.received.find(
         (each) => each.client === client && each.message.id === params.requestId,

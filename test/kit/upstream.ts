@@ -5,8 +5,9 @@ import net from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text as readText } from "node:stream/consumers";
-import { onTestFinished } from "vitest";
-import type { Era } from "./raw-host.js";
+import type { Era } from "./messages.js";
+import { ROOT } from "./paths.js";
+import { vitest } from "./runner.js";
 import { Client, Context, ScriptedServer, type Write } from "./scripted-server.js";
 
 export type Transport = "http" | "sse" | "stdio";
@@ -20,7 +21,10 @@ export const UPSTREAMS: { era: Era; transport: Transport }[] = [
   { era: "legacy", transport: "stdio" },
 ];
 
-const serialise = (message: object | string) =>
+const UNDER_LOAD = { keepAliveTimeout: 0, requestTimeout: 0 };
+const BACKLOG = 4096;
+
+export const serialise = (message: object | string) =>
   typeof message === "string" ? message : JSON.stringify(message);
 
 function eventWriter(response: http.ServerResponse): Write {
@@ -45,12 +49,15 @@ export class Upstream extends ScriptedServer {
   constructor(
     era: Era,
     readonly transport: Transport,
+    /** Under load it also offers no GET stream, never closes an idle connection, and sends JSON in one piece. */
+    { isUnderLoad = false } = {},
   ) {
-    super(era);
+    super(era, isUnderLoad);
     this.listener =
       transport === "stdio"
         ? net.createServer({ noDelay: true }, (socket) => this.#serveProcess(socket))
         : http.createServer(
+            isUnderLoad ? UNDER_LOAD : {},
             (request, response) => void this.#serveHttp(request, response).catch(() => response.destroy()),
           );
     this.listener.on("connection", (socket) =>
@@ -65,12 +72,12 @@ export class Upstream extends ScriptedServer {
   /** Its entry in `mcpServers`. */
   get config(): any {
     if (this.transport !== "stdio") return { url: this.url };
-    return { command: process.execPath, args: [join(import.meta.dirname, "stdio-bridge.mjs"), this.port] };
+    return { command: process.execPath, args: [join(ROOT, "test/kit/stdio-bridge.mjs"), this.port] };
   }
 
   /** After `stop`, it comes back on the same port, knowing no session. */
   async start(): Promise<this> {
-    await once(this.listener.listen(this.port, "127.0.0.1"), "listening");
+    await once(this.listener.listen(this.port, "127.0.0.1", BACKLOG), "listening");
     this.port = (this.listener.address() as net.AddressInfo).port;
     return this;
   }
@@ -101,16 +108,28 @@ export class Upstream extends ScriptedServer {
     const message = body ? JSON.parse(body) : undefined;
     if ((await this.intercept?.(request, response, message)) === true) return;
     if (this.transport === "sse") return this.#serveSse(request, response, body);
+    if (this.isUnderLoad && request.method === "GET") return void response.writeHead(405).end();
     const client = this.era === "modern" ? this.#everyone : this.#sessionOf(request, response, message);
     if (!client) return;
     if (request.method === "GET" && this.era === "legacy") return this.#openStream(client, response);
     if (request.method === "DELETE") client.closed = true;
+    if (client.closed && this.isUnderLoad) this.sessions.delete(request.headers["mcp-session-id"] as string);
     if (request.method !== "POST") return void response.writeHead(this.era === "legacy" ? 200 : 405).end();
 
     const write = eventWriter(response);
-    const context = new Context(this, client, body, write, request.headers, response);
+    const context = new Context(
+      this,
+      client,
+      this.isUnderLoad ? "" : body,
+      write,
+      request.headers,
+      response,
+      message,
+    );
     response.on("close", () => (context.cancelled ||= this.era === "modern" && !response.writableEnded));
     const answer = await this.receive(context);
+    if (this.isUnderLoad && answer && !response.headersSent)
+      return void response.setHeader("content-type", "application/json").end(answer);
     if (response.headersSent) write(answer!);
     else response.writeHead(answer ? 200 : 202, { "content-type": "application/json" }).write(answer ?? "");
     response.end();
@@ -157,6 +176,6 @@ export class Upstream extends ScriptedServer {
 /** It stops when the test ends. */
 export async function startUpstream(era: Era, transport: Transport = "http"): Promise<Upstream> {
   const upstream = await new Upstream(era, transport).start();
-  onTestFinished(() => upstream.stop());
+  vitest?.onTestFinished(() => upstream.stop());
   return upstream;
 }

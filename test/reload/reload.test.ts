@@ -16,14 +16,15 @@ import {
   retryOf,
   valueIn,
 } from "../eras/support.js";
-import { at, runCli } from "../replicas/support.js";
 import { createCertificates } from "../kit/certificates.js";
 import { FakeClock } from "../kit/fake-clock.js";
+import { GatewayProcess } from "../kit/gateway-process.js";
 import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
 import { connect, ERAS, exchange, heard } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
+import { at } from "../replicas/support.js";
 import { arrival, callsTo, failureOf, gate, isRunning, textOf } from "../upstream/support.js";
 
 const URI = "file:///a";
@@ -84,18 +85,18 @@ test("a secret's file is waited for, and followed through a symlink swap", async
 test("the command reloads on SIGHUP, and drains on SIGTERM", async () => {
   const [up, held] = [await startUpstream("modern"), gate()];
   up.addTool("slow", () => held.opened.then(() => text("done")));
-  const cli = await runCli({ mcpServers: { up: up.config } });
-  cli.child.kill("SIGHUP");
-  await until(() => expect(cli.output()).toContain("config reloaded"));
+  const cli = await new GatewayProcess({ mcpServers: { up: up.config } }, { folder: tempFolder() }).start();
+  cli.child.signal("SIGHUP");
+  await until(() => expect(cli.child.output).toContain("config reloaded"));
   const host = await connect(cli.url, "modern");
   const [stream, slow] = [await host.listen(), host.call("up__slow")];
   await arrival(up, 1);
-  cli.child.kill("SIGTERM");
+  cli.child.signal("SIGTERM");
   expect(await lastOf(stream)).toHaveProperty("result");
   expect((await exchange(new URL("/readyz", cli.url).href, { method: "GET" }).ended).status).toBe(503);
   held.open();
   expect(textOf(await slow)).toBe("done");
-  expect(await cli.exited).toEqual([0, null]);
+  expect(await cli.child.exited).toBe(0);
 });
 
 test("untouched servers keep their processes, caches and open breakers", async () => {

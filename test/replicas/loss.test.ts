@@ -2,13 +2,14 @@ import { createClient } from "redis";
 import { expect, test } from "vitest";
 import { answerTo, ASK, asking, CAPABLE, form, retryOf, valueIn } from "../eras/support.js";
 import { FakeClock } from "../kit/fake-clock.js";
-import { runGateway } from "../kit/gateway.js";
+import { GatewayProcess } from "../kit/gateway-process.js";
+import { runGateway, tempFolder } from "../kit/gateway.js";
 import { connect, heard } from "../kit/raw-host.js";
 import { NEVER, text, tool } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 import { advanceUntil, arrival, callsTo, failureOf, gate, textOf } from "../upstream/support.js";
-import { at, called, logged, runCli, startReplicas, startWire } from "./support.js";
+import { at, called, logged, startReplicas, startWire } from "./support.js";
 
 const URI = "file:///a";
 const ALICE = { key: "alice-key" };
@@ -62,7 +63,7 @@ test.each(["SIGKILL", "SIGSTOP"] as const)(
     const { host, settings, redis, urls } = await startReplicas({ mcpServers: { up: up.config } }, 2, {
       clock,
     });
-    const owner = await runCli(settings);
+    const owner = await new GatewayProcess(settings, { folder: tempFolder() }).start();
     const [alice, bob] = [await host("legacy"), await host("legacy", "bob")];
     await at(owner.url, alice).call("up__echo");
     await bob.call("up__echo");
@@ -75,7 +76,7 @@ test.each(["SIGKILL", "SIGSTOP"] as const)(
       .then((given) => (result = given));
     await arrival(up, 3);
 
-    owner.child.kill(signal);
+    owner.child.signal(signal);
     await advanceUntil(clock, 1000, () => expect(result).toBeDefined());
     expect(textOf(result)).toMatch(/may have run/);
     if (signal === "SIGSTOP") await expireLeases(redis.url, "key:alice");

@@ -1,16 +1,11 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import net, { type AddressInfo } from "node:net";
-import { join } from "node:path";
+import net from "node:net";
 import { onTestFinished } from "vitest";
-import { AUTH, runGateway, writeConfig, type GatewayOptions } from "../kit/gateway.js";
+import { AUTH, runGateway, type GatewayOptions } from "../kit/gateway.js";
+import { listenOnLoopback } from "../kit/net.js";
 import { connect, RawHost, type Era } from "../kit/raw-host.js";
 import { startRedis } from "../kit/redis.js";
 import type { Client } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
 import type { Upstream } from "../kit/upstream.js";
-
-const MAIN = join(import.meta.dirname, "../../dist/cli/main.js");
 
 /** Replicas in this process, on a Redis of their own. */
 export async function startReplicas(config: object, count = 3, options: GatewayOptions = {}) {
@@ -41,23 +36,6 @@ export function called(upstream: Upstream): Client[] {
   return [...new Set(upstream.requests("tools/call").map(({ client }) => client))];
 }
 
-/** The real command, as a child process. */
-export async function runCli(settings: object) {
-  const file = writeConfig(settings);
-  const child = spawn(process.execPath, [MAIN, "serve", "--config", file, "--port", "0"], {
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  const exited = once(child, "exit");
-  let output = "";
-  child.stdout.setEncoding("utf8").on("data", (data) => (output += data));
-  onTestFinished(async () => {
-    child.kill("SIGKILL");
-    await exited;
-  });
-  const url = await until(() => /listening on ([^"]+)/.exec(output)![1]!);
-  return { child, url, file, exited, output: () => output };
-}
-
 /** A way to Redis that shows what is sent, and can be cut. */
 export async function startWire(redisUrl: string) {
   const sockets = new Set<net.Socket>();
@@ -75,9 +53,8 @@ export async function startWire(redisUrl: string) {
       .pipe(near);
     for (const socket of [near, far]) sockets.add(socket.on("error", () => {}));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void (cut(), server.close()));
-  wire.url = `redis://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  wire.url = `redis://127.0.0.1:${await listenOnLoopback(server)}`;
   return wire;
 }
 

@@ -4,9 +4,9 @@ import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { writeConfig } from "../kit/gateway.js";
+import { freePort } from "../kit/net.js";
 import { needs } from "../kit/programs.js";
 import { connect, exchange, heard } from "../kit/raw-host.js";
-import { freePort } from "../kit/redis.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 

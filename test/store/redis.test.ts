@@ -4,13 +4,14 @@ import net, { type AddressInfo } from "node:net";
 import tls from "node:tls";
 import { createClient } from "redis";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
+import format1 from "./format-1.json" with { type: "json" };
 import { openStore } from "../../src/store/open.js";
 import { StoreUnavailable } from "../../src/store/store.js";
 import { FakeClock } from "../kit/fake-clock.js";
+import { freePort } from "../kit/net.js";
 import { recordingLog } from "../kit/recording-log.js";
-import { freePort, startRedis, type TestRedis } from "../kit/redis.js";
+import { startRedis, type TestRedis } from "../kit/redis.js";
 import { until } from "../kit/until.js";
-import format1 from "./format-1.json" with { type: "json" };
 
 const PASSWORD = "hunter2/@";
 let redis: TestRedis;

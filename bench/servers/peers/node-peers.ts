@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { ROOT } from "../../../test/kit/paths.js";
 import { exposedName } from "../../data/catalog.js";
 import { stdioCommand } from "../../upstreams/stdio-command.js";
 import type { Launch } from "../subject.js";
@@ -21,7 +22,7 @@ export function mcpProxy(): Peer {
 export function supergateway(): Peer {
   // Without --stateful it starts a process for each request.
   const settings = ["--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none"];
-  const preload = new URL("loopback-only.js", import.meta.url).href;
+  const preload = join(ROOT, "test/kit/loopback-only.mjs");
   return bridge("supergateway", settings, (program, launch) => {
     const forShell = stdioCommand(launch).map((word) => `'${word.replaceAll("'", "'\\''")}'`);
     return [
@@ -38,7 +39,7 @@ export function supergateway(): Peer {
 }
 
 export function sdkAggregator(): Peer {
-  const { version } = manifest(join(PEERS_FOLDER, "../../node_modules/@modelcontextprotocol/server"));
+  const { version } = manifest(join(ROOT, "node_modules/@modelcontextprotocol/server"));
   return {
     note: `on the official TypeScript SDK ${version}: one lasting client for each upstream, lists read once, routes by table, JSON replies.`,
     subject: {

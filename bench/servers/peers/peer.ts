@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import { ROOT } from "../../../test/kit/paths.js";
 import type { Subject } from "../subject.js";
 
-export const PEERS_FOLDER = join(import.meta.dirname, "../../../peers");
+export const PEERS_FOLDER = join(ROOT, "bench/peers");
 
 export interface Peer {
   /** Its version and settings, or why it has no subject. */

@@ -1,8 +1,8 @@
 // Starts what a run needs, and runs the suite against it.
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { startScript } from "./child.mjs";
-import { startGateway } from "./gateway.mjs";
+import { Child } from "../../kit/child.js";
+import { appendTo, startGateway } from "./gateway.mjs";
 import { inspect } from "./inspector.mjs";
 import { readResult } from "./results.mjs";
 import { SUITE_COMMAND } from "./tools.mjs";
@@ -14,7 +14,9 @@ const FIXTURES = { modern: startModernFixture, legacy: startLegacyFixture, both:
 const HOST = join(import.meta.dirname, "../host/main.mjs");
 
 const runSuite = (args, output) =>
-  startScript([SUITE_COMMAND, ...args, "--output-dir", output], join(output, "suite.log")).exited;
+  new Child("suite", [process.execPath, SUITE_COMMAND, ...args, "--output-dir", output], {
+    onLine: appendTo(join(output, "suite.log")),
+  }).exited;
 
 // Without --force, the suite skips an extension's scenario when it is given a revision.
 const only = (scenario, run) => ["--scenario", scenario.name, "--spec-version", run.revision, "--force"];
@@ -28,7 +30,8 @@ async function withFixture(run, output, use) {
     if (!run.direct) gateway = await startGateway({ url: fixture.url, era }, output);
     return await use((gateway ?? fixture).url);
   } finally {
-    await gateway?.stop();
+    // A graceful stop would wait for the calls that scenarios abandon.
+    await gateway?.child.stop("SIGKILL");
     await fixture.stop();
   }
 }

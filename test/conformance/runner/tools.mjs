@@ -4,8 +4,9 @@ import { execSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { ROOT } from "../../kit/paths.js";
 
-const TOOLS = join(import.meta.dirname, "../tools");
+const TOOLS = join(ROOT, "test/conformance/tools");
 const SUITE = join(TOOLS, "node_modules/@modelcontextprotocol/conformance");
 
 export const SUITE_COMMAND = join(SUITE, "dist/index.js");
