@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import http from "node:http";
-import { startGateway, type GatewayProcess } from "../kit/gateway-process.js";
+import type { GatewayProcess } from "../kit/gateway-process.js";
 import { CALLERS, keyOf, KEYS } from "../kit/keep-alive-host.js";
 import type { Era } from "../kit/messages.js";
 import type { Stage } from "../kit/stage.js";
