@@ -1,20 +1,16 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { isDeepStrictEqual } from "node:util";
 import type { AuthConfig } from "../config/config.js";
-import type { OidcConfig } from "../config/identity-config.js";
-import { hashKey } from "../config/key-hash.js";
 import type { Caller } from "../protocol/caller.js";
-import type { Clock } from "../util/clock.js";
 import { throttled } from "../telemetry/throttle.js";
-import { KeyRing } from "./keys.js";
-import { AccessTokens, type Resources } from "./oidc/access-tokens.js";
-import { proofOf } from "./oidc/claims.js";
-import { digestOf, type Proven } from "./oidc/proof.js";
+import type { AuthMethod, Resources } from "./auth-method.js";
+import { ConfigKeys } from "./config-keys.js";
+import { AccessTokens } from "./oidc/access-tokens.js";
 import { Provider, type ProviderOptions } from "./oidc/provider.js";
-import { invalidToken, UNKNOWN_CREDENTIAL, type Rejection } from "./oidc/rejection.js";
 import { BrowserSignIn } from "./oidc/sign-in.js";
+import { invalidToken, UNKNOWN_CREDENTIAL, type Rejection } from "./rejection.js";
 
-export { challenge, METADATA_PATH, resourceMetadata } from "./oidc/challenge.js";
+export { challenge, METADATA_PATH, resourceMetadata } from "./challenge.js";
 export type { BrowserSignIn, PendingSignIn } from "./oidc/sign-in.js";
 export type { Rejection };
 
@@ -25,36 +21,27 @@ const INVALID_KEY = invalidToken("The API key is not valid");
 const NO_KEY: Rejection = { status: 401, message: "Send an API key as a bearer token or in X-API-Key" };
 const NO_TOKEN: Rejection = { status: 401, message: "Sign in, and send the access token as a bearer token" };
 
-interface Issuer {
-  readonly oidc: OidcConfig;
-  readonly proof: string;
-  readonly tokens: AccessTokens;
-  readonly browserSignIn: BrowserSignIn | undefined;
-}
-
 /** Says who a request is from, under one config. */
 export class Authenticator {
-  readonly #clock: Clock;
-  readonly #keyRing: KeyRing;
-  readonly #keyCallers = new Map<string, Proven>();
-  readonly #issuer: Issuer | undefined;
+  /** Present when `oidc.clientId` is set. */
+  readonly browserSignIn: BrowserSignIn | undefined;
+  readonly #providerTokens: AccessTokens | undefined;
+  readonly #methods: readonly AuthMethod[];
+  readonly #takesTokens: boolean;
 
   /** If `previous` has the same `oidc`, its signing keys carry over, so a reload in an outage locks out no one. */
-  constructor({ keys, oidc }: AuthConfig, options: ProviderOptions, previous?: Authenticator) {
-    this.#clock = options.clock;
-    this.#keyRing = new KeyRing(keys);
-    for (const { name, key, hash, groups } of keys) {
-      const id = `key:${name}`;
-      const proof = digestOf([id, key === undefined ? hash : hashKey(key)]);
-      this.#keyCallers.set(id, { id, groups, authenticated: true, proof });
+  constructor({ keys, oidc }: AuthConfig, { fetch, clock, log }: ProviderOptions, previous?: Authenticator) {
+    if (previous && isDeepStrictEqual(previous.#providerTokens?.provider.oidc, oidc)) {
+      this.#providerTokens = previous.#providerTokens;
+      this.browserSignIn = previous.browserSignIn;
+    } else if (oidc) {
+      const provider = new Provider(oidc, { fetch, clock, log: throttled(log, clock) });
+      this.#providerTokens = new AccessTokens(provider);
+      if (oidc.clientId !== undefined) this.browserSignIn = new BrowserSignIn(provider, oidc.clientId);
     }
-    const earlier = previous && previous.#issuer;
-    this.#issuer = oidc && (isDeepStrictEqual(earlier?.oidc, oidc) ? earlier : trust(oidc, options));
-  }
-
-  /** Present when `oidc.clientId` is set. */
-  get browserSignIn(): BrowserSignIn | undefined {
-    return this.#issuer?.browserSignIn;
+    // Tokens come first, since looking for a key hashes the secret, and a token can be long.
+    this.#methods = [this.#providerTokens, new ConfigKeys(keys)].filter((method) => method !== undefined);
+    this.#takesTokens = this.#methods.some(({ kind }) => kind === "token");
   }
 
   /** Keys and repeated tokens are answered at once. The promise never rejects. */
@@ -63,47 +50,40 @@ export class Authenticator {
     resources: Resources,
   ): Caller | Rejection | Promise<Caller | Rejection> {
     const key = headers["x-api-key"] as string | undefined;
-    const keyHolder = key && this.#holderOf(key);
+    const keyHolder = key && this.#find(key, resources, "key");
     if (keyHolder) return keyHolder;
 
     const { authorization = "" } = headers;
     const scheme = BEARER.exec(authorization)?.[0];
     const bearer = scheme && authorization.slice(scheme.length);
-    const tokens = this.#issuer?.tokens;
-    if (!bearer) return key ? INVALID_KEY : tokens ? NO_TOKEN : NO_KEY;
-    if (!tokens) return this.#holderOf(bearer) ?? INVALID_KEY;
-    return (
-      tokens.recall(bearer, resources) ??
-      this.#holderOf(bearer) ??
-      // What is known to be a key, even a wrong one, is not shown to the provider.
-      (bearer === key || bearer.startsWith(KEY_PREFIX) ? UNKNOWN_CREDENTIAL : tokens.check(bearer, resources))
-    );
-  }
-
-  /** Who a caller that was identified earlier is now, or undefined if it would have to show itself again. */
-  current(caller: Caller): Caller | undefined {
-    const { id, user, proof } = caller as Partial<Proven> & Caller;
-    if (user) {
-      return this.#issuer && this.#issuer.proof === proof && this.#clock.now() < user.expiresAt
-        ? caller
-        : undefined;
+    if (!bearer) return key ? INVALID_KEY : this.#takesTokens ? NO_TOKEN : NO_KEY;
+    const found = this.#find(bearer, resources);
+    if (found) return found;
+    if (!this.#takesTokens) return INVALID_KEY;
+    // What is known to be a key, even a wrong one, is not shown to the provider.
+    if (bearer === key || bearer.startsWith(KEY_PREFIX)) return UNKNOWN_CREDENTIAL;
+    for (const method of this.#methods) {
+      const verified = method.verify?.(bearer, resources);
+      if (verified) return verified;
     }
-    const keyHolder = this.#keyCallers.get(id);
-    return keyHolder?.proof === proof ? keyHolder : undefined;
+    return UNKNOWN_CREDENTIAL;
   }
 
-  #holderOf(key: string): Caller | undefined {
-    const found = this.#keyRing.find(key);
-    return found && this.#keyCallers.get(found.id);
+  /** Who a caller that was identified earlier is now, or undefined if it would have to authenticate again. */
+  current(caller: Caller): Caller | undefined {
+    for (const method of this.#methods) {
+      const current = method.current(caller);
+      if (current) return current;
+    }
+    return undefined;
   }
-}
 
-function trust(oidc: OidcConfig, { fetch, clock, log }: ProviderOptions): Issuer {
-  const provider = new Provider(oidc, { fetch, clock, log: throttled(log, clock) });
-  return {
-    oidc,
-    proof: proofOf(oidc),
-    tokens: new AccessTokens(provider),
-    browserSignIn: oidc.clientId === undefined ? undefined : new BrowserSignIn(provider, oidc.clientId),
-  };
+  #find(secret: string, resources: Resources, onlyKind?: AuthMethod["kind"]): Caller | Rejection | undefined {
+    for (const method of this.#methods) {
+      if (onlyKind && method.kind !== onlyKind) continue;
+      const found = method.find(secret, resources);
+      if (found) return found;
+    }
+    return undefined;
+  }
 }

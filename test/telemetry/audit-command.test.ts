@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { KeyRing } from "../../src/auth/keys.js";
+import { KeyRing } from "../../src/auth/config-keys.js";
 import type { AuthConfig } from "../../src/config/config.js";
 import { type AuditFilter, readAudit } from "../../src/telemetry/audit-reader.js";
 import { parsePeriod } from "../../src/telemetry/audit-time.js";

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import type { Caller } from "../../protocol/caller.js";
-import { audiencesOf, callerOf, mismatch, type Claims, type UserCaller } from "./claims.js";
+import type { AdmittedCaller, AuthMethod, Resources } from "../auth-method.js";
+import { audiencesOf, callerOf, mismatch, proofOf, type Claims, type UserCaller } from "./claims.js";
 import { Introspection } from "./introspection.js";
 import { readJwt, requirePlainJws, type Jwt } from "./jwt.js";
 import type { Provider } from "./provider.js";
@@ -12,7 +13,7 @@ import {
   TokenFault,
   UNKNOWN_CREDENTIAL,
   type Rejection,
-} from "./rejection.js";
+} from "../rejection.js";
 import { SigningKeys, type KeySet } from "./signing-keys.js";
 import { requireAccessAnswer, requireAccessJwt, requireBearer } from "./token-kind.js";
 
@@ -24,9 +25,6 @@ const TAIL_LENGTH = 32;
 const MAX_LOGGED_LENGTH = 300;
 const NO_AUDIENCE_HINT =
   'it names none: if another claim does, as client_id does at Cognito, set "audienceClaim"';
-
-/** The URLs that an endpoint is known by. */
-export type Resources = () => readonly string[];
 
 /** A genuine token. Its audience is judged at each use, since that depends on the endpoint. */
 interface AcceptedToken {
@@ -40,9 +38,11 @@ interface AcceptedToken {
   readonly keys: KeySet | undefined;
 }
 
-/** Says whose an access token is, and remembers it. */
-export class AccessTokens {
-  readonly #provider: Provider;
+/** Identifies callers by the identity provider's access tokens, and remembers them. */
+export class AccessTokens implements AuthMethod {
+  readonly kind = "token";
+  readonly provider: Provider;
+  readonly #proof: string;
   readonly #keys: SigningKeys;
   readonly #introspection: Introspection;
   /** By the token's tail, since hashing all of it would be most of the cost of a lookup. */
@@ -58,16 +58,17 @@ export class AccessTokens {
   readonly #checking = new Map<string, Promise<AcceptedToken | Rejection>>();
 
   constructor(provider: Provider) {
-    this.#provider = provider;
+    this.provider = provider;
+    this.#proof = proofOf(provider.oidc);
     this.#keys = new SigningKeys(provider);
     this.#introspection = new Introspection(provider);
   }
 
-  /** Undefined if the token must be checked. */
-  recall(token: string, resources: Resources): Caller | Rejection | undefined {
-    const accepted = this.#find(token);
+  /** Undefined if the token must be verified. */
+  find(token: string, resources: Resources): Caller | Rejection | undefined {
+    const accepted = this.#remembered(token);
     if (!accepted) return undefined;
-    const { clock } = this.#provider;
+    const { clock } = this.provider;
     if (clock.now() >= accepted.caller.user.expiresAt) return undefined;
     const isCurrent = accepted.keys
       ? this.#keys.isCurrent(accepted.keys)
@@ -75,25 +76,30 @@ export class AccessTokens {
     return isCurrent ? this.#admit(accepted, resources) : undefined;
   }
 
-  async check(token: string, resources: Resources): Promise<Caller | Rejection> {
+  async verify(token: string, resources: Resources): Promise<Caller | Rejection> {
     const refused = this.#refused.get(token);
-    if (refused && this.#provider.clock.monotonic() < refused.until) return refused.rejection;
+    if (refused && this.provider.clock.monotonic() < refused.until) return refused.rejection;
     let checking = this.#checking.get(token);
     if (!checking) {
-      checking = this.#examine(token).finally(() => this.#checking.delete(token));
+      checking = this.#check(token).finally(() => this.#checking.delete(token));
       this.#checking.set(token, checking);
     }
     const verdict = await checking;
     return "caller" in verdict ? this.#admit(verdict, resources) : verdict;
   }
 
-  #find(token: string): AcceptedToken | undefined {
+  current(caller: Caller & Partial<AdmittedCaller>): Caller | undefined {
+    const { user, proof } = caller;
+    return user && proof === this.#proof && this.provider.clock.now() < user.expiresAt ? caller : undefined;
+  }
+
+  #remembered(token: string): AcceptedToken | undefined {
     const accepted = this.#accepted.get(token.slice(-TAIL_LENGTH));
     return accepted?.token === token ? accepted : undefined;
   }
 
   #admit({ caller, audiences, hasRequiredScopes }: AcceptedToken, resources: Resources): Caller | Rejection {
-    const { audience, requiredScopes } = this.#provider.oidc;
+    const { audience, requiredScopes } = this.provider.oidc;
     const expected = audience.length > 0 ? audience : resources();
     if (!audiences.some((one) => expected.includes(one))) {
       const hint = audiences.length === 0 ? NO_AUDIENCE_HINT : undefined;
@@ -104,13 +110,13 @@ export class AccessTokens {
     return { ...this.#refuse(fault), status: 403, error: "insufficient_scope" };
   }
 
-  async #examine(token: string): Promise<AcceptedToken | Rejection> {
+  async #check(token: string): Promise<AcceptedToken | Rejection> {
     const jwt = await readJwt(token);
-    const verdict = await (jwt ? this.#verify(token, jwt) : this.#introspect(token)).catch(
+    const verdict = await (jwt ? this.#verifyJwt(token, jwt) : this.#introspect(token)).catch(
       (error: unknown) => {
         if (error instanceof TokenFault) return this.#refuse(error);
         if (!(error instanceof ProviderUnavailable))
-          this.#provider.log.error("Could not check a token", { error });
+          this.provider.log.error("Could not check a token", { error });
         return CANNOT_CHECK;
       },
     );
@@ -118,26 +124,26 @@ export class AccessTokens {
       this.#accepted.set(token.slice(-TAIL_LENGTH), verdict);
       return verdict;
     }
-    if (verdict !== CANNOT_CHECK && this.#find(token)) this.#accepted.delete(token.slice(-TAIL_LENGTH));
+    if (verdict !== CANNOT_CHECK && this.#remembered(token)) this.#accepted.delete(token.slice(-TAIL_LENGTH));
     if (!jwt)
       this.#refused.set(token, {
         rejection: verdict,
-        until: this.#provider.clock.monotonic() + REFUSED_FOR_MS,
+        until: this.provider.clock.monotonic() + REFUSED_FOR_MS,
       });
     return verdict;
   }
 
   /** Claims come first, so that a foreign or expired token costs the provider nothing. */
-  async #verify(token: string, jwt: Jwt): Promise<AcceptedToken> {
+  async #verifyJwt(token: string, jwt: Jwt): Promise<AcceptedToken> {
     requirePlainJws(token, jwt.header);
     const accepted = this.#read(token, jwt.claims);
-    requireAccessJwt(jwt, this.#provider.oidc);
+    requireAccessJwt(jwt, this.provider.oidc);
     return { ...accepted, keys: await this.#keys.verify(token, jwt.header.alg) };
   }
 
   async #introspect(token: string): Promise<AcceptedToken | Rejection> {
-    const { clock, log } = this.#provider;
-    const claims = await this.#introspection.claimsOf(token, this.#find(token) !== undefined);
+    const { clock, log } = this.provider;
+    const claims = await this.#introspection.claimsOf(token, this.#remembered(token) !== undefined);
     if (!claims) {
       log.info("Refused a credential that is not an API key, a JWT or an active opaque token");
       return UNKNOWN_CREDENTIAL;
@@ -149,10 +155,10 @@ export class AccessTokens {
   }
 
   #read(token: string, claims: Claims, graceMs?: number): AcceptedToken {
-    const { oidc, clock } = this.#provider;
+    const { oidc, clock } = this.provider;
     requireBearer(claims);
     const caller = callerOf(claims, token, oidc, clock.now(), graceMs);
-    const earlier = this.#find(token)?.caller;
+    const earlier = this.#remembered(token)?.caller;
     return {
       token,
       // Others remember what they decided by the caller's identity as an object.
@@ -167,7 +173,7 @@ export class AccessTokens {
   #refuse({ claim, message, details }: TokenFault): Rejection {
     const found = details.found === undefined ? undefined : JSON.stringify(details.found);
     const fields = { claim, problem: message, ...details, found: found?.slice(0, MAX_LOGGED_LENGTH) };
-    this.#provider.log.info("Refused a token", fields);
+    this.provider.log.info("Refused a token", fields);
     return invalidToken(message);
   }
 }

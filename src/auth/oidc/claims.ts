@@ -1,12 +1,12 @@
 import type { OidcConfig } from "../../config/identity-config.js";
-import type { Caller, User } from "../../protocol/caller.js";
+import type { User } from "../../protocol/caller.js";
 import { tenantTemplateOf } from "../tenants.js";
-import { digestOf, type Proven } from "./proof.js";
-import { TokenFault } from "./rejection.js";
+import { settingsDigest, type AdmittedCaller } from "../auth-method.js";
+import { TokenFault } from "../rejection.js";
 import { withImpliedScopes } from "./scope-hierarchy.js";
 
 export type Claims = Readonly<Record<string, unknown>>;
-export type UserCaller = Proven<Caller & { readonly user: User }>;
+export type UserCaller = AdmittedCaller & { readonly user: User };
 
 export const CLOCK_TOLERANCE_MS = 30_000;
 
@@ -16,7 +16,7 @@ export function proofOf(oidc: OidcConfig): string {
   const trusted = [issuer, audience, requiredScopes, jwksUrl, oidc.requireAtJwt, oidc.accessTokenClaim];
   const read = [subjectClaim, groupsClaim, userClaim, oidc.scopeHierarchies];
   // Only where it is set, since sealed sessions hold digests that were made without it.
-  return digestOf([...trusted, ...read, ...textsOf(oidc.audienceClaim)]);
+  return settingsDigest([...trusted, ...read, ...textsOf(oidc.audienceClaim)]);
 }
 
 /** Checks the issuer, times and subject. Whether the claims are genuine is for others to say. */

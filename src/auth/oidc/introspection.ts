@@ -1,7 +1,7 @@
 import type * as oauth from "oauth4webapi";
 import type { Claims } from "./claims.js";
 import type { Provider } from "./provider.js";
-import { ProviderUnavailable } from "./rejection.js";
+import { ProviderUnavailable } from "../rejection.js";
 
 /** The allowance for tokens that have never been found active. One that turns out active costs nothing. */
 const BURST = 100;

@@ -1,5 +1,5 @@
 import type { Claims } from "./claims.js";
-import { TokenFault } from "./rejection.js";
+import { TokenFault } from "../rejection.js";
 
 const COMPACT = /^[\w-]+\.[\w-]+\.[\w-]*$/;
 

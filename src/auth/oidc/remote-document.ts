@@ -1,6 +1,6 @@
 import { within, type Clock } from "../../util/clock.js";
 import type { Log } from "../../telemetry/log.js";
-import { ProviderUnavailable } from "./rejection.js";
+import { ProviderUnavailable } from "../rejection.js";
 
 const REFRESH_AFTER_MS = 5 * 60_000;
 const STALE_AFTER_MS = 10 * 60_000;

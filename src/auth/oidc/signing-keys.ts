@@ -1,6 +1,6 @@
 import type { createLocalJWKSet, CryptoKey, JSONWebKeySet } from "jose";
 import type { Provider } from "./provider.js";
-import { TokenFault } from "./rejection.js";
+import { TokenFault } from "../rejection.js";
 import { RemoteDocument } from "./remote-document.js";
 
 const ASYMMETRIC = /^(?:[RPE]S(?:256|384|512)|EdDSA|Ed25519)$/;

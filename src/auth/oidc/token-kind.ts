@@ -1,7 +1,7 @@
 import type { OidcConfig } from "../../config/identity-config.js";
 import { claimAt, scopesOf, type Claims } from "./claims.js";
 import { mediaTypeOf, type Jwt } from "./jwt.js";
-import { TokenFault } from "./rejection.js";
+import { TokenFault } from "../rejection.js";
 
 const NOT_FOR_ACCESS = "The token is not an access token";
 const ACCESS_LABEL = /^(?:bearer|access|access_token)$/i;
