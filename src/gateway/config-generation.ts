@@ -7,6 +7,7 @@ import type { Config, ServerConfig } from "../config/config.js";
 import { RequestGuard } from "../downstream/http/request-guard.js";
 import { createFetch } from "../net/fetch.js";
 import type { Accounts } from "../pipeline/layers/accounts.js";
+import type { Elicitor } from "../pipeline/elicitor.js";
 import { auditCalls } from "../pipeline/layers/audit-calls.js";
 import { logCalls, type Observer } from "../pipeline/layers/observe.js";
 import { createPipeline, type Pipeline, type PipelineOptions } from "../pipeline/pipeline.js";
@@ -21,6 +22,7 @@ import { ConfiguredServer, type ServerServices } from "./configured-server.js";
 
 export interface GenerationServices extends ServerServices {
   readonly accounts: Accounts;
+  readonly elicitor: Elicitor;
   readonly toolIndex: ToolIndex;
   readonly baseUrl: () => string;
   readonly inForce: () => ConfigGeneration;

@@ -19,7 +19,7 @@ interface DrainingServer {
 
 /** Servers that a reload has taken away, kept within reach of the answers that their parked calls wait for. */
 export class DrainingServers {
-  readonly #drainingServers = new Map<string, DrainingServer>();
+  readonly #servers = new Map<string, DrainingServer>();
 
   constructor(
     private readonly clock: Clock,
@@ -36,8 +36,12 @@ export class DrainingServers {
       if (!isRemoved && (next.servers.get(name) === server || !serverCatalog.list(TOOLS).base)) continue;
       this.#forget(name);
       const expiry = this.clock.after(config.maxTimeoutMs + this.inputTimeoutMs, () => this.#forget(name));
-      this.#drainingServers.set(name, { generation: previous, isRemoved, expiry });
+      this.#servers.set(name, { generation: previous, isRemoved, expiry });
     }
+  }
+
+  clear(): void {
+    for (const name of this.#servers.keys()) this.#forget(name);
   }
 
   server(name: string): ConfiguredServer | undefined {
@@ -51,7 +55,7 @@ export class DrainingServers {
 
   /** Takes a call from the config generation in force if it is for a draining server, which accepts nothing but answers. */
   intercept(call: Call, current: ConfigGeneration): Promise<Outcome> | undefined {
-    if (this.#drainingServers.size === 0) return undefined;
+    if (this.#servers.size === 0) return undefined;
     const generation = this.#generationFor(call, current);
     if (generation) return generation.pipeline.handle(call);
     if (!this.#removed(call.host.endpoint ?? "")) return undefined;
@@ -64,7 +68,7 @@ export class DrainingServers {
    */
   #generationFor(call: Call, current: ConfigGeneration): ConfigGeneration | undefined {
     if (!call.params.get("requestState")?.string) return undefined;
-    for (const [server, { generation, isRemoved }] of this.#drainingServers) {
+    for (const [server, { generation, isRemoved }] of this.#servers) {
       const name = ownNameIn(call, generation, server);
       const state = name === undefined ? undefined : openState(this.sealer, call, { server, name });
       if (!state) continue;
@@ -74,13 +78,13 @@ export class DrainingServers {
   }
 
   #removed(name: string): ConfigGeneration | undefined {
-    const draining = this.#drainingServers.get(name);
+    const draining = this.#servers.get(name);
     return draining?.isRemoved ? draining.generation : undefined;
   }
 
   #forget(name: string): void {
-    this.#drainingServers.get(name)?.expiry.cancel();
-    this.#drainingServers.delete(name);
+    this.#servers.get(name)?.expiry.cancel();
+    this.#servers.delete(name);
   }
 }
 

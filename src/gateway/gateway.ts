@@ -1,83 +1,136 @@
 import type { Readable, Writable } from "node:stream";
-import { setTimeout as delay } from "node:timers/promises";
-import type { Config } from "../config/config.js";
-import type { LoadedConfig } from "../config/load.js";
+import type { Gateway, GatewayOptions } from "../api/types.js";
+import { loadConfig, type LoadedConfig, type LoadOptions } from "../config/load.js";
+import { explain } from "../config/reader/issue.js";
 import { StdioEndpoint } from "../downstream/stdio.js";
 import { ignore } from "../protocol/call.js";
-import { within } from "../util/clock.js";
+import { createLog, type Log } from "../telemetry/log.js";
+import { KnownSecrets } from "../telemetry/secrets.js";
+import { LONGEST_TIMER_MS, systemClock, within, type Clock } from "../util/clock.js";
 import { Controls } from "./admin/controls.js";
-import { Runtime } from "./runtime.js";
-import { startProcessServices, type ProcessServices, type ProcessOptions } from "./process-services.js";
+import { HttpHandler } from "./http-handler.js";
 import { listenHttp, type HttpServer } from "./http-server.js";
+import type { ProcessServices } from "./process-services.js";
 import { Reloader, type ReloadResult } from "./reloader.js";
+import { Runtime } from "./runtime.js";
 
 /** How long hosts get to take their last answers. A wait for the network, so it is real time. */
 const FLUSH_MS = 2000;
+/** Stands for the file of a config that is an object: in errors, and in the name of its data folder. */
+const OBJECT_CONFIG = "createGateway";
 
-export interface Gateway {
-  /** Where `/mcp` is; absent on stdio. */
-  readonly url: string | undefined;
+/** What the command line and the tests set, beyond the public options. */
+export interface InternalOptions {
+  readonly clock?: Clock;
+  readonly env?: NodeJS.ProcessEnv;
+  /** Overrides `listen.host`, as `port` does `listen.port`. */
+  readonly host?: string | undefined;
+  readonly port?: number | undefined;
+  /** Served from the start, in place of HTTP. */
+  readonly stdio?: { readonly input: Readable; readonly output: Writable } | undefined;
+}
+
+export interface InternalGateway extends Gateway {
+  readonly log: Log;
   /** Settles when every upstream has been listed once, or has failed. */
   readonly discovered: Promise<void>;
   reload(): ReloadResult;
-  /** Lets running calls finish, unless told not to, then ends every connection and process. */
-  stop(options?: { readonly drain: boolean }): Promise<void>;
-  /** Kills every child process at once. */
-  kill(): void;
+  readonly listen: () => Promise<string>;
+  /** Without `drain`, running calls are cancelled at once. */
+  readonly close: (options?: { readonly drain: boolean }) => Promise<void>;
 }
 
-export interface Launch extends ProcessOptions {
-  /** Reads the config again. */
-  readonly load: () => LoadedConfig;
-  /** If given, these are served in place of the configured address. */
-  readonly pipes?: { readonly input: Readable; readonly output: Writable };
-}
+export async function createGateway(
+  options: GatewayOptions,
+  { clock = systemClock, env = process.env, host, port, stdio }: InternalOptions = {},
+): Promise<InternalGateway> {
+  checkOptions(options);
+  const load = configLoader(options.config, { env, host, port, stdio: stdio !== undefined });
+  const { config, warnings } = load();
+  const secrets = new KnownSecrets();
+  secrets.learn(config.secrets);
+  const stream = options.log ?? process.stderr;
+  const log = createLog({ level: config.logLevel, stream, redact: secrets.redact });
+  for (const warning of warnings) log.warn(explain(warning));
 
-export async function startGateway(config: Config, { load, pipes, ...options }: Launch): Promise<Gateway> {
-  const { log } = options;
-  const processServices = await startProcessServices(config, options);
-  const runtime = new Runtime(config, processServices);
+  const layers = [...(options.layers ?? [])];
+  const runtime = await keepingAlive(Runtime.start(config, { clock, log, secrets, env, layers }));
+  const { services } = runtime;
   let server: HttpServer | undefined;
   const reloader = new Reloader(runtime, load, ({ listen }) => server?.useTls(listen.tls));
-  const controls = new Controls(runtime, reloader);
-  try {
-    await runtime.start();
-    server = pipes ? undefined : await listenHttp(runtime, controls);
-  } catch (error) {
-    reloader.close();
-    await runtime.close();
-    throw error;
+  const http = new HttpHandler(runtime, new Controls(runtime, reloader));
+  const stdioEndpoint = stdio && new StdioEndpoint(runtime.service, stdio.input, stdio.output, log);
+  if (stdio) log.info("serving on stdio");
+
+  let listening: Promise<string> | undefined;
+  let closing: Promise<void> | undefined;
+  let skipDrain: () => void = ignore;
+  const drainSkipped = new Promise<void>((resolve) => (skipDrain = resolve));
+
+  async function listen(): Promise<string> {
+    server = await listenHttp(runtime, http.handle);
+    const { publicUrl } = runtime.generation.config.listen;
+    log.info(`listening on ${server.url}`, publicUrl ? { publicUrl } : undefined);
+    return server.url;
   }
-  const stdio = pipes && new StdioEndpoint(runtime.service, pipes.input, pipes.output, log);
-  const { publicUrl } = config.listen;
-  log.info(
-    server ? `listening on ${server.url}` : "serving on stdio",
-    publicUrl && server ? { publicUrl } : undefined,
-  );
 
-  let hurry: () => void = ignore;
-  const hurried = new Promise<void>((resolve) => (hurry = resolve));
-  let stopping: Promise<void> | undefined;
-
-  async function stop(): Promise<void> {
+  async function close(): Promise<void> {
     reloader.close();
-    await drain(processServices, server, hurried);
-    await Promise.race([server?.flush() ?? stdio?.close(), delay(FLUSH_MS, undefined, { ref: false })]);
+    if (listening && !server) await listening.catch(ignore);
+    await drain(services, server, drainSkipped);
+    await within(systemClock, FLUSH_MS, Promise.all([http.close(), stdioEndpoint?.close()]));
     server?.close();
     await runtime.close();
+    log.info("stopped");
+    await log.close();
   }
 
   return {
-    url: server?.url,
-    discovered: runtime.discover(),
+    log,
+    handler: http.handle,
+    // A turn later, so that a gateway that finds its port in use is closed before it starts any server.
+    discovered: new Promise(setImmediate).then(() => (closing ? undefined : runtime.discover())),
     reload: () => reloader.reload(),
-    stop(options) {
-      stopping ??= stop();
-      if (options?.drain === false) hurry();
-      return stopping;
+    listen() {
+      if (closing) return Promise.reject(new Error("The gateway has been closed"));
+      return (listening ??= listen().catch((error: unknown) => {
+        listening = undefined;
+        throw error;
+      }));
     },
-    kill: () => processServices.processes.killAll(),
+    close(how) {
+      if (how?.drain === false) skipDrain();
+      return (closing ??= keepingAlive(close()));
+    },
   };
+}
+
+function checkOptions(options: GatewayOptions | undefined): void {
+  const { config, layers = [], log: _log, ...others } = options ?? { config: undefined };
+  if (!config || (typeof config !== "string" && typeof config !== "object") || config instanceof URL)
+    throw new TypeError('createGateway needs "config": an object, or the path of a file as a string');
+  if (!Array.isArray(layers) || layers.some((layer) => typeof layer !== "function"))
+    throw new TypeError('"layers" must be an array of functions');
+  // A misspelt "layers", or an "auth" outside "config", would leave the gateway less guarded than was meant.
+  const [unknown] = Object.keys(others);
+  if (unknown) throw new TypeError(`createGateway takes "config", "layers" and "log", not "${unknown}"`);
+}
+
+function configLoader(source: object | string, options: LoadOptions): () => LoadedConfig {
+  const text = typeof source === "string" ? undefined : JSON.stringify(source, undefined, 2);
+  let file = typeof source === "string" ? source : OBJECT_CONFIG;
+  return () => {
+    const loaded = loadConfig(file, { ...options, text });
+    // The absolute path, since the program may change its working folder.
+    file = loaded.config.file;
+    return loaded;
+  };
+}
+
+/** The clock's timers do not keep the process alive, and a start or a drain may have nothing else that does. */
+function keepingAlive<T>(work: Promise<T>): Promise<T> {
+  const timer = setInterval(ignore, LONGEST_TIMER_MS);
+  return work.finally(() => clearInterval(timer));
 }
 
 /**
@@ -87,7 +140,7 @@ export async function startGateway(config: Config, { load, pipes, ...options }: 
 async function drain(
   { activity, parked, store, limits, clock, log }: ProcessServices,
   server: HttpServer | undefined,
-  hurried: Promise<void>,
+  skipped: Promise<void>,
 ): Promise<void> {
   const withdrawn = store.isShared ? server?.withdraw() : undefined;
   activity.startDraining();
@@ -98,10 +151,10 @@ async function drain(
       await activity.idle();
     } while (store.isShared && parked.pool.used > 0);
   };
-  const isOver = Promise.race([idle(), hurried]).then(() => true);
+  const isOver = Promise.race([idle(), skipped]).then(() => true);
   if (!(await within(clock, limits.shutdownMs, isOver))) {
     log.warn(`cancelling the calls that are still running after limits.shutdownMs (${limits.shutdownMs})`);
   }
   activity.cancelAll();
-  await Promise.race([activity.idle(), delay(FLUSH_MS, undefined, { ref: false })]);
+  await within(systemClock, FLUSH_MS, activity.idle());
 }

@@ -1,12 +1,9 @@
 import { once } from "node:events";
-import http, { type RequestListener, type ServerResponse } from "node:http";
+import http, { type RequestListener } from "node:http";
 import https from "node:https";
 import net, { isIPv6, type AddressInfo } from "node:net";
-import { setTimeout as delay } from "node:timers/promises";
 import type { ListenConfig } from "../config/config.js";
-import { McpEndpoint } from "../downstream/http/endpoint.js";
-import { auditRefusal, type Sender } from "../downstream/http/refusals.js";
-import type { Controls } from "./admin/controls.js";
+import { systemClock, within } from "../util/clock.js";
 import type { Runtime } from "./runtime.js";
 
 /** Longer than load balancers keep an idle connection, so that they never reuse one that is being closed. */
@@ -23,46 +20,21 @@ export interface HttpServer {
   useTls(tls: ListenConfig["tls"]): void;
   /** Takes no new connections, and lets each open one end after its next request. */
   withdraw(): Promise<void>;
-  /** Settles when every answer has left. */
-  flush(): Promise<void>;
   close(): void;
 }
 
-/** The pages note whom they have identified. */
-function callerNotedOn(response: ServerResponse & { locals?: Pick<Sender, "caller"> }): Sender["caller"] {
-  return response.locals?.caller;
+export function originOf(isSecure: boolean, host: string, port: number | undefined): string {
+  return `${isSecure ? "https" : "http"}://${isIPv6(host) ? `[${host}]` : host}${port ? `:${port}` : ""}`;
 }
 
-export async function listenHttp(runtime: Runtime, controls: Controls): Promise<HttpServer> {
-  const { log, clock } = runtime.services;
+/** Serves `handler` on the gateway's own port. */
+export async function listenHttp(runtime: Runtime, handler: RequestListener): Promise<HttpServer> {
+  const { log } = runtime.services;
   const { host, port, tls } = runtime.generation.config.listen;
-  const auditIfRefused = (response: ServerResponse, sender: Sender): void => {
-    const { audit } = runtime.generation;
-    if (audit) auditRefusal(audit, clock.now(), response, sender);
-  };
-  const mcp = new McpEndpoint(runtime.service, runtime.services, log, auditIfRefused);
-  // Express and all that it serves load at their first request, since hosts' first lists need none of it.
-  let loading: Promise<RequestListener> | undefined;
-  const pages: RequestListener = (request, response) => {
-    const address = request.socket.remoteAddress;
-    // Not on "finish", which a sender can prevent by hanging up.
-    response.on("close", () => auditIfRefused(response, { address, caller: callerNotedOn(response) }));
-    loading ??= import("./pages.js").then(({ createPages }) => createPages(runtime, controls));
-    loading.then(
-      (serve) => serve(request, response),
-      (error: unknown) => {
-        log.error("the pages cannot be loaded", { error });
-        response.destroy();
-      },
-    );
-  };
   let isWithdrawn = false;
   const listener: RequestListener = (request, response) => {
-    const { requestGuard } = runtime.generation;
     if (isWithdrawn) response.shouldKeepAlive = false;
-    if (!requestGuard.admit(request, response))
-      auditIfRefused(response, { address: request.socket.remoteAddress });
-    else if (!mcp.serve(request, response, requestGuard)) pages(request, response);
+    handler(request, response);
   };
   const server = tls
     ? https.createServer({ ...tls, ...HEADERS }, listener)
@@ -71,15 +43,13 @@ export async function listenHttp(runtime: Runtime, controls: Controls): Promise<
   try {
     await once(server.listen({ host, port, backlog: BACKLOG }), "listening");
   } catch (error) {
-    void mcp.close();
     const { code, message } = error as NodeJS.ErrnoException;
     const why =
       code === "EADDRINUSE" ? "the port is in use; choose another with --port or listen.port" : message;
     throw new Error(`Cannot listen on ${host}:${port}: ${why}`, { cause: error });
   }
   server.on("error", (error) => log.error("the listener failed", { error }));
-  const authority = `${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
-  runtime.origin = `${tls ? "https" : "http"}://${authority}`;
+  runtime.origin = originOf(tls !== undefined, host, (server.address() as AddressInfo).port);
   return {
     url: `${runtime.origin}/mcp`,
     useTls: (renewed) => renewed && server instanceof https.Server && server.setSecureContext(renewed),
@@ -87,9 +57,8 @@ export async function listenHttp(runtime: Runtime, controls: Controls): Promise<
       isWithdrawn = true;
       // The HTTP server's own `close` would also cut idle connections, on which a request may be on its way.
       const closed = new Promise((resolve) => net.Server.prototype.close.call(server, resolve));
-      await Promise.race([closed, delay(IDLE_CONNECTIONS_MS, undefined, { ref: false })]);
+      await within(systemClock, IDLE_CONNECTIONS_MS, closed);
     },
-    flush: () => mcp.close(),
     close: () => server.close().closeAllConnections(),
   };
 }

@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import type { CustomLayer } from "../api/types.js";
 import { createCache, type Cache } from "../catalog/cache.js";
 import type { FirstList } from "../catalog/starts.js";
 import { createLinks, type Links } from "../catalog/uri-resolver.js";
@@ -25,7 +27,6 @@ import { ParkedCalls } from "../upstream/parked-calls.js";
 import { ProcessLocks } from "../upstream/process-lock.js";
 import { Processes } from "../upstream/kinds/stdio/process-tree.js";
 import type { UpstreamServices } from "../upstream/session-pool.js";
-import { descriptorLimit } from "./descriptors.js";
 import { GatewayStats } from "./gateway-stats.js";
 
 /** What the gateway is given from outside. */
@@ -35,9 +36,10 @@ export interface ProcessOptions {
   /** What `log` redacts by. */
   readonly secrets: KnownSecrets;
   readonly env: NodeJS.ProcessEnv;
+  readonly layers: readonly CustomLayer[];
 }
 
-/** The parts that no reload replaces. */
+/** The services that no reload replaces. */
 export interface ProcessServices extends ProcessOptions, UpstreamServices {
   readonly sealer: Sealer;
   readonly store: Store;
@@ -84,7 +86,7 @@ export async function startProcessServices(
     bus,
     gatewayStats,
     sealer,
-    // An upstream's stray byte is mended: it would make a strict host drop a stream that other upstreams share.
+    // An upstream's stray byte is replaced: it would make a strict host drop a stream that other upstreams share.
     reader: new JsonReader(limits.maxDepth, false),
     upstreamBytes: new ByteQuota(limits.maxBufferedBytes),
     outbound: new Outbound(env),
@@ -103,4 +105,15 @@ export async function startProcessServices(
     traceIds,
     tracing: await startTracing(options),
   };
+}
+
+/** How many files and sockets this process may hold. Only Linux says so cheaply; elsewhere none is assumed. */
+function descriptorLimit(): number {
+  try {
+    return Number(
+      /^Max open files\s*(\d+)/m.exec(readFileSync("/proc/self/limits", "utf8"))?.[1] ?? Infinity,
+    );
+  } catch {
+    return Infinity;
+  }
 }

@@ -1,4 +1,3 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { Credentials } from "../auth/upstream/credentials.js";
 import { inBatches, HostListeners } from "../catalog/listeners.js";
 import { Pins } from "../pins/pins.js";
@@ -9,12 +8,14 @@ import type { Config } from "../config/config.js";
 import type { OidcConfig } from "../config/identity-config.js";
 import type { GatewayService } from "../downstream/service.js";
 import { createFetch } from "../net/fetch.js";
-import { AccountChanges } from "../pipeline/layers/accounts.js";
+import { Elicitor } from "../pipeline/elicitor.js";
+import { accountElicitationId } from "../pipeline/layers/accounts.js";
 import type { Host } from "../protocol/call.js";
 import { FEATURES } from "../protocol/mcp.js";
+import { systemClock, within } from "../util/clock.js";
 import { discover } from "./discovery.js";
 import { ConfigGeneration, type GenerationServices } from "./config-generation.js";
-import type { ProcessServices } from "./process-services.js";
+import { startProcessServices, type ProcessOptions, type ProcessServices } from "./process-services.js";
 import { DrainingServers } from "./draining-servers.js";
 import type { ConfiguredServer } from "./configured-server.js";
 import { serviceOf } from "./service.js";
@@ -26,14 +27,32 @@ export class Runtime {
   readonly services: GenerationServices;
   readonly service: GatewayService;
   generation: ConfigGeneration;
-  /** The origin that is listened on, once there is one. */
+  /** The origin that is served, once that is known. */
   origin = "";
   /** Settles when no call is left under any earlier config. */
   #pastGenerationsIdle: Promise<unknown> = Promise.resolve();
   readonly #closingAudits = new Set<Promise<unknown>>();
   readonly #drainingServers: DrainingServers;
 
-  constructor(config: Config, processServices: ProcessServices) {
+  /** Children are in process groups of their own, so they would outlive a program that exits without `close`. */
+  readonly #killChildren = (): void => this.services.processes.killAll();
+
+  /** If it fails, it leaves nothing open. */
+  static async start(config: Config, options: ProcessOptions): Promise<Runtime> {
+    const processServices = await startProcessServices(config, options);
+    let runtime: Runtime | undefined;
+    try {
+      runtime = new Runtime(config, processServices);
+      process.on("exit", runtime.#killChildren);
+      await Promise.all([runtime.services.bus.start(), runtime.services.credentials.start()]);
+      return runtime;
+    } catch (error) {
+      await (runtime ?? processServices.store).close();
+      throw error;
+    }
+  }
+
+  private constructor(config: Config, processServices: ProcessServices) {
     const { clock, outbound, store } = processServices;
     this.#drainingServers = new DrainingServers(
       clock,
@@ -64,10 +83,8 @@ export class Runtime {
         const host = this.generation.refreshed(given);
         return feature ? catalog.lists(host, server, feature) : catalog.reaches(host, server);
       }),
-      accounts: {
-        changes: new AccountChanges(clock),
-        linkFor: (server, caller) => credentials.linkFor(server, caller),
-      },
+      accounts: credentials,
+      elicitor: new Elicitor(clock),
       cluster: store.isShared ? this.#joinCluster(processServices) : undefined,
     };
     this.generation = new ConfigGeneration(config, this.services, undefined);
@@ -85,10 +102,6 @@ export class Runtime {
   get oidc(): OidcConfig | undefined {
     const { auth } = this.generation.config;
     return typeof auth === "object" ? auth.oidc : undefined;
-  }
-
-  async start(): Promise<void> {
-    await Promise.all([this.services.bus.start(), this.services.credentials.start()]);
   }
 
   /** Settles when every server has been listed once, or has failed. */
@@ -129,7 +142,8 @@ export class Runtime {
   async close(): Promise<void> {
     const { outbound, processes, cluster, store, definitions } = this.services;
     const servers = [...this.generation.servers.values()];
-    // Ending a session is a courtesy, which an upstream that hangs must not turn into a wait.
+    this.#drainingServers.clear();
+    // An upstream that hangs while its session is ended must not hold up the close.
     await briefly(Promise.all(servers.map((server) => server.close({ drain: false }))));
     outbound.close();
     await Promise.all([
@@ -140,6 +154,7 @@ export class Runtime {
       this.services.tracing?.close(),
       ...this.#closingAudits,
     ]);
+    process.off("exit", this.#killChildren);
     await store.close();
   }
 
@@ -172,18 +187,18 @@ export class Runtime {
   }
 
   #accountChanged(name: string, callerId: string): void {
-    const { listeners, accounts } = this.services;
+    const { listeners, elicitor } = this.services;
     const server = this.generation.servers.get(name);
     server?.upstream.signal({ kind: "account_changed", callerId });
     server?.serverCatalog.reads.forget(callerId);
     for (const feature of FEATURES)
       listeners.announce(name, feature, { key: "", callerId, session: undefined });
-    accounts.changes.changed(name, callerId);
+    elicitor.complete(accountElicitationId(name, callerId));
   }
 }
 
 function briefly(closing: Promise<unknown>): Promise<unknown> {
-  return Promise.race([closing, delay(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
+  return within(systemClock, CLOSE_TIMEOUT_MS, closing);
 }
 
 function seesChange(host: Host, before: ConfigGeneration, after: ConfigGeneration): boolean {

@@ -1,3 +1,4 @@
+import type { CustomLayer } from "../api/types.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { describe } from "../catalog/describe.js";
 import { mergeList } from "../catalog/merge.js";
@@ -18,6 +19,8 @@ import type { Log } from "../telemetry/log.js";
 import type { Tracing } from "../telemetry/tracing.js";
 import type { UpstreamServices } from "../upstream/session-pool.js";
 import { withCalls, type Upstream } from "../upstream/upstream.js";
+import type { Elicitor } from "./elicitor.js";
+import { customLayer } from "./layers/custom.js";
 import { connectAccounts, type Accounts } from "./layers/accounts.js";
 import { limitRate } from "./layers/limit-rate.js";
 import { observe, type Observer } from "./layers/observe.js";
@@ -35,6 +38,8 @@ export interface PipelineOptions {
   readonly servers: ReadonlyMap<string, { readonly config: ServerConfig; readonly upstream: Upstream }>;
   readonly rateLimits: RateLimits;
   readonly accounts: Accounts;
+  readonly elicitor: Elicitor;
+  readonly layers: readonly CustomLayer[];
   readonly observers: readonly Observer[];
   readonly inFlight: InFlightCounter;
   readonly links: Links;
@@ -66,12 +71,13 @@ export function createPipeline(options: PipelineOptions): Pipeline {
     inFlight.layer(),
     ...(tracing ? [serverSpans(tracing)] : []), // gives the observers their request id
     observe(observers, log, clock), // sees every outcome
-    connectAccounts(catalog, accounts), // routing itself can find that there is no account
+    connectAccounts(catalog, accounts, options.elicitor), // routing itself can find that there is no account
   ];
   // Routing applies the access rules, since a denied name must look like an unknown one.
   const afterRouting: Layer<RoutedCall>[] = [
     questions(sealer, limits, clock), // tells the layers below whether a call resumes a parked one
     limitRate(rateLimits), // counts a read whether or not it is cached
+    ...options.layers.map((layer) => customLayer(layer, log, clock)), // the program's own; they see cached reads
     resources(catalog),
     tracing ? clientSpans(tracing, (server) => servers.get(server)!.config) : passContext, // past the cache
   ];

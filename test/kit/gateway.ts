@@ -3,11 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import { onTestFinished } from "vitest";
-import { startGateway } from "../../src/gateway/gateway.js";
-import { loadConfig } from "../../src/config/load.js";
+import type { Layer } from "../../src/index.js";
+import { createGateway } from "../../src/gateway/gateway.js";
 import { systemClock, type Clock } from "../../src/util/clock.js";
-import { createLog } from "../../src/telemetry/log.js";
-import { KnownSecrets } from "../../src/telemetry/secrets.js";
 
 /** For tests that need distinct callers. Each one's key is `<name>-key`. */
 export const AUTH = { keys: ["alice", "bob", "carol"].map((name) => ({ name, key: `${name}-key` })) };
@@ -26,6 +24,7 @@ export function writeConfig(config: object, folder = tempFolder()): string {
 
 export interface GatewayOptions {
   clock?: Clock;
+  layers?: Layer[];
   env?: NodeJS.ProcessEnv;
   /** Give the same folder and port twice to restart a gateway. */
   folder?: string;
@@ -39,25 +38,21 @@ export async function runGateway(settings: object, options: GatewayOptions = {})
   const { clock = systemClock, folder = tempFolder(), port = 0, awaitDiscovery = true } = options;
   const env = { ...process.env, ...options.env };
   const file = writeConfig(settings, folder);
-  const load = () => loadConfig(file, { env, port });
-  const { config } = load();
   const logs: Record<string, any>[] = [];
   const stream = new Writable({
     write(line, _encoding, done) {
-      logs.push(JSON.parse(String(line)));
+      if (line.length > 0) logs.push(JSON.parse(String(line)));
       done();
     },
   });
-  const secrets = new KnownSecrets();
-  secrets.learn(config.secrets);
-  const log = createLog({ level: config.logLevel, stream, redact: secrets.redact });
-  const gateway = await startGateway(config, { clock, log, secrets, env, load });
-  onTestFinished(() => gateway.stop({ drain: false }));
+  const gateway = await createGateway({ config: file, layers: options.layers, log: stream }, { clock, env, port });
+  onTestFinished(() => gateway.close({ drain: false }));
+  const url = await gateway.listen();
   if (awaitDiscovery) await gateway.discovered;
-  const url = gateway.url!;
   const reconfigure = (changed: object) => (writeConfig(changed, folder), gateway.reload());
   return {
     ...gateway,
+    stop: gateway.close,
     reconfigure,
     file,
     url,

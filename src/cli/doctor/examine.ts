@@ -2,7 +2,6 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { Runtime } from "../../gateway/runtime.js";
-import { startProcessServices } from "../../gateway/process-services.js";
 import type { ServerList } from "../../catalog/server-list.js";
 import type { Config, ServerConfig } from "../../config/config.js";
 import { systemClock as clock, within } from "../../util/clock.js";
@@ -40,16 +39,8 @@ export async function examine(
   const secrets = new KnownSecrets();
   secrets.learn(config.secrets);
   const transcript = new Transcript();
-  const processServices = await startProcessServices(trial, {
-    clock,
-    log: transcript.log,
-    secrets,
-    env: process.env,
-  });
-  process.on("exit", () => processServices.processes.killAll());
-  const runtime = new Runtime(trial, processServices);
+  const runtime = await Runtime.start(trial, { clock, log: transcript.log, secrets, env: process.env, layers: [] });
   try {
-    await runtime.start();
     const redacted = (checkup: Checkup): Checkup => ({
       ...checkup,
       findings: mapTexts(checkup.findings, (text, key) =>

@@ -7,7 +7,7 @@ import { summaryOf, type Observer } from "./observe.js";
 
 function decisionOn({ trace }: Call, outcome: Outcome): AuditEntry["decision"] {
   if (outcome.kind !== "failed") return "allowed";
-  if (outcome.denied) return "denied";
+  if (outcome.denied || outcome.code === "refused") return "denied";
   if (outcome.code === "rate_limited") return "rate_limited";
   // Without a target, the rules were never asked.
   return trace.target ? "allowed" : "unknown";
