@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 
 /** A part may import those after it. */
 const ORDER = [
+  "index.ts",
   "cli",
   "gateway",
   "downstream",
@@ -24,6 +25,7 @@ const ORDER = [
   "protocol",
   "json",
   "util",
+  "api",
 ];
 const SOURCE = join(import.meta.dirname, "../src");
 

@@ -1,4 +1,5 @@
 // The package's public types. They are published, so this file imports nothing of the gateway's.
+/// <reference types="node" preserve="true" />
 import type { IncomingMessage, ServerResponse } from "node:http";
 
 export interface GatewayOptions {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { Json } from "./json.js";
 
 /**
@@ -40,8 +41,9 @@ export class EditableJson {
   #encode(given: unknown, old: Json | undefined): Json {
     const value = hasToJson(given) ? given.toJSON() : given;
     if (typeof value !== "object" || value === null) return this.#encodeScalar(value, old);
-    const source = this.#sources.get(value);
-    return Array.isArray(value) ? this.#encodeArray(value, source) : this.#encodeObject(value, source ?? old);
+    return Array.isArray(value)
+      ? this.#encodeArray(value, old)
+      : this.#encodeObject(value, this.#sources.get(value) ?? old);
   }
 
   #encodeScalar(value: unknown, old: Json | undefined): Json {
@@ -53,12 +55,17 @@ export class EditableJson {
     return exact;
   }
 
-  #encodeArray(array: readonly unknown[], source: Json | undefined): Json {
+  #encodeArray(array: readonly unknown[], old: Json | undefined): Json {
+    const isCopy = !this.#sources.has(array) && old?.isArray && isDeepStrictEqual(old.decode(), array);
+    const source = isCopy ? old : this.#sources.get(array);
     const before = this.#children.get(source);
     // In an array that has grown or shrunk, or for an object that is new, a position says nothing.
     const isAligned = before?.size === array.length;
     const items = Array.from(array, (item, index) =>
-      this.#encode(item, isAligned && (typeof item !== "object" || item === null) ? before.get(index) : undefined),
+      this.#encode(
+        item,
+        isAligned && (isCopy || typeof item !== "object" || item === null) ? before.get(index) : undefined,
+      ),
     );
     return isAligned && items.every((item, index) => item === before.get(index)) ? source! : Json.row(items);
   }

@@ -45,7 +45,10 @@ export async function runGateway(settings: object, options: GatewayOptions = {})
       done();
     },
   });
-  const gateway = await createGateway({ config: file, layers: options.layers, log: stream }, { clock, env, port });
+  const gateway = await createGateway(
+    { config: file, layers: options.layers, log: stream },
+    { clock, env, port },
+  );
   onTestFinished(() => gateway.close({ drain: false }));
   const url = await gateway.listen();
   if (awaitDiscovery) await gateway.discovered;

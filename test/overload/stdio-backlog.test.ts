@@ -1,11 +1,7 @@
 import { createInterface } from "node:readline";
 import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
-import { startGateway } from "../../src/gateway/gateway.js";
-import { loadConfig } from "../../src/config/load.js";
-import { systemClock } from "../../src/util/clock.js";
-import { createLog } from "../../src/telemetry/log.js";
-import { KnownSecrets } from "../../src/telemetry/secrets.js";
+import { createGateway } from "../../src/gateway/gateway.js";
 import { writeConfig } from "../kit/gateway.js";
 import { ERAS, RawHost, type Era } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
@@ -20,12 +16,12 @@ async function behind(era: Era) {
   const upstream = await startUpstream("legacy", "stdio");
   upstream.addTool("huge", () => text("x".repeat(200_000)));
   const file = writeConfig({ mcpServers: { a: upstream.config }, limits: { maxUnreadBytes: 1500 } });
-  const load = () => loadConfig(file, { env: process.env });
-  const [input, output, secrets] = [new PassThrough(), new PassThrough(), new KnownSecrets()];
-  const log = createLog({ level: "error", stream: process.stderr, redact: secrets.redact });
-  const launch = { clock: systemClock, log, secrets, env: {}, load, pipes: { input, output } };
-  const gateway = await startGateway(load().config, launch);
-  onTestFinished(() => gateway.stop({ drain: false }));
+  const [input, output] = [new PassThrough(), new PassThrough()];
+  const gateway = await createGateway(
+    { config: file, log: new PassThrough().resume() },
+    { stdio: { input, output } },
+  );
+  onTestFinished(() => gateway.close({ drain: false }));
   const messages: any[] = [];
   const lines = createInterface({ input: output }).on("line", (line) => messages.push(JSON.parse(line)));
   const host = new RawHost("", era, {});

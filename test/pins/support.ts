@@ -6,9 +6,9 @@ import type { RawHost } from "../kit/raw-host.js";
 
 /** A gateway, with its record of definitions. */
 export async function runWithRecord(config: object, options?: GatewayOptions) {
-  const start = vi.spyOn(Runtime.prototype, "start");
+  const start = vi.spyOn(Runtime, "start");
   const gateway = await runGateway(config, options);
-  const { definitions } = (start.mock.contexts.at(-1) as Runtime).services;
+  const { definitions } = ((await start.mock.results.at(-1)!.value) as Runtime).services;
   start.mockRestore();
   const pending = () => definitions.changes({ state: "pending" });
   const approveAll = async () => definitions.approve(await pending(), "admin");

@@ -39,7 +39,13 @@ export async function examine(
   const secrets = new KnownSecrets();
   secrets.learn(config.secrets);
   const transcript = new Transcript();
-  const runtime = await Runtime.start(trial, { clock, log: transcript.log, secrets, env: process.env, layers: [] });
+  const runtime = await Runtime.start(trial, {
+    clock,
+    log: transcript.log,
+    secrets,
+    env: process.env,
+    layers: [],
+  });
   try {
     const redacted = (checkup: Checkup): Checkup => ({
       ...checkup,

@@ -135,7 +135,10 @@ class LayerRun {
       return call;
     }
     // Set even if unchanged, which drops any other spelling of "arguments" that a lenient server might read.
-    return { ...call, params: call.params.with({ arguments: isChanged ? args : call.params.get("arguments") }) };
+    return {
+      ...call,
+      params: call.params.with({ arguments: isChanged ? args : call.params.get("arguments") }),
+    };
   }
 
   #fromPlain(plain: LayerOutcome | undefined): Outcome {
@@ -152,7 +155,9 @@ class LayerRun {
     if (received && plain === received.plain) return received.outcome;
     if (plain?.kind === "refused" && typeof plain.message === "string")
       return failure("refused", plain.message.replace(/\.$/, ""), { sent: this.#mayHaveRun });
-    throw new TypeError('A layer must return what next gave it, or an outcome that is "complete" or "refused"');
+    throw new TypeError(
+      'A layer must return what next gave it, or an outcome that is "complete" or "refused"',
+    );
   }
 
   #fault(error: unknown): Failure {
@@ -196,7 +201,11 @@ function takesArguments({ method }: RoutedCall): boolean {
 /** Frozen, since a change to it would be lost. */
 function toPlain(outcome: Exclude<Outcome, { kind: "complete" }>): LayerOutcome {
   if (outcome.kind === "error")
-    return Object.freeze({ kind: "failed", code: "error", message: outcome.error.get("message")?.string ?? "" });
+    return Object.freeze({
+      kind: "failed",
+      code: "error",
+      message: outcome.error.get("message")?.string ?? "",
+    });
   if (outcome.kind !== "failed") return Object.freeze({ kind: "pending" });
   const { code, reason: message } = outcome;
   return Object.freeze(code === "refused" ? { kind: "refused", message } : { kind: "failed", code, message });

@@ -50,7 +50,10 @@ export function logCalls(log: Log, clock: Clock, traceIds: TraceIds, logsEveryCa
   const problems = throttled(log, clock);
   return (call, outcome, startedAt, endedAt) => {
     const isProblem =
-      outcome.kind === "failed" && outcome.blame !== "downstream" && outcome.code !== "needs_account" && outcome.code !== "refused";
+      outcome.kind === "failed" &&
+      outcome.blame !== "downstream" &&
+      outcome.code !== "needs_account" &&
+      outcome.code !== "refused";
     if (!isProblem && !logsEveryCall) return;
     const fields = {
       requestId: traceIds.of(call),
