@@ -5,14 +5,14 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { AUTH, runGateway, tempFolder, writeConfig } from "../kit/gateway.js";
+import { CLI } from "../kit/paths.js";
 import { connect, ERAS } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { OPEN, SECRET, stocked, trailIn } from "./support.js";
 
-const MAIN = join(import.meta.dirname, "../../dist/cli/main.js");
 const TRACE_ID = "0af7651916cd43dd8448eb211c80319c";
 const command = async (...args: string[]) =>
-  (await promisify(execFile)(process.execPath, [MAIN, ...args])).stdout;
+  (await promisify(execFile)(process.execPath, [CLI, ...args])).stdout;
 
 test.each(ERAS)(
   "the trail has each use and attempt of a %s host, by the upstream's own names",
@@ -90,7 +90,7 @@ test("a key from `key` opens a real gateway, and after SIGTERM `audit` shows eve
     audit: { arguments: true },
   };
   const file = writeConfig(config, tempFolder());
-  const child = spawn(process.execPath, [MAIN, "serve", "--config", file, "--port", "0"]);
+  const child = spawn(process.execPath, [CLI, "serve", "--config", file, "--port", "0"]);
   const exited = once(child, "close");
   onTestFinished(async () => {
     child.kill();

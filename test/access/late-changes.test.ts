@@ -1,10 +1,11 @@
 import http from "node:http";
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { AUTH, runGateway } from "../kit/gateway.js";
-import { RawHost, connect, heard } from "../kit/raw-host.js";
-import { OPEN, stocked, identityProvider } from "./support.js";
 import { vi } from "vitest";
+import { AUTH, runGateway } from "../kit/gateway.js";
+import { startIdentityProvider } from "../kit/identity-provider.js";
+import { connect, heard, RawHost } from "../kit/raw-host.js";
+import { OPEN, stocked } from "./support.js";
 test("a request whose body comes after its key was removed opens no stream", async () => {
   const mcpServers = { s: (await stocked()).config };
   const { url, reconfigure } = await runGateway({ mcpServers, auth: AUTH });
@@ -22,7 +23,7 @@ test("a request whose body comes after its key was removed opens no stream", asy
   expect(response.statusCode).toBe(401);
 });
 test("a session whose new token has other groups is told that its lists changed", async () => {
-  const idp = await identityProvider();
+  const idp = await startIdentityProvider();
   const { url } = await runGateway({
     mcpServers: { s: (await stocked()).config },
     auth: { oidc: { issuer: idp.issuer } },

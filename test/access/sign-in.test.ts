@@ -2,13 +2,18 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { Client as Client1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport as Http1 } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { scriptedProvider } from "../auth/oidc-support.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
-import { GATEWAY_CLIENT, TOKEN_LIFETIME_MS, type IdentityProvider } from "../kit/identity-provider.js";
+import {
+  GATEWAY_CLIENT,
+  startIdentityProvider,
+  TOKEN_LIFETIME_MS,
+  type IdentityProvider,
+} from "../kit/identity-provider.js";
+import { scriptedProvider } from "../kit/net.js";
 import { connect, ERAS, heard, RawHost } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
-import { identityProvider, OPEN, stocked } from "./support.js";
+import { OPEN, stocked } from "./support.js";
 
 const INFO = { name: "test", version: "1" };
 const PUBLIC_URL = "https://mcp.example.com";
@@ -55,7 +60,7 @@ test.each([
   ["jwt", undefined],
   ["opaque", PUBLIC_URL],
 ] as const)("both SDKs sign in at each endpoint: %s tokens, publicUrl %s", async (format, publicUrl) => {
-  const idp = await identityProvider({ accounts, format });
+  const idp = await startIdentityProvider({ accounts, format });
   const { origin } = await runGateway({
     listen: { publicUrl },
     mcpServers: { s: (await stocked()).config },
@@ -77,7 +82,7 @@ test.each([
 
 test("a revoked opaque token stops working within a minute, and an outage lets none in", async () => {
   const clock = new FakeClock();
-  const idp = await identityProvider({ format: "opaque", clock });
+  const idp = await startIdentityProvider({ format: "opaque", clock });
   const auth = { oidc: { issuer: idp.issuer, ...GATEWAY_CLIENT } };
   const { url } = await runGateway({ mcpServers: { s: (await stocked()).config }, auth }, { clock });
   const [revoked, kept] = [await idp.accessToken("ann", url), await idp.accessToken("ben", url)];
@@ -91,7 +96,7 @@ test("a revoked opaque token stops working within a minute, and an outage lets n
 
 test("in an outage, and after a reload in it, only what can be checked comes in", async () => {
   const clock = new FakeClock();
-  const idp = await identityProvider({ clock });
+  const idp = await startIdentityProvider({ clock });
   const config = {
     mcpServers: { s: (await stocked()).config },
     auth: { ...AUTH, oidc: { issuer: idp.issuer } },
@@ -113,7 +118,7 @@ test("in an outage, and after a reload in it, only what can be checked comes in"
 });
 
 test("audiences may be GUIDs or lists, and the log names a slash mismatch without the token", async () => {
-  const idp = await identityProvider();
+  const idp = await startIdentityProvider();
   const audience = "6e74172b-be56-4843-9ff4-e66a39bb12e3";
   const auth = { oidc: { issuer: idp.issuer, audience } };
   const { url, logs } = await runGateway({ mcpServers: { s: (await stocked()).config }, auth });
@@ -126,7 +131,7 @@ test("audiences may be GUIDs or lists, and the log names a slash mismatch withou
 });
 
 test("a broader scope counts as the narrower ones, at the door and in the rules", async () => {
-  const idp = await identityProvider();
+  const idp = await startIdentityProvider();
   const scopeHierarchies = [
     ["write", "read", "mcp"],
     ["admin", "write"],
@@ -151,7 +156,7 @@ test("a broader scope counts as the narrower ones, at the door and in the rules"
 });
 
 test("a token in the query counts for nothing", async () => {
-  const idp = await identityProvider();
+  const idp = await startIdentityProvider();
   const { url } = await runGateway({
     mcpServers: { s: (await stocked()).config },
     auth: { oidc: { issuer: idp.issuer } },
@@ -162,7 +167,7 @@ test("a token in the query counts for nothing", async () => {
 });
 
 test("under a publicUrl with a path, metadata is also where RFC 9728 puts it", async () => {
-  const idp = await identityProvider();
+  const idp = await startIdentityProvider();
   const { origin } = await runGateway({
     listen: { publicUrl: `${PUBLIC_URL}/team` },
     mcpServers: { s: (await stocked()).config },
@@ -192,7 +197,7 @@ test("the sign-in page says why it cannot send a browser to the provider", async
 describe.each(ERAS)("a %s host", (era) => {
   test("loses its stream when its token expires, and goes on with a new token's groups", async () => {
     const clock = new FakeClock();
-    const idp = await identityProvider({ clock });
+    const idp = await startIdentityProvider({ clock });
     const { url } = await runGateway(
       {
         mcpServers: { s: (await stocked()).config },
@@ -228,7 +233,7 @@ describe.each(ERAS)("a %s host", (era) => {
   });
 
   test("is matched by group, key, user or scope", async () => {
-    const idp = await identityProvider();
+    const idp = await startIdentityProvider();
     const { url } = await runGateway({
       mcpServers: { s: (await stocked()).config },
       auth: {

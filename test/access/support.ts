@@ -1,7 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
-import { startIdentityProvider, type IdentityProviderOptions } from "../kit/identity-provider.js";
 import type { Era, RawHost } from "../kit/raw-host.js";
 import { tool } from "../kit/scripted-server.js";
 import { startUpstream, type Upstream } from "../kit/upstream.js";
@@ -21,12 +19,6 @@ export async function stocked(era: Era = "modern"): Promise<Upstream> {
     name: "t",
   }));
   return upstream;
-}
-
-export async function identityProvider(options?: IdentityProviderOptions) {
-  const provider = await startIdentityProvider(options);
-  onTestFinished(() => provider.close());
-  return provider;
 }
 
 /** All that a host is shown of an answer, with the name that it asked for taken out. */

@@ -141,7 +141,6 @@ test("a session leads nowhere else, and ends with time or with its key", async (
 test("a person with 200 groups signs in at the identity provider, and gets a small cookie", async () => {
   const [groups, clock] = [Array.from({ length: 200 }, () => randomUUID()), new FakeClock()];
   const provider = await startIdentityProvider({ accounts: { ann: { groups } }, clock });
-  onTestFinished(() => provider.close());
   const { origin } = await startSite(
     { oidc: { issuer: provider.issuer, audience: "gateway", ...GATEWAY_CLIENT } },
     clock,

@@ -1,11 +1,11 @@
 import request from "supertest";
 import { expect, test } from "vitest";
-import { identityProvider } from "../access/support.js";
 import { runGateway } from "../kit/gateway.js";
+import { startIdentityProvider } from "../kit/identity-provider.js";
 import { ADMINS } from "./api-support.js";
 
 test.each(["/admin/api/status", "/metrics"])("each refusal at %s has a bearer challenge", async (path) => {
-  const idp = await identityProvider();
+  const idp = await startIdentityProvider();
   const auth = { ...ADMINS, oidc: { issuer: idp.issuer, requiredScopes: ["mcp"] } };
   const { origin, url } = await runGateway({ mcpServers: {}, auth });
   for (const [token, status, error] of [

@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
-import { identityProvider, stocked } from "../access/support.js";
+import { stocked } from "../access/support.js";
 import { runGateway } from "../kit/gateway.js";
+import { startIdentityProvider } from "../kit/identity-provider.js";
 import { connect } from "../kit/raw-host.js";
 import { adminApi, ADMINS } from "./api-support.js";
 
 test("the view as a scope shows what its token gets, implied scopes included", async () => {
-  const idp = await identityProvider();
+  const idp = await startIdentityProvider();
   const { origin, url } = await runGateway({
     mcpServers: { s: (await stocked()).config },
     auth: { ...ADMINS, oidc: { issuer: idp.issuer, scopeHierarchies: [["write", "read"]] } },

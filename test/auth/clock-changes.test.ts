@@ -1,9 +1,10 @@
 import { describe, expect, test, vi } from "vitest";
 import type { Credential } from "../../src/auth/credential.js";
 import { GATEWAY_CLIENT } from "../kit/identity-provider.js";
+import { scriptedProvider } from "../kit/net.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { until } from "../kit/until.js";
-import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "./oidc-support.js";
+import { ALICE, newAuthenticator, RESOURCE, withProvider } from "./oidc-support.js";
 import { connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const HOUR = 3_600_000;

@@ -48,7 +48,6 @@ async function startNginx(program: string, port: number, gatewayPort: number): P
 async function start({ count, nameOf }: (typeof PEOPLE)[number], nginx: string | undefined) {
   const groups = Array.from({ length: count }, nameOf);
   const provider = await startIdentityProvider({ accounts: { alice: { groups } } });
-  onTestFinished(() => provider.close());
   const port = await freePort();
   const origin = `http://127.0.0.1:${port}`;
   const { config } = showing(await startUpstream("modern"));

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { GATEWAY_CLIENT } from "../kit/identity-provider.js";
-import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "./oidc-support.js";
+import { scriptedProvider } from "../kit/net.js";
+import { ALICE, newAuthenticator, RESOURCE, withProvider } from "./oidc-support.js";
 
 const INTROSPECTION = "/token/introspection";
 const opaque = (settings = {}) =>

@@ -1,12 +1,12 @@
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from "jose";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { FakeClock } from "../kit/fake-clock.js";
+import { FakeClock, MINUTE } from "../kit/fake-clock.js";
 import { startIdentityProvider, TOKEN_LIFETIME_MS, type IdentityProvider } from "../kit/identity-provider.js";
+import { scriptedProvider } from "../kit/net.js";
 import { until } from "../kit/until.js";
-import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "./oidc-support.js";
+import { ALICE, newAuthenticator, RESOURCE, withProvider } from "./oidc-support.js";
 
 const NOW = new FakeClock().now() / 1000;
-const MINUTE = 60_000;
 const GUID = "6e74172b-be56-4843-9ff4-e66a39bb12e3";
 const ADMITTED = { authenticated: true };
 const INVALID = { status: 401, error: "invalid_token" };

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import type { AuthConfig } from "../../src/config/config.js";
-import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "./oidc-support.js";
+import { scriptedProvider } from "../kit/net.js";
+import { ALICE, newAuthenticator, RESOURCE, withProvider } from "./oidc-support.js";
 import { configOf } from "./upstream-rig.js";
 
 const COGNITO = { sub: "alice", token_use: "access", client_id: "app", "cognito:groups": ["eng"] };

@@ -4,7 +4,8 @@ import type { PendingSignIn } from "../../src/auth/authenticator.js";
 import type { OidcConfig } from "../../src/config/identity-config.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { GATEWAY_CLIENT, startIdentityProvider, type IdentityProvider } from "../kit/identity-provider.js";
-import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "./oidc-support.js";
+import { scriptedProvider } from "../kit/net.js";
+import { ALICE, newAuthenticator, RESOURCE, withProvider } from "./oidc-support.js";
 
 const REDIRECT = "http://127.0.0.1:8420/callback";
 let provider: IdentityProvider;

@@ -1,7 +1,3 @@
-import { once } from "node:events";
-import http from "node:http";
-import type { AddressInfo } from "node:net";
-import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { Authenticator } from "../../src/auth/authenticator.js";
 import type { KeyConfig } from "../../src/config/config.js";
@@ -55,21 +51,6 @@ export async function withProvider(
 ) {
   const clock = new FakeClock();
   const provider = await startIdentityProvider({ ...options, clock });
-  onTestFinished(() => provider.close());
   const count = (path: string): number => provider.requests.filter((line) => line.endsWith(path)).length;
   return { provider, count, ...newAuthenticator(provider.issuer, settings, { clock }) };
-}
-
-/** For what a real provider would not say. Paths that `answer` gives nothing for get 404. */
-export async function scriptedProvider(answer: (path: string, origin: string, body: string) => unknown) {
-  const server = http.createServer((request, response) => {
-    void text(request).then(async (body) => {
-      const json: unknown = await answer(request.url ?? "", origin, body);
-      response.writeHead(json ? 200 : 404, { "content-type": "application/json" }).end(JSON.stringify(json));
-    });
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => server.close().closeAllConnections());
-  const origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  return origin;
 }

@@ -1,7 +1,6 @@
-import { once } from "node:events";
 import http from "node:http";
-import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
+import { listenOnLoopback } from "../kit/net.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
@@ -9,9 +8,8 @@ const alice = keyHolder("alice");
 
 async function answering(status: number): Promise<string> {
   const server = http.createServer((_request, response) => response.writeHead(status).end());
-  await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`;
+  return `http://127.0.0.1:${await listenOnLoopback(server)}/mcp`;
 }
 
 test("an account goes only to the addresses that it was connected for", async () => {

@@ -2,8 +2,8 @@ import { decodeJwt, decodeProtectedHeader } from "jose";
 import { expect, test } from "vitest";
 import type { AuthConfig } from "../../src/config/config.js";
 import { CERTIFICATE_KEY } from "../config/support.js";
+import { scriptedProvider } from "../kit/net.js";
 import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.js";
-import { scriptedProvider } from "./oidc-support.js";
 import { begin, configOf, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const alice = keyHolder("alice");

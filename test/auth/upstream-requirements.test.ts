@@ -1,9 +1,8 @@
-import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { parseChallenge } from "../../src/auth/upstream/challenge.js";
 import type { CredentialContext } from "../../src/auth/upstream/context.js";
+import { listenOnLoopback } from "../kit/net.js";
 import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { approve, begin, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
@@ -149,9 +148,8 @@ test.each([
       ? response.end('{"access_token":"a","token_type":"Bearer"}')
       : response.writeHead(status).end(body),
   );
-  await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  const tokenUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const tokenUrl = `http://127.0.0.1:${await listenOnLoopback(server)}`;
   expect(await (await setUp()).tokenWith({ issuer: undefined, tokenUrl })).toMatchObject({ token: "a" });
 });
 

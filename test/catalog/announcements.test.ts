@@ -3,9 +3,9 @@ import { describe, expect, test } from "vitest";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect, ERAS, heard } from "../kit/raw-host.js";
 import { text, tool } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
+import { advanceUntil, until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { advanceUntil, hold, modern, PAIRS, resource, serve, told } from "./fleet.js";
+import { hold, modern, PAIRS, resource, serve, told } from "./fleet.js";
 
 const READ = { uri: "a+file:///x" };
 

@@ -65,14 +65,6 @@ export function told(stream: Exchange, feature: string, count = 1): Promise<void
   return until(() => expect(heard(stream, `${feature}/list_changed`)).toHaveLength(count));
 }
 
-/** Moves time in steps, letting sockets work in between, until the check passes. */
-export function advanceUntil(clock: FakeClock, stepMs: number, check: () => unknown): Promise<unknown> {
-  return until(async () => {
-    await clock.advance(stepMs);
-    return check();
-  });
-}
-
 /** Starts a request, and makes a round trip behind it so that it has reached the gateway. */
 export async function begin(host: RawHost, method: string, params?: object) {
   const exchange = host.start(method, params);

@@ -3,8 +3,8 @@ import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
 import { connect, type RawHost } from "../kit/raw-host.js";
 import { RpcError, tool } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
-import { advanceUntil, begin, hold, modern, told } from "./fleet.js";
+import { advanceUntil, until } from "../kit/until.js";
+import { begin, hold, modern, told } from "./fleet.js";
 
 const READS = { annotations: { readOnlyHint: true } };
 const FAILS = () => new RpcError(-32603, "no list today");

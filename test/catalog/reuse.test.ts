@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
@@ -34,7 +34,6 @@ test.each(["authorization", "x-groups"])(
   "private answers stay with the %s of each of a person's tokens",
   async (header) => {
     const provider = await startIdentityProvider();
-    onTestFinished(() => provider.close());
     const { upstream, authorizationServer } = await startOAuthUpstream("modern");
     repeatHeader(upstream, header);
     const credentials = { type: "tokenExchange", tokenUrl: `${authorizationServer.issuer}/token`, ...CLIENT };

@@ -5,7 +5,8 @@ import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { readText } from "../../src/config/reader/files.js";
 import { REPOSITORY, SAMPLES } from "../config/support.js";
-import { DIST, sandbox } from "./support.js";
+import { DIST } from "../kit/paths.js";
+import { sandbox } from "./support.js";
 
 const shipped = readFileSync(join(DIST, "config.schema.json"), "utf8");
 const schema = JSON.parse(shipped);

@@ -1,7 +1,6 @@
-import { once } from "node:events";
 import http from "node:http";
-import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
+import { listenOnLoopback } from "../kit/net.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect } from "../kit/raw-host.js";
 import { startUpstream } from "../kit/upstream.js";
@@ -22,9 +21,8 @@ async function startServer(wellKnown: Record<string, object> = {}) {
       response.writeHead(401, { "www-authenticate": 'Bearer resource_metadata="/m"' }).end();
     else if (url !== "/silent") response.writeHead(401).end();
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  return { seen, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+  return { seen, url: `http://127.0.0.1:${await listenOnLoopback(server)}` };
 }
 
 async function init(mcpServers: object, ...args: string[]) {

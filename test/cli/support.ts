@@ -1,17 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
+import { tempFolder } from "../kit/gateway.js";
+import { CLI } from "../kit/paths.js";
 
-export const DIST = join(import.meta.dirname, "../../dist");
 export const CONFIG = "gateway.config.json";
 
 /** A folder to run commands in, whose `home` is the user's. Objects are saved as JSON. */
 export function sandbox(files: Record<string, string | object> = {}) {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), "manifold-cli-")));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = realpathSync(tempFolder());
   const path = (name: string) => join(folder, name);
   const env = { PATH: process.env.PATH, HOME: path("home"), USERPROFILE: path("home") };
   const write = (name: string, content: string | object) => {
@@ -21,7 +20,7 @@ export function sandbox(files: Record<string, string | object> = {}) {
   for (const [name, content] of Object.entries(files)) write(name, content);
 
   function start(...args: string[]) {
-    const child = spawn(process.execPath, [join(DIST, "cli/main.js"), ...args], { cwd: folder, env });
+    const child = spawn(process.execPath, [CLI, ...args], { cwd: folder, env });
     const output = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"] as const)
       child[name].setEncoding("utf8").on("data", (data) => (output[name] += data));

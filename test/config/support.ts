@@ -1,13 +1,12 @@
 import { createPrivateKey } from "node:crypto";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { onTestFinished } from "vitest";
 import type { ServerConfig } from "../../src/config/config.js";
-import { ConfigError, type ConfigIssue } from "../../src/config/reader/issue.js";
 import { loadConfig, type LoadedConfig, type LoadOptions } from "../../src/config/load.js";
+import { ConfigError, type ConfigIssue } from "../../src/config/reader/issue.js";
 import type { HttpEndpoint } from "../../src/net/config.js";
 import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
+import { tempFolder } from "../kit/gateway.js";
 
 export const SAMPLES = join(import.meta.dirname, "samples");
 export const REPOSITORY = join(import.meta.dirname, "..", "..");
@@ -34,8 +33,7 @@ export function load(
   setup: Setup = {},
 ): LoadedConfig & { folder: string } {
   const { name = "gateway.json", files, ...options } = setup;
-  const folder = mkdtempSync(join(tmpdir(), "manifold-config-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = tempFolder();
   const isRaw = typeof source === "string" || source instanceof Uint8Array;
   const content = isRaw ? source : JSON.stringify({ mcpServers: {}, ...source }, null, 2);
   for (const [path, data] of Object.entries({ ...files, [name]: content })) {

@@ -1,5 +1,5 @@
 import request from "supertest";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { runGateway } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
 import { startUpstream } from "../kit/upstream.js";
@@ -39,7 +39,6 @@ test("someone who is no admin gets their URL, views, snippets and accounts, and 
 
 test("an admin signs in at the identity provider, gets snippets with no key, and is told of a lost session", async () => {
   const provider = await startIdentityProvider({ accounts: { ann: { groups: ["platform"] } } });
-  onTestFinished(() => provider.close());
   const oidc = { issuer: provider.issuer, audience: "gateway", ...GATEWAY_CLIENT };
   const { config } = await startUpstream("modern");
   const gateway = await runGateway({ mcpServers: { docs: config }, auth: { oidc, admins: AUTH.admins } });

@@ -1,11 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect, ERAS, heard } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
-import { connectAccount, follow, linkFor, seenBy, showing, textOf } from "./support.js";
+import { connectAccount, follow, linkFor, seenBy, showing } from "./support.js";
 
 const TOOLS = ["up__echo", "up__show"];
 const STAND_IN = ["up__connect_account"];

@@ -1,13 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
+import { textOf } from "../kit/messages.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect, ERAS, type RawHost } from "../kit/raw-host.js";
 import { RpcError, tool } from "../kit/scripted-server.js";
 import { startUpstream } from "../kit/upstream.js";
-import { seenBy, showing, textOf } from "./support.js";
+import { seenBy, showing } from "./support.js";
 
 const CLIENT = { clientId: "manifold", clientSecret: "client-secret" };
 
@@ -56,7 +57,6 @@ describe.each(ERAS)("a %s upstream", (era) => {
 
   test("gets each person's exchanged token and identity", async () => {
     const provider = await startIdentityProvider();
-    onTestFinished(() => provider.close());
     const { upstream, authorizationServer: issuer } = await startOAuthUpstream(era);
     const up = {
       url: showing(upstream).url,

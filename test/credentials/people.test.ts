@@ -9,7 +9,6 @@ import { linkFor } from "./support.js";
 
 test("two people connect their own accounts in a browser, and another's link gains nothing", async () => {
   const [provider, crm] = [await startIdentityProvider(), await startOAuthUpstream()];
-  onTestFinished(() => provider.close());
   const audience = "https://mcp.example.com/mcp";
   const oidc = { issuer: provider.issuer, audience, ...GATEWAY_CLIENT };
   const { url } = await runGateway({ mcpServers: { up: crm.config }, auth: { oidc } });

@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect } from "../kit/raw-host.js";
 import { RpcError, text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
-import { connectAccount, textOf } from "./support.js";
+import { connectAccount } from "./support.js";
 
 /** Longer than the part of an upstream's message that a failure quotes. */
 const TOKEN = `personal/${"t".repeat(600)}`;

@@ -2,10 +2,11 @@ import request from "supertest";
 import { expect, test } from "vitest";
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
-import { connectAccount, follow, linkFor, seenBy, showing, textOf } from "./support.js";
+import { connectAccount, follow, linkFor, seenBy, showing } from "./support.js";
 
 /** An account whose access token has just expired. */
 async function expired(answer = {}) {

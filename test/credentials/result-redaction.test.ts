@@ -3,10 +3,10 @@ import { Json } from "../../src/json/json.js";
 import { JsonReader } from "../../src/json/reader.js";
 import { JsonRedactor } from "../../src/upstream/json-redactor.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { startUpstream, UPSTREAMS, type Upstream } from "../kit/upstream.js";
-import { textOf } from "./support.js";
 
 const TOKEN = "sk/9fQ2xLm7Tz4Rb8Wc+1Hd=";
 

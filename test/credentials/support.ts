@@ -1,11 +1,10 @@
 import { expect } from "vitest";
+import { textOf } from "../kit/messages.js";
 import type { RawHost } from "../kit/raw-host.js";
 import { text, type Context } from "../kit/scripted-server.js";
 import type { Upstream } from "../kit/upstream.js";
 // @ts-expect-error It is plain JavaScript, since the conformance run uses it too.
 import { Browser } from "./browser.mjs";
-
-export const textOf = (result: any): string => result.content[0].text;
 
 const shown = ({ headers, client }: Context): any => client.process?.env ?? headers;
 

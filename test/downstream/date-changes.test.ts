@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { ASK, CAPABLE, form, lastOf, questionOn, reply } from "../eras/support.js";
+import { MINUTE } from "../kit/fake-clock.js";
 import { connect } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
-import { MINUTE, setUp } from "./support.js";
+import { setUp } from "./support.js";
 
 const HOUR = 60 * MINUTE;
 

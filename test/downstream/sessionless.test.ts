@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
 import { ASK, asking, CAPABLE, form } from "../eras/support.js";
+import { MINUTE } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect, heard, type HostOptions, type RawHost } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
-import { MINUTE, setUp } from "./support.js";
+import { setUp } from "./support.js";
 
 /** A legacy host that shakes hands and then forgets its session id. */
 async function forgetful(url: string, options: HostOptions = {}): Promise<RawHost> {

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { FakeClock } from "../kit/fake-clock.js";
+import { FakeClock, MINUTE } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect, exchange, heard, type RawHost } from "../kit/raw-host.js";
 import { NEVER } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { MINUTE, setUp } from "./support.js";
+import { setUp } from "./support.js";
 
 const A = "up+file:///a";
 

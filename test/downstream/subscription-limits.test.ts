@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { MINUTE } from "../kit/fake-clock.js";
 import { connect, heard } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
-import { MINUTE, setUp } from "./support.js";
+import { setUp } from "./support.js";
 
 const [A, B, C] = ["up+file:///a", "up+file:///b", "up+file:///c"];
 const rateLimits = [{ on: ["up/file:///*"], calls: 2, perMs: 60 * MINUTE }];

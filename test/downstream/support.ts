@@ -7,8 +7,6 @@ import type { RawHost } from "../kit/raw-host.js";
 import { text, type Context } from "../kit/scripted-server.js";
 import { startUpstream } from "../kit/upstream.js";
 
-export const MINUTE = 60_000;
-
 /** A gateway on a fake clock, with one upstream, `up`. Its tool `hold` answers when the test says so. */
 export async function setUp(settings: object = {}, options: GatewayOptions = {}) {
   const upstream = await startUpstream("modern");

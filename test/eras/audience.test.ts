@@ -2,13 +2,13 @@ import { describe, expect, test } from "vitest";
 import { heard } from "../kit/raw-host.js";
 import { NEVER, text, type Client, type Context } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
+import { gate } from "../kit/wait.js";
 import {
   answerTo,
   ASK,
   asking,
   converse,
   form,
-  gate,
   isQuestion,
   lastOf,
   questionOn,

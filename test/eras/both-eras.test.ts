@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import http from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { NodeStreamableHTTPServerTransport, toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
+import { listenOnLoopback } from "../kit/net.js";
 import { connect, type Era } from "../kit/raw-host.js";
 import { NEVER } from "../kit/scripted-server.js";
 import { startUpstream } from "../kit/upstream.js";
@@ -37,9 +36,8 @@ async function overHttp(legacy: "sessions" | "stateless" | "reject") {
     return transport.handleRequest(request, response);
   }
   const server = http.createServer((request, response) => void serve(request, response));
-  await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp` };
+  return { url: `http://127.0.0.1:${await listenOnLoopback(server)}/mcp` };
 }
 
 async function front(entry: object) {

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { NEVER, text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
-import { ASK, asking, converse, form, gate, isQuestion, lastOf, stage, valueIn } from "./support.js";
+import { gate } from "../kit/wait.js";
+import { ASK, asking, converse, form, isQuestion, lastOf, stage, valueIn } from "./support.js";
 
 const REFUSED = { error: { code: -32603, message: expect.stringContaining("cannot tell") } };
 

@@ -16,7 +16,6 @@ const ROOT = join(import.meta.dirname, "../..");
 const INFO = { name: "test", version: "1" };
 
 export const SDKS = ["1.x", "2.x"] as const;
-export const CLI = join(ROOT, "dist/cli/main.js");
 
 export interface Command {
   command: string;

@@ -3,17 +3,18 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import { writeConfig } from "../kit/gateway.js";
+import { CLI } from "../kit/paths.js";
 import { ERAS } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { CLI, sdkHost, SDKS } from "./sdk-hosts.js";
+import { gate } from "../kit/wait.js";
+import { sdkHost, SDKS } from "./sdk-hosts.js";
 import {
   answerTo,
   ASK,
   asking,
   CAPABLE,
   form,
-  gate,
   isQuestion,
   ROOTS,
   SAMPLE,

@@ -117,12 +117,6 @@ export async function lastOf(stream: Exchange): Promise<any> {
   return (await stream.ended).messages.at(-1);
 }
 
-/** A promise that a test settles when it is ready. */
-export function gate(): { opened: Promise<void>; open: () => void } {
-  let open!: () => void;
-  return { opened: new Promise<void>((resolve) => (open = resolve)), open };
-}
-
 interface Scene {
   era: Era;
   transport?: Transport;

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
+import { textOf } from "../kit/messages.js";
 import { connect, ERAS, heard, type Era, type RawHost } from "../kit/raw-host.js";
 import { NEVER, text } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
+import { advanceUntil, until } from "../kit/until.js";
 import { startUpstream, type Upstream } from "../kit/upstream.js";
-import { advanceUntil, arrival, callsTo, failureOf, serve, textOf } from "../upstream/support.js";
+import { arrival, callsTo, failureOf, serve } from "../upstream/support.js";
 
 const URI = "file:///note";
 const PERSONAL = { identityHeaders: { user: "x-user" } };

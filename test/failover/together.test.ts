@@ -1,12 +1,13 @@
 import { expect, onTestFinished, test } from "vitest";
 import { AUTH, runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect } from "../kit/raw-host.js";
 import { startRedis } from "../kit/redis.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { callsTo, textOf } from "../upstream/support.js";
+import { callsTo } from "../upstream/support.js";
 
 const CLIENT = { clientId: "manifold", clientSecret: "client-secret" };
 

@@ -3,23 +3,17 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { writeConfig } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
+import { CLI } from "../kit/paths.js";
 import { connect, exchange } from "../kit/raw-host.js";
 import { NEVER, text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { arrival, callsTo, failureOf, gate, isRunning, textOf } from "../upstream/support.js";
-
-const MAIN = join(import.meta.dirname, "../../dist/cli/main.js");
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, failureOf, isRunning } from "../upstream/support.js";
 
 function run(config: object, port: number | string = 0) {
-  const child = spawn(process.execPath, [
-    MAIN,
-    "serve",
-    "--config",
-    writeConfig(config),
-    "--port",
-    `${port}`,
-  ]);
+  const child = spawn(process.execPath, [CLI, "serve", "--config", writeConfig(config), "--port", `${port}`]);
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"] as const)
     child[name].setEncoding("utf8").on("data", (data) => (output[name] += data));

@@ -39,3 +39,7 @@ export class FakeClock implements Clock {
     this.#now = end;
   }
 }
+
+export const MINUTE = 60_000;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;

@@ -11,6 +11,7 @@ import MemoryAdapter from "oidc-provider/lib/adapters/memory_adapter.js";
 import type { OidcConfig } from "../../src/config/identity-config.js";
 import { systemClock, type Clock } from "../../src/util/clock.js";
 import { listenOnLoopback } from "./net.js";
+import { vitest } from "./runner.js";
 
 export const TOKEN_LIFETIME_MS = 3_600_000;
 /** Confidential clients. They may redirect to any loopback URL. */
@@ -34,7 +35,10 @@ export interface IdentityProviderOptions {
 
 export type IdentityProvider = Awaited<ReturnType<typeof startIdentityProvider>>;
 
-/** A real OpenID provider on loopback. Its login form has one field, `login`, and consent is implied. */
+/**
+ * A real OpenID provider on loopback. Its login form has one field, `login`, and consent is implied. If a test
+ * starts it, it stops when the test ends.
+ */
 export async function startIdentityProvider(options: IdentityProviderOptions = {}) {
   const { accounts = {}, format = "jwt", scopes = ["mcp"], clock = systemClock } = options;
   const server = http.createServer();
@@ -157,6 +161,13 @@ export async function startIdentityProvider(options: IdentityProviderOptions = {
     return (JSON.parse(await post("/token", form)) as { access_token: string }).access_token;
   }
 
+  async function close(): Promise<void> {
+    const closed = once(server.close(), "close");
+    server.closeAllConnections();
+    await closed;
+  }
+
+  if (vitest?.TestRunner.getCurrentTest()) vitest.onTestFinished(close);
   return {
     issuer,
     /** Request lines, such as `GET /jwks` and `POST /token/introspection`. */
@@ -208,11 +219,7 @@ export async function startIdentityProvider(options: IdentityProviderOptions = {
     /** While it is down, every request has its connection cut. */
     setDown: (down: boolean) => void (isDown = down),
 
-    async close(): Promise<void> {
-      const closed = once(server.close(), "close");
-      server.closeAllConnections();
-      await closed;
-    },
+    close,
   };
 }
 

@@ -2,11 +2,13 @@ import { expect, test } from "vitest";
 import { approve, begin, keyHolder, serverOf, startCredentials } from "../auth/upstream-rig.js";
 // @ts-expect-error It is plain JavaScript, since the conformance run uses it too.
 import { Browser } from "../credentials/browser.mjs";
+import { HOUR, MINUTE } from "../kit/fake-clock.js";
+import { textOf } from "../kit/messages.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
-import { front, MODERN, textOf } from "../upstream/support.js";
-import { afterWaiting, around, HOUR, MINUTE } from "./edge.js";
+import { front, MODERN } from "../upstream/support.js";
+import { afterWaiting, around } from "./edge.js";
 
 const PERSONAL = { server: { credentials: { type: "token" } } };
 const alice = keyHolder("alice");

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { FakeClock } from "../kit/fake-clock.js";
+import { FakeClock, MINUTE } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
 import { connect, heard } from "../kit/raw-host.js";
 import { NEVER, RpcError } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 import { failureOf, front, LEGACY, MODERN, serve } from "../upstream/support.js";
-import { afterWaiting, around, MINUTE } from "./edge.js";
+import { afterWaiting, around } from "./edge.js";
 
 test("a rate limit's window ends after perMs", async () => {
   const [upstream, clock] = [await startUpstream("modern"), new FakeClock()];

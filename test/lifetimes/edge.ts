@@ -2,10 +2,6 @@ import { expect, vi } from "vitest";
 import type { FakeClock } from "../kit/fake-clock.js";
 import { until } from "../kit/until.js";
 
-export const MINUTE = 60_000;
-export const HOUR = 60 * MINUTE;
-export const DAY = 24 * HOUR;
-
 /** What `look` finds a millisecond before the time is up, and when it is. */
 export async function around<T>(clock: FakeClock, ms: number, look: () => T | Promise<T>): Promise<[T, T]> {
   await clock.advance(ms - 1);

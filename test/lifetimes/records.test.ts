@@ -3,22 +3,22 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Archive } from "../../src/catalog/archive.js";
 import { DESCRIPTION_CODEC } from "../../src/catalog/loaders.js";
+import { Leases } from "../../src/cluster/leases.js";
 import { SessionRecords } from "../../src/downstream/legacy/session-records.js";
 import { Json } from "../../src/json/json.js";
-import { Leases } from "../../src/cluster/leases.js";
 import { openStore } from "../../src/store/open.js";
 import { Sealer } from "../../src/store/sealer.js";
 import type { AuditEntry } from "../../src/telemetry/audit-line.js";
 import { RepeatedRefusals } from "../../src/telemetry/audit.js";
-import { scrape } from "../monitoring/scrape.js";
-import { FakeClock } from "../kit/fake-clock.js";
+import { DAY, FakeClock, MINUTE } from "../kit/fake-clock.js";
 import { runGateway, tempFolder } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";
 import { recordingLog } from "../kit/recording-log.js";
 import { NEVER } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { around, DAY, MINUTE } from "./edge.js";
+import { scrape } from "../monitoring/scrape.js";
+import { around } from "./edge.js";
 
 const TENANCY = { isInUse: () => true, lost() {} };
 

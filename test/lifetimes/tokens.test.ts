@@ -1,10 +1,11 @@
 import { expect, test, vi } from "vitest";
 import { RemoteDocument } from "../../src/auth/oidc/remote-document.js";
-import { ALICE, newAuthenticator, RESOURCE, scriptedProvider, withProvider } from "../auth/oidc-support.js";
-import { FakeClock } from "../kit/fake-clock.js";
+import { ALICE, newAuthenticator, RESOURCE, withProvider } from "../auth/oidc-support.js";
+import { FakeClock, HOUR, MINUTE } from "../kit/fake-clock.js";
 import { GATEWAY_CLIENT } from "../kit/identity-provider.js";
+import { scriptedProvider } from "../kit/net.js";
 import { recordingLog } from "../kit/recording-log.js";
-import { around, HOUR, MINUTE } from "./edge.js";
+import { around } from "./edge.js";
 
 test.each([
   ["exp", 90_000, [true, false]],

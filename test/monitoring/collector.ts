@@ -1,8 +1,7 @@
-import { once } from "node:events";
 import http from "node:http";
-import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import { listenOnLoopback } from "../kit/net.js";
 
 /** A protobuf message's fields, by number. */
 function fieldsOf(bytes: Buffer = Buffer.alloc(0)): Record<number, any[] | undefined> {
@@ -46,9 +45,8 @@ export async function startCollector() {
       response.end();
     });
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
   const stop = () => server.close().closeAllConnections();
   onTestFinished(stop);
-  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${await listenOnLoopback(server)}` };
   return { spans, posts, env, stop };
 }

@@ -1,7 +1,5 @@
-import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import type { NetworkSettings } from "../../src/net/config.js";
@@ -9,6 +7,7 @@ import { createFetch } from "../../src/net/fetch.js";
 import { Outbound } from "../../src/net/outbound.js";
 import { createCertificates } from "../kit/certificates.js";
 import { FakeClock } from "../kit/fake-clock.js";
+import { listenOnLoopback } from "../kit/net.js";
 import { startProxy } from "../kit/proxy.js";
 import { until } from "../kit/until.js";
 
@@ -40,9 +39,8 @@ async function serve(scheme = "http") {
         pathname === "/large" ? Buffer.alloc(2_000_000) : JSON.stringify({ method, headers, body }),
       );
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  return { url: `${scheme}://127.0.0.1:${(server.address() as AddressInfo).port}`, seen };
+  return { url: `${scheme}://127.0.0.1:${await listenOnLoopback(server)}`, seen };
 }
 
 test.each(["http", "https"])("posts a form over %s through a proxy", async (scheme) => {

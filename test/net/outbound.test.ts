@@ -9,9 +9,10 @@ import { text } from "node:stream/consumers";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Outbound } from "../../src/net/outbound.js";
 import type { Route } from "../../src/net/route.js";
-import { closing, send, start } from "./support.js";
 import { createCertificates, type Certificates } from "../kit/certificates.js";
+import { listenOnLoopback } from "../kit/net.js";
 import { startProxy, type ProxyOptions, type TestProxy } from "../kit/proxy.js";
+import { closing, send, start } from "./support.js";
 
 const certificates = createCertificates(["upstream.test", "127.0.0.1"]);
 const PATHS = [
@@ -52,9 +53,8 @@ async function newUpstream(scheme: string, host = "127.0.0.1", tls: Certificates
     response.flushHeaders();
     streams.push(response);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  return { url: new URL(`${scheme}://${host}:${(server.address() as AddressInfo).port}/mcp`), streams };
+  return { url: new URL(`${scheme}://${host}:${await listenOnLoopback(server)}/mcp`), streams };
 }
 
 const echo = async (url: URL, route: Route, body = "hello"): Promise<string> =>

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { textOf } from "../kit/messages.js";
 import { NEVER } from "../kit/scripted-server.js";
-import { advanceUntil, front, LEGACY, textOf } from "../upstream/support.js";
+import { advanceUntil } from "../kit/until.js";
+import { front, LEGACY } from "../upstream/support.js";
 
 test("a silent server that is pinned to its era gets connectTimeoutMs once for each try of a call", async () => {
   const { upstream, clock, alice } = await front(LEGACY, {

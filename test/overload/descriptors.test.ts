@@ -1,9 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { DIST } from "../cli/support.js";
 import { AUTH, writeConfig } from "../kit/gateway.js";
+import { CLI } from "../kit/paths.js";
 import { connect } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
@@ -12,7 +11,7 @@ test.runIf(process.platform === "linux")(
   "streams cannot take every file that the process may open",
   async () => {
     const file = writeConfig({ mcpServers: { a: (await startUpstream("modern")).config }, auth: AUTH });
-    const serve = [process.execPath, join(DIST, "cli/main.js"), "serve", "--config", file, "--port", "0"];
+    const serve = [process.execPath, CLI, "serve", "--config", file, "--port", "0"];
     const child = spawn("sh", ["-c", 'ulimit -n 400 && exec "$@"', "sh", ...serve]);
     onTestFinished(async () => {
       if (child.kill()) await once(child, "exit");

@@ -11,14 +11,16 @@ import {
   retryOf,
   valueIn,
 } from "../eras/support.js";
-import { at, startReplicas } from "../replicas/support.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect, type Era } from "../kit/raw-host.js";
 import { NEVER, text, tool } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { arrival, callsTo, gate, textOf } from "../upstream/support.js";
+import { gate } from "../kit/wait.js";
+import { at, startReplicas } from "../replicas/support.js";
+import { arrival, callsTo } from "../upstream/support.js";
 
 const SHARED = { isolation: "shared" };
 const PER_CALLER = { env: { FILE: "${caller}.json" } };

@@ -20,12 +20,14 @@ import { createCertificates } from "../kit/certificates.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { GatewayProcess } from "../kit/gateway-process.js";
 import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect, ERAS, exchange, heard } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
+import { gate } from "../kit/wait.js";
 import { at } from "../replicas/support.js";
-import { arrival, callsTo, failureOf, gate, isRunning, textOf } from "../upstream/support.js";
+import { arrival, callsTo, failureOf, isRunning } from "../upstream/support.js";
 
 const URI = "file:///a";
 const [ALICE, BOB] = [{ key: "alice-key" }, { key: "bob-key" }];

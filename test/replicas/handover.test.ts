@@ -1,4 +1,7 @@
 import { expect, test } from "vitest";
+import { openStore } from "../../src/store/open.js";
+import { Sealer } from "../../src/store/sealer.js";
+import { connect as connectAccount, serverOf, startCredentials } from "../auth/upstream-rig.js";
 import {
   answerTo,
   ASK,
@@ -13,16 +16,15 @@ import {
 } from "../eras/support.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect, ERAS, heard } from "../kit/raw-host.js";
-import { NEVER, text, tool } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
-import { startUpstream } from "../kit/upstream.js";
-import { connect as connectAccount, serverOf, startCredentials } from "../auth/upstream-rig.js";
-import { openStore } from "../../src/store/open.js";
-import { Sealer } from "../../src/store/sealer.js";
 import { recordingLog } from "../kit/recording-log.js";
-import { advanceUntil, arrival, callsTo, failureOf, gate, textOf } from "../upstream/support.js";
+import { NEVER, text, tool } from "../kit/scripted-server.js";
+import { advanceUntil, until } from "../kit/until.js";
+import { startUpstream } from "../kit/upstream.js";
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, failureOf } from "../upstream/support.js";
 import { at, called, startReplicas, startWire } from "./support.js";
 
 const URI = "file:///a";

@@ -4,11 +4,13 @@ import { answerTo, ASK, asking, CAPABLE, form, retryOf, valueIn } from "../eras/
 import { FakeClock } from "../kit/fake-clock.js";
 import { GatewayProcess } from "../kit/gateway-process.js";
 import { runGateway, tempFolder } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect, heard } from "../kit/raw-host.js";
 import { NEVER, text, tool } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
+import { advanceUntil, until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { advanceUntil, arrival, callsTo, failureOf, gate, textOf } from "../upstream/support.js";
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, failureOf } from "../upstream/support.js";
 import { at, called, logged, startReplicas, startWire } from "./support.js";
 
 const URI = "file:///a";

@@ -2,11 +2,13 @@ import { expect, test } from "vitest";
 import { answerTo, ASK, asking, CAPABLE, form, retryOf, valueIn } from "../eras/support.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect, heard } from "../kit/raw-host.js";
 import { NEVER, text } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
+import { advanceUntil, until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { advanceUntil, arrival, callsTo, failureOf, gate, isRunning, textOf } from "../upstream/support.js";
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, failureOf, isRunning } from "../upstream/support.js";
 import { at, called, startReplicas } from "./support.js";
 
 const URI = "file:///a";

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect, type RawHost } from "../kit/raw-host.js";
 import { NEVER, text } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
+import { advanceUntil, until } from "../kit/until.js";
 import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import {
-  advanceUntil,
   arrival,
   callsTo,
   failureOf,
@@ -13,7 +13,6 @@ import {
   MODERN,
   OVER_STDIO,
   STREAMABLE,
-  textOf,
   type Kind,
 } from "../upstream/support.js";
 

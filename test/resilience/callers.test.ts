@@ -1,10 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect, type RawHost } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { UPSTREAMS } from "../kit/upstream.js";
-import { arrival, callsTo, LEGACY, MODERN, STREAMABLE, textOf } from "../upstream/support.js";
+import { arrival, callsTo, LEGACY, MODERN, STREAMABLE } from "../upstream/support.js";
 import { codeOf, crowd, obedientUpstream, repeat } from "./crowd.js";
 
 const BREAKER_OPEN = -31008;

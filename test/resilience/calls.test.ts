@@ -1,10 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { Backoff } from "../../src/resilience/backoff.js";
+import { textOf } from "../kit/messages.js";
 import { connect, heard, type RawHost } from "../kit/raw-host.js";
 import { NEVER, text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { UPSTREAMS } from "../kit/upstream.js";
-import { arrival, callsTo, failureOf, front, gate, MODERN, STREAMABLE, textOf } from "../upstream/support.js";
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, failureOf, front, MODERN, STREAMABLE } from "../upstream/support.js";
 
 describe("the cap", () => {
   /** One slot, taken until `finish` opens. */

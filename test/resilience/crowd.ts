@@ -3,6 +3,7 @@ import { runGateway } from "../kit/gateway.js";
 import { connect, type RawHost } from "../kit/raw-host.js";
 import { NEVER, text } from "../kit/scripted-server.js";
 import { startUpstream, type Upstream } from "../kit/upstream.js";
+import { times } from "../kit/wait.js";
 import { failureOf, type Kind } from "../upstream/support.js";
 
 const NAMES = ["alice", "bob", "carol", "dave", "erin"] as const;
@@ -40,8 +41,6 @@ export async function codeOf(host: RawHost, name: string, act = "work"): Promise
   return failureOf(await host.call(`up__${name}`, { act }))?.code ?? "ok";
 }
 
-export async function repeat<T>(count: number, work: (index: number) => Promise<T>): Promise<T[]> {
-  const results: T[] = [];
-  for (let index = 0; index < count; index++) results.push(await work(index));
-  return results;
+export function repeat<T>(count: number, work: (index: number) => Promise<T>): Promise<T[]> {
+  return times(count, work, 1);
 }

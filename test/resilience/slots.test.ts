@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
+import { textOf } from "../kit/messages.js";
 import { connect, type RawHost } from "../kit/raw-host.js";
 import { NEVER } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
-import { arrival, callsTo, LEGACY, MODERN, textOf, type Kind } from "../upstream/support.js";
+import { arrival, callsTo, LEGACY, MODERN, type Kind } from "../upstream/support.js";
 import { codeOf, crowd, obedientUpstream, repeat } from "./crowd.js";
 
 const STDIO: Kind = { era: "legacy", transport: "stdio" };

@@ -1,14 +1,15 @@
 import { expect, test } from "vitest";
+import { Json } from "../../src/json/json.js";
 import { localContext, newCall, newHost, type RoutedCall } from "../../src/protocol/call.js";
 import { ANONYMOUS, type Caller } from "../../src/protocol/caller.js";
-import { Json } from "../../src/json/json.js";
 import { failure } from "../../src/protocol/outcome.js";
 import { NO_CAPABILITIES } from "../../src/protocol/profile.js";
 import { breaker } from "../../src/resilience/breaker.js";
 import type { Log } from "../../src/telemetry/log.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { NEVER, text } from "../kit/scripted-server.js";
-import { arrival, callsTo, gate, MODERN } from "../upstream/support.js";
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, MODERN } from "../upstream/support.js";
 import { codeOf, crowd, obedientUpstream } from "./crowd.js";
 
 const STALE = failure("broken_reply", "the connection broke", { sent: true, staleSocket: true });

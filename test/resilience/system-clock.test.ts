@@ -1,10 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect } from "../kit/raw-host.js";
 import { NEVER, text } from "../kit/scripted-server.js";
 import { startUpstream } from "../kit/upstream.js";
-import { arrival, failureOf, textOf } from "../upstream/support.js";
+import { arrival, failureOf } from "../upstream/support.js";
 
 const HOUR = 3_600_000;
 

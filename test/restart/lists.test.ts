@@ -5,7 +5,8 @@ import { connect, ERAS, heard, type Era } from "../kit/raw-host.js";
 import { tool } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream, type Upstream } from "../kit/upstream.js";
-import { failureOf, gate } from "../upstream/support.js";
+import { gate } from "../kit/wait.js";
+import { failureOf } from "../upstream/support.js";
 
 /** An upstream that a gateway, now stopped, has listed. */
 async function listedOnce(era: Era, prepare?: (upstream: Upstream) => void) {

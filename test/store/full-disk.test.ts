@@ -1,23 +1,21 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { writeConfig } from "../kit/gateway.js";
 import { freePort } from "../kit/net.js";
+import { CLI } from "../kit/paths.js";
 import { needs } from "../kit/programs.js";
 import { connect, exchange, heard } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-
-const MAIN = join(import.meta.dirname, "../../dist/cli/main.js");
 
 // A limit on the size of files stands in for the store's disk.
 test("with no room for the log or the store, it serves on, says so, and recovers", async () => {
   const prlimit = needs("prlimit");
   const [up, port, full] = [await startUpstream("modern"), await freePort(), openSync("/dev/full", "w")];
   const serve = [
-    MAIN,
+    CLI,
     "serve",
     "--config",
     writeConfig({ mcpServers: { up: up.config } }),

@@ -6,17 +6,17 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { createClient } from "redis";
 import { expect, onTestFinished, test } from "vitest";
+import embedded from "./release-0.1.0/embedded.json" with { type: "json" };
+import shared from "./release-0.1.0/redis.json" with { type: "json" };
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway, tempFolder } from "../kit/gateway.js";
+import { CLI } from "../kit/paths.js";
 import { heard, RawHost } from "../kit/raw-host.js";
 import { startRedis } from "../kit/redis.js";
 import { until } from "../kit/until.js";
-import { callsTo, gate } from "../upstream/support.js";
-import embedded from "./release-0.1.0/embedded.json" with { type: "json" };
-import shared from "./release-0.1.0/redis.json" with { type: "json" };
+import { gate } from "../kit/wait.js";
+import { callsTo } from "../upstream/support.js";
 import { CONFIG, SECRET, startSampleUpstream } from "./release-0.1.0/support.js";
-
-const MAIN = join(import.meta.dirname, "../../dist/cli/main.js");
 
 /** Each puts a sample's store in place, and gives the settings that lead to it. */
 function restoreFile(dataDir: string): Promise<object> {
@@ -83,7 +83,7 @@ test.each([
   expect(gateway.logs.filter(({ level }) => level === "error")).toEqual([]);
   const trail = execFileSync(
     process.execPath,
-    [MAIN, "audit", "-c", gateway.file, "--tool", "echo", "--json"],
+    [CLI, "audit", "-c", gateway.file, "--tool", "echo", "--json"],
     { stdio: "pipe" },
   );
   const calls = String(trail)

@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
+import { textOf } from "../kit/messages.js";
 import { connect, exchange, type RawHost } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { UPSTREAMS, type Upstream } from "../kit/upstream.js";
-import { arrival, callsTo, failureOf, front, gate, LEGACY, OVER_HTTP, STATEFUL, textOf } from "./support.js";
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, failureOf, front, LEGACY, OVER_HTTP, STATEFUL } from "./support.js";
 
 /** The number of the process or session that serves this host. */
 async function servedBy(upstream: Upstream, host: RawHost): Promise<number> {

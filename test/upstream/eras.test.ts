@@ -2,23 +2,23 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { tempFolder } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect } from "../kit/raw-host.js";
 import { NEVER, RpcError, type Context } from "../kit/scripted-server.js";
+import { advanceUntil } from "../kit/until.js";
 import { UPSTREAMS, type Upstream } from "../kit/upstream.js";
+import { gate } from "../kit/wait.js";
 import {
-  advanceUntil,
   arrival,
   callsTo,
   failureOf,
   front,
-  gate,
   LEGACY,
   messagesOf,
   MODERN,
   OVER_STDIO,
   serve,
   STREAMABLE,
-  textOf,
 } from "./support.js";
 
 const STDIO = {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ASK, asking, CAPABLE, form, questionOn, reply } from "../eras/support.js";
-import { FakeClock } from "../kit/fake-clock.js";
+import { FakeClock, MINUTE } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect, type Era, type RawHost } from "../kit/raw-host.js";
 import { NEVER } from "../kit/scripted-server.js";
@@ -8,7 +8,6 @@ import { until } from "../kit/until.js";
 import { startUpstream, type Upstream } from "../kit/upstream.js";
 import { arrival, callsTo, failureOf, LEGACY, type Kind } from "./support.js";
 
-const MINUTE = 60_000;
 const MODERN_PROCESS: Kind = { era: "modern", transport: "stdio" };
 
 /** Two servers under one limit. Alice's host can answer questions and follow tasks. */

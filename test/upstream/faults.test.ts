@@ -3,21 +3,12 @@ import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { connect, heard } from "../kit/raw-host.js";
 import { NEVER, RpcError, text } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
+import { advanceUntil, until } from "../kit/until.js";
 import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
-import {
-  advanceUntil,
-  arrival,
-  callsTo,
-  failureOf,
-  front,
-  LEGACY,
-  OVER_HTTP,
-  STREAMABLE,
-  textOf,
-} from "./support.js";
+import { arrival, callsTo, failureOf, front, LEGACY, OVER_HTTP, STREAMABLE } from "./support.js";
 
 const JSON_TYPE = { "content-type": "application/json" };
 const STREAM_TYPE = { "content-type": "text/event-stream" };

@@ -1,10 +1,13 @@
 import type { ServerResponse } from "node:http";
 import { describe, expect, test } from "vitest";
 import { ASK, asking, form, questionOn, reply, SAMPLE, stage, valueIn, VISIT } from "../eras/support.js";
+import { textOf } from "../kit/messages.js";
 import { heard } from "../kit/raw-host.js";
 import { NEVER, text, tool, type Context } from "../kit/scripted-server.js";
+import { advanceUntil } from "../kit/until.js";
 import type { Upstream } from "../kit/upstream.js";
-import { advanceUntil, arrival, callsTo, front, gate, LEGACY, textOf } from "./support.js";
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, front, LEGACY } from "./support.js";
 
 function speak(upstream: Upstream, protocolVersion: string): void {
   upstream.handlers.initialize = (context) => ({ ...(upstream.answer(context) as object), protocolVersion });

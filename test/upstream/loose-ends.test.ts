@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { ASK, form, isQuestion, lastOf, questionOn, reply, ROOTS, stage } from "../eras/support.js";
+import { textOf } from "../kit/messages.js";
 import { text, type Context } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
-import { failureOf, textOf } from "./support.js";
+import { failureOf } from "./support.js";
 
 const askAndReturn =
   ({ method, params }: typeof ROOTS) =>

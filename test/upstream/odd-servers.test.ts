@@ -1,8 +1,9 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { textOf } from "../kit/messages.js";
 import { Context, text } from "../kit/scripted-server.js";
 import type { Upstream } from "../kit/upstream.js";
-import { failureOf, front, LEGACY, MODERN, OVER_HTTP, OVER_STDIO, textOf } from "./support.js";
+import { failureOf, front, LEGACY, MODERN, OVER_HTTP, OVER_STDIO } from "./support.js";
 
 const reply = (id: number, value: string) => JSON.stringify({ jsonrpc: "2.0", id, result: text(value) });
 

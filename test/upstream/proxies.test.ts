@@ -7,9 +7,10 @@ import tls from "node:tls";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { createCertificates } from "../kit/certificates.js";
 import { tempFolder } from "../kit/gateway.js";
+import { textOf } from "../kit/messages.js";
 import { startProxy, type ProxyOptions } from "../kit/proxy.js";
 import { startUpstream } from "../kit/upstream.js";
-import { failureOf, MODERN, OVER_HTTP, serve, textOf, type Kind } from "./support.js";
+import { failureOf, MODERN, OVER_HTTP, serve, type Kind } from "./support.js";
 
 const certificates = createCertificates(["upstream.test"]);
 

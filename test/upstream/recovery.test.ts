@@ -3,17 +3,8 @@ import { connect, ERAS } from "../kit/raw-host.js";
 import { NEVER, RpcError, text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { UPSTREAMS, type Upstream } from "../kit/upstream.js";
-import {
-  arrival,
-  callsTo,
-  failureOf,
-  front,
-  gate,
-  isRunning,
-  LEGACY,
-  messagesOf,
-  OVER_STDIO,
-} from "./support.js";
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, failureOf, front, isRunning, LEGACY, messagesOf, OVER_STDIO } from "./support.js";
 
 const SESSIONS = UPSTREAMS.filter(({ era, transport }) => era === "legacy" && transport !== "stdio");
 

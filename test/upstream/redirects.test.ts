@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { textOf } from "../kit/messages.js";
 import type { Upstream } from "../kit/upstream.js";
-import { callsTo, failureOf, front, MODERN, OVER_HTTP, STREAMABLE, textOf } from "./support.js";
+import { callsTo, failureOf, front, MODERN, OVER_HTTP, STREAMABLE } from "./support.js";
 
 /** Redirects what comes to /mcp, and gives the paths that tool calls came to. */
 function redirect(upstream: Upstream, status: number, location: string): string[] {

@@ -1,7 +1,9 @@
 import type { Socket } from "node:net";
 import { expect, test } from "vitest";
+import { textOf } from "../kit/messages.js";
 import { text } from "../kit/scripted-server.js";
-import { arrival, callsTo, failureOf, front, gate, STREAMABLE, textOf } from "./support.js";
+import { gate } from "../kit/wait.js";
+import { arrival, callsTo, failureOf, front, STREAMABLE } from "./support.js";
 
 test.each(STREAMABLE)(
   "when every kept socket is dead, a read-only tool is sent on a new one, and no other tool twice ($era)",

@@ -1,21 +1,20 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { textOf } from "../kit/messages.js";
 import { NEVER, text } from "../kit/scripted-server.js";
-import { until } from "../kit/until.js";
+import { advanceUntil, until } from "../kit/until.js";
 import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
+import { gate } from "../kit/wait.js";
 import {
-  advanceUntil,
   arrival,
   callsTo,
   failureOf,
   front,
-  gate,
   isRunning,
   messagesOf,
   OVER_STDIO,
   serve,
   STREAMABLE,
-  textOf,
 } from "./support.js";
 
 const fixture = (name: string) => join(import.meta.dirname, "fixtures", name);

@@ -42,27 +42,12 @@ export async function front({ era, transport }: Kind, options: Options = {}) {
 }
 
 export const failureOf = (result: any) => result._meta?.["mcp-manifold/failure"];
-export const textOf = (result: any): string => result.content[0].text;
 export const callsTo = (upstream: Upstream) => upstream.requests("tools/call");
 export const messagesOf = ({ logs }: { logs: any[] }): string[] => logs.map(({ message }) => message);
 
 export async function arrival(upstream: Upstream, count: number, method = "tools/call") {
   await until(() => expect(upstream.requests(method)).toHaveLength(count));
   return upstream.requests(method).at(-1)!;
-}
-
-/** Moves the clock in steps, for a timer that is set once something has crossed a socket. */
-export function advanceUntil<T>(clock: FakeClock, stepMs: number, check: () => T | Promise<T>): Promise<T> {
-  return until(async () => {
-    await clock.advance(stepMs);
-    return check();
-  });
-}
-
-export function gate() {
-  let open = () => {};
-  const opened = new Promise<void>((resolve) => (open = resolve));
-  return { open, opened };
 }
 
 /** A zombie has ended, though nobody has collected it yet. */
