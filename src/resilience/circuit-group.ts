@@ -11,9 +11,9 @@ const FORGET_MS = 600_000;
 /** Kept-alive sockets that fail this close together died of one cause, such as a proxy's reload. */
 const STALE_TOGETHER_MS = 1000;
 
-/** Whether no caller could have connected. A handshake carries a caller's own credential and capabilities. */
-export function isConnectFailure({ code, sent, handshakeFailed }: Failure): boolean {
-  return code === "unreachable" && !sent && !handshakeFailed;
+/** Whether no caller could have connected. A handshake or an HTTP answer may depend on what one caller sent. */
+export function isConnectFailure({ code, sent, status, handshakeFailed }: Failure): boolean {
+  return code === "unreachable" && !sent && status === undefined && !handshakeFailed;
 }
 
 /** Hears that a circuit has opened, for this reason, or has closed. `callerId` is absent for everyone's. */

@@ -37,7 +37,7 @@ export function asConnectFailure(reason: Failure): Failure {
     ? { ...reason, sent: false, status: undefined }
     : failure("unreachable", reason.reason, {
         isolated: reason.isolated,
-        handshakeFailed: reason.code !== "unreachable",
+        handshakeFailed: reason.code !== "unreachable" || reason.status !== undefined,
       });
 }
 
@@ -69,26 +69,27 @@ export async function probeReachability(
   return outcome.kind === "failed" && (outcome.status ?? 500) >= 500 ? outcome : undefined;
 }
 
-/** Whether a modern server holds sessions with legacy clients too, or `undefined` if it cannot be told now. */
-export async function probeLegacySide(
+/** Whether a modern server holds sessions with legacy clients too, or why that cannot be told now. */
+export function probeLegacySide(
   open: () => JsonRpcConnection,
   { config, clock }: Pick<AdapterSetup, "config" | "clock">,
-): Promise<boolean | undefined> {
-  const answer = await onOwnConnection(open, async (connection) => {
+): Promise<boolean | Failure> {
+  return onOwnConnection(open, async (connection) => {
     // A server need not answer `initialize`, so its silence counts only once it is known to have started.
-    if (!((await probeModern(connection, config)) instanceof Json)) return undefined;
+    const description = await probeModern(connection, config);
+    if (!(description instanceof Json)) return description;
+    const { transport } = connection;
     const greeting = await within(
       clock,
       SILENCE_MS,
       probeLegacy(connection, { config, profile: NO_CAPABILITIES }),
     );
-    if (!greeting) return connection.transport.streamPerRequest ? undefined : false;
+    if (!greeting) return transport.streamPerRequest && failure("timeout", "it did not answer initialize");
     if (!(greeting instanceof Json))
-      return greeting.code === "unreachable" || isAboutService(greeting.status) ? undefined : false;
-    connection.transport.agree?.(greeting.get("protocolVersion")!.string!);
-    return !connection.transport.isStateless;
+      return (greeting.code === "unreachable" || isAboutService(greeting.status)) && greeting;
+    transport.agree?.(greeting.get("protocolVersion")!.string!);
+    return !transport.isStateless;
   });
-  return typeof answer === "object" ? undefined : answer;
 }
 
 /** One attempt to connect to an upstream, finding out what it speaks if that is not known. */

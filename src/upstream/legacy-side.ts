@@ -1,4 +1,5 @@
 import type { Clock } from "../util/clock.js";
+import type { Failure } from "../protocol/outcome.js";
 
 /** How long an answer stands that may only have shown a passing fault. */
 const DOUBT_MS = 60_000;
@@ -15,12 +16,15 @@ export class LegacySide {
 
   constructor(private readonly clock: Clock) {}
 
-  /** Something to wait for, unless the answer is known. `ask` gives `undefined` if it could not tell. */
-  findOut(ask: () => Promise<boolean | undefined>): Promise<void> | undefined {
+  /** Something to wait for, unless the answer is known. */
+  findOut(ask: () => Promise<boolean | Failure>): Promise<void> | undefined {
     if (this.#knownUntil === Infinity || this.clock.monotonic() < this.#knownUntil) return undefined;
     return (this.#asking ??= ask().then((answer) => {
-      this.isOffered = answer ?? false;
-      this.#knownUntil = answer === undefined ? this.clock.monotonic() + DOUBT_MS : Infinity;
+      this.isOffered = answer === true;
+      if (typeof answer === "boolean") this.#knownUntil = Infinity;
+      // The next caller's credential may be accepted.
+      else if (!answer.isolated && answer.code !== "needs_credentials")
+        this.#knownUntil = this.clock.monotonic() + DOUBT_MS;
       this.#asking = undefined;
     }));
   }

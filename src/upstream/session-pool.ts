@@ -270,9 +270,10 @@ export class SessionPool implements Upstream, UpstreamStatus {
     const { detected, openConnection } = this.#context;
     return detected.legacySide.findOut(async () => {
       const credentials = this.#credentialsFor(host);
-      return (await credentials.renew())
-        ? undefined
-        : probeLegacySide(() => openConnection(GATEWAY.id, credentials, false), this.#context);
+      return (
+        (await credentials.renew()) ??
+        probeLegacySide(() => openConnection(GATEWAY.id, credentials, false), this.#context)
+      );
     });
   }
 

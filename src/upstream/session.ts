@@ -16,7 +16,7 @@ import { cancelled, failure, needsUrlVisit, type Failure, type Outcome } from ".
 import type { Profile } from "../protocol/profile.js";
 import { Backoff, STEADY_MS } from "../resilience/backoff.js";
 import type { Log } from "../telemetry/log.js";
-import type { Adapter, AdapterEvents, AdapterSetup } from "./adapter.js";
+import type { Adapter, AdapterEvents, AdapterSetup, SignOfLoss } from "./adapter.js";
 import type { ConnectionQuota, QuotaHolder } from "./connection-quota.js";
 import { asConnectFailure, Handshake, type Detected } from "./handshake.js";
 import type { SessionCredentials } from "./session-credentials.js";
@@ -250,12 +250,14 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     if (startsProcess && cancellation.reason && cancellation.reason !== "shutdown")
       void adapter.connection.endIfHung(() => adapter.check());
     const sign = adapter.signOfLoss(outcome);
-    if (sign === "turned_away" && (await cancellation.race(this.#isForgotten(adapter))))
+    if (sign === "turned_away" && (await cancellation.race(this.#isForgotten(adapter, sign))))
       return failure("unreachable", "it forgets each session as soon as it has begun", {
         remedy: "new_session",
       });
     if (sign === "doubtful" && failures.length === 0) {
-      const isNew = await cancellation.race(within(clock, config.listTimeoutMs, this.#isForgotten(adapter)));
+      const isNew = await cancellation.race(
+        within(clock, config.listTimeoutMs, this.#isForgotten(adapter, sign)),
+      );
       if (isNew && outcome.kind === "failed") return { ...outcome, remedy: "new_session" };
     }
     if (adapter === this.#adapter) this.#learnFrom(outcome);
@@ -298,7 +300,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     if (outcome.kind !== "failed") {
       this.#backoff.reset();
       if (this.outage && this.#adapter) this.#cameUp(true);
-    } else if (outcome.code === "unreachable") {
+    } else if (outcome.code === "unreachable" && outcome.status === undefined) {
       this.#wentDown(outcome);
     }
   }
@@ -308,7 +310,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     const adapter = this.#adapter;
     if (!adapter) return problem ?? closedFailure();
     const outcome = await adapter.subscribe(topic);
-    const isLost = mayRepeat && adapter.signOfLoss(outcome) && (await this.#isForgotten(adapter));
+    const sign = mayRepeat ? adapter.signOfLoss(outcome) : undefined;
+    const isLost = sign && (await this.#isForgotten(adapter, sign));
     return isLost ? this.#subscribe(topic, false) : outcome;
   }
 
@@ -403,8 +406,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
   // Checking and recovering.
 
   /** Says whether the server has forgotten this adapter's handshake, and if so gives the adapter up. */
-  async #isForgotten(adapter: Adapter): Promise<boolean> {
-    return (await this.#checkOnce(adapter)) === undefined;
+  async #isForgotten(adapter: Adapter, cause: SignOfLoss): Promise<boolean> {
+    return (await this.#checkOnce(adapter, cause)) === undefined;
   }
 
   /** The same, outside any call, where a check that fails is an outage. */
@@ -415,28 +418,29 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
   }
 
   /** How the check ended, or `undefined` if the adapter has been given up. All who wait share one check. */
-  #checkOnce(adapter: Adapter): Promise<Outcome | undefined> {
+  #checkOnce(adapter: Adapter, cause?: SignOfLoss): Promise<Outcome | undefined> {
     if (adapter !== this.#adapter) return Promise.resolve(undefined);
-    return (this.#checking ??= this.#check(adapter).finally(() => (this.#checking = undefined)));
+    return (this.#checking ??= this.#check(adapter, cause).finally(() => (this.#checking = undefined)));
   }
 
-  async #check(adapter: Adapter): Promise<Outcome | undefined> {
+  async #check(adapter: Adapter, cause: SignOfLoss): Promise<Outcome | undefined> {
     const outcome = (await this.role.credentials.renew()) ?? (await adapter.check());
     const sign = adapter === this.#adapter ? adapter.signOfLoss(outcome, true) : undefined;
-    if (sign === "turned_away") {
+    if (sign === "turned_away" && cause !== "doubtful") {
       this.#drop();
       this.#recoverIn(this.#backoff.next());
-    } else if (sign === "doubtful") {
+    } else if (sign) {
       await this.#beginAgain(adapter);
     }
     return adapter === this.#adapter ? outcome : undefined;
   }
 
-  /** If no new session can begin either, the fault is the server's or the credential's, and the old one is kept. */
+  /** If a new session fares no better, the fault is the server's or the credential's, and the old one is kept. */
   async #beginAgain(old: Adapter): Promise<void> {
     const fresh = await this.#newAdapter(false);
     if (!("connection" in fresh)) return;
-    if (old !== this.#adapter) return void fresh.connection.close();
+    const isNoBetter = fresh.signOfLoss(await fresh.check(), true) !== undefined;
+    if (isNoBetter || old !== this.#adapter || fresh.connection.ended) return void fresh.connection.close();
     old.retire();
     this.#adopt(fresh);
   }

@@ -25,6 +25,13 @@ import { ifUndeclared } from "./undeclared.js";
 import { UrlElicitations } from "./url-elicitations.js";
 
 const UNANNOUNCED_TTL_MS = 30_000;
+/** Errors that speak of the request, and so show that the server has read it. */
+const ABOUT_REQUEST: readonly unknown[] = [
+  rpc.INVALID_PARAMS,
+  rpc.INTERNAL_ERROR,
+  mcp.LEGACY_RESOURCE_NOT_FOUND,
+  mcp.LEGACY_URL_REQUIRED,
+];
 
 class LegacyCallRequest implements PendingRequest {
   readonly modern = false;
@@ -142,10 +149,12 @@ export class LegacyAdapter implements Adapter {
     if ((outcome.kind !== "failed" && outcome.kind !== "error") || outcome.status === undefined)
       return undefined;
     if (outcome.kind === "failed")
-      return outcome.status >= 400 && outcome.code !== "throttled" ? "doubtful" : undefined;
+      return outcome.status >= 300 && outcome.code !== "throttled" ? "doubtful" : undefined;
     if (rpc.errorCode(outcome.error) === rpc.METHOD_NOT_FOUND) return undefined;
     const speaksOfIt = /session|initiali[sz]/i.test(outcome.error.get("message")?.string ?? "");
-    return outcome.status >= 400 || speaksOfIt ? "doubtful" : undefined;
+    return outcome.status >= 400 || speaksOfIt || !ABOUT_REQUEST.includes(rpc.errorCode(outcome.error))
+      ? "doubtful"
+      : undefined;
   }
 
   update(change: HostChange): void {

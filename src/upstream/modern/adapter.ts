@@ -144,10 +144,12 @@ export class ModernAdapter implements Adapter {
     return discover(this.connection, this.setup.config);
   }
 
+  /** After a call is redirected, a check finds out whether the server has moved. */
   signOfLoss(outcome: Outcome, isCheck = false): SignOfLoss {
-    return wasTurnedAway(outcome, ORDINARY_ERRORS) || (isCheck && outcome.kind === "error")
-      ? "turned_away"
-      : undefined;
+    if (wasTurnedAway(outcome, ORDINARY_ERRORS) || (isCheck && outcome.kind === "error"))
+      return "turned_away";
+    const status = outcome.kind === "failed" && !isCheck ? (outcome.status ?? 0) : 0;
+    return status >= 300 && status < 400 ? "doubtful" : undefined;
   }
 
   retire(): void {

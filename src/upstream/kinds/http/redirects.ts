@@ -30,10 +30,11 @@ export class Redirects {
     this.path = this.configuredPath;
   }
 
-  /** Takes note of a permanent move. A GET may be sent to a page for browsers, so it shows none. */
-  remember({ method, path }: HttpRequest, chain: readonly Redirect[]): void {
+  /** Takes note of a permanent move. A GET may be sent to a page for browsers, and a call by its own tool. */
+  remember(request: HttpRequest, chain: readonly Redirect[]): void {
+    const { method, path } = request;
     const { from, to } = chain.at(-1)!;
-    const isMove = method === "POST" && path === undefined && chain.every(isPermanent);
+    const isMove = method === "POST" && path === undefined && isHarmless(request) && chain.every(isPermanent);
     if (isMove && to.origin === from.origin) this.path = to.pathname + to.search;
   }
 
@@ -54,6 +55,8 @@ export class Redirects {
     else if (verdict === "get") reason = `it redirects the request with HTTP ${status}`;
     // A server that sends a call round in a circle cannot be taken at its word that it did nothing.
     const mayHaveRun = !harmless && (mayHaveActed(redirect) || !leavesOrigin);
-    return mayHaveRun ? failure("broken_reply", reason, { sent: true }) : failure("unreachable", reason);
+    return mayHaveRun
+      ? failure("broken_reply", reason, { sent: true, status })
+      : failure("unreachable", reason, { status });
   }
 }
