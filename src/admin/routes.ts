@@ -1,6 +1,6 @@
 import express, { type Express, type Router } from "express";
 import { METADATA_PATH, resourceMetadata } from "../auth/authenticator.js";
-import type { OidcConfig } from "../config/identity-config.js";
+import type { OidcConfig } from "../auth/oidc/config.js";
 
 const ENDPOINT = /^\/mcp(?:\/[^/]+)?$/;
 

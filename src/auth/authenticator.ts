@@ -1,10 +1,10 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { isDeepStrictEqual } from "node:util";
-import type { AuthConfig } from "../config/config.js";
 import type { Caller } from "../protocol/caller.js";
 import { throttled } from "../telemetry/throttle.js";
 import type { AuthMethod, Resources } from "./auth-method.js";
 import { ConfigKeys } from "./config-keys.js";
+import type { AuthConfig } from "./config.js";
 import { AccessTokens } from "./oidc/access-tokens.js";
 import { Provider, type ProviderOptions } from "./oidc/provider.js";
 import { BrowserSignIn } from "./oidc/sign-in.js";

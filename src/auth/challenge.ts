@@ -1,4 +1,4 @@
-import type { OidcConfig } from "../config/identity-config.js";
+import type { OidcConfig } from "./oidc/config.js";
 import type { Rejection } from "./rejection.js";
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";

@@ -1,6 +1,6 @@
 import { hash, randomBytes } from "node:crypto";
-import type { KeyConfig } from "../config/config.js";
-import { hashKey } from "../config/key-hash.js";
+import type { KeyConfig } from "./config.js";
+import { hashKey } from "./key-hash.js";
 import type { Caller } from "../protocol/caller.js";
 import { settingsDigest, type AdmittedCaller, type AuthMethod } from "./auth-method.js";
 

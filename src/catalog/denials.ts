@@ -1,4 +1,4 @@
-import type { Glob } from "../config/reader/pattern.js";
+import type { Glob } from "../util/pattern.js";
 import { LISTS, PROMPTS, TOOLS } from "../protocol/mcp.js";
 import type { Catalog } from "./catalog.js";
 import type { ServerList } from "./server-list.js";

@@ -5,7 +5,7 @@ import type { Command } from "commander";
 import { defaultDataDir } from "../config/data-dir.js";
 import { workspaceOf } from "../config/reader/files.js";
 import { ConfigError, type ConfigIssue, explain } from "../config/reader/issue.js";
-import { listenSchema } from "../config/schema.js";
+import { listenSchema } from "../downstream/http/config.js";
 import { PRIVATE } from "./edit/files.js";
 import { OwnFiles } from "./edit/own-files.js";
 import { envFileNameFor, SecretMover } from "./edit/secret-mover.js";

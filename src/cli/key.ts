@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type Command, InvalidArgumentError } from "commander";
 import { KEY_PREFIX } from "../auth/authenticator.js";
-import { hashKey } from "../config/key-hash.js";
+import { hashKey } from "../auth/key-hash.js";
 import { collect, print } from "./output.js";
 
 interface KeyOptions {

@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import { z } from "zod";
 import type { Dialect } from "../config/reader/keys.js";
-import { configSchema } from "../config/schema.js";
-import { SERVER, TOP_LEVEL } from "../config/sections.js";
+import { configSchema, SERVER, TOP_LEVEL } from "../config/schema.js";
 import { print } from "./output.js";
 
 type Schema = z.core.JSONSchema.JSONSchema;

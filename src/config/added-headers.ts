@@ -1,9 +1,10 @@
+import { IDENTITY_HEADERS } from "../auth/upstream/config.js";
 import { whyUnusable } from "../upstream/kinds/http/headers.js";
 import type { UpstreamKind } from "../upstream/kinds/kind.js";
 import type { ServerConfig } from "./config.js";
 import type { ConfigLocation } from "./reader/report.js";
 import type { SectionOf } from "./reader/section.js";
-import { IDENTITY_HEADERS, type SERVER } from "./sections.js";
+import type { SERVER } from "./schema.js";
 
 type AddedHeaders = Pick<ServerConfig, "identityHeaders" | "forwardHeaders">;
 

@@ -6,11 +6,11 @@ import { MARKERS } from "./kinds.js";
 import { type Property, propertiesOf } from "./reader/document.js";
 import { readEnvFile } from "./reader/env-file.js";
 import { Section, type SectionOf } from "./reader/section.js";
-import { SERVER, TOP_LEVEL } from "./sections.js";
+import { SERVER, TOP_LEVEL } from "./schema.js";
 import { isOn } from "./servers.js";
 import { namespaceOf } from "./reader/slug.js";
 import { suggestKey } from "./reader/suggest.js";
-import { readToolSettings } from "./tools.js";
+import { readToolSettings } from "../catalog/config.js";
 
 type Top = SectionOf<typeof TOP_LEVEL>;
 type Filters = Omit<ReturnType<typeof readToolSettings>, "tools">;

@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import type { Node } from "jsonc-parser";
-import { readAudit, readAuditSettings } from "./audit.js";
-import { readAuth } from "./auth.js";
+import { readAudit, readAuditSettings } from "../telemetry/audit-config.js";
+import { readAuth } from "../auth/config.js";
 import { type BrokenServer, findBrokenServers, lastGoodServer } from "./broken-servers.js";
 import type { Config } from "./config.js";
 import { defaultDataDir } from "./data-dir.js";
@@ -10,15 +10,15 @@ import { propertiesOf, readDocument } from "./reader/document.js";
 import { readEnvFile } from "./reader/env-file.js";
 import { Files } from "./reader/files.js";
 import { ConfigError, type ConfigIssue } from "./reader/issue.js";
-import { type ListenOptions, readListen } from "./listen.js";
-import { readPolicy } from "./policy.js";
+import { type ListenOptions, readListen } from "../downstream/http/config.js";
+import { readPolicy } from "../policy/config.js";
 import { Secrets } from "./reader/secrets.js";
 import { Section, type SectionOf } from "./reader/section.js";
-import { LIMITS, TOP_LEVEL, HOMES } from "./sections.js";
+import { LIMITS, TOP_LEVEL, HOMES } from "./schema.js";
 import { readServerFilter } from "./server-filter.js";
 import { readServers } from "./servers.js";
 import { namespaceOf } from "./reader/slug.js";
-import { readStore } from "./store.js";
+import { readStore } from "../store/config.js";
 import { Variables } from "./reader/variables.js";
 
 export interface LoadOptions extends ListenOptions {
@@ -101,7 +101,7 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
     auth,
     servers,
     ...readPolicy(top, auth, servers),
-    audit: readAudit(top, dataDir, auth),
+    audit: readAudit(top, dataDir, typeof auth === "object"),
     store: readStore(top),
     limits: top.section("limits", LIMITS).getAll(),
     logLevel: top.get("logLevel"),

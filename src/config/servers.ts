@@ -1,15 +1,15 @@
 import { readAddedHeaders } from "./added-headers.js";
 import type { Config, ServerConfig } from "./config.js";
-import { readCredentials } from "./credentials.js";
+import { readCredentials } from "../auth/upstream/config.js";
 import { withFingerprint } from "./fingerprint.js";
 import { readKind, readKindDefaults, warnOfOtherKindsKeys } from "./kinds.js";
 import type { Property } from "./reader/document.js";
 import { readEnvFile } from "./reader/env-file.js";
 import { Section, type SectionOf } from "./reader/section.js";
-import { DEFAULTS, SERVER, type TOP_LEVEL } from "./sections.js";
-import { readSettings, type Settings } from "./settings.js";
+import { DEFAULTS, SERVER, type TOP_LEVEL } from "./schema.js";
+import { readSettings, type CallSettings } from "./settings.js";
 import { namespaceOf } from "./reader/slug.js";
-import { readToolSettings } from "./tools.js";
+import { readToolSettings } from "../catalog/config.js";
 
 type Server = SectionOf<typeof SERVER>;
 
@@ -19,7 +19,7 @@ interface ServersOptions {
 }
 
 interface ServerDefaults {
-  readonly settings: Settings;
+  readonly settings: CallSettings;
   readonly byKind: ReturnType<typeof readKindDefaults>;
 }
 
@@ -80,7 +80,12 @@ function readServer(
     envFile,
     defaults: defaults.byKind.get(kind.defaults),
   });
-  const credentials = readCredentials(server, { kind, endpoint: transport?.endpoint, isolation, auth });
+  const credentials = readCredentials(server, {
+    kind,
+    endpoint: transport?.endpoint,
+    isShared: isolation === "shared",
+    auth,
+  });
   if (transport === undefined) return undefined;
 
   const added = readAddedHeaders(server, kind, { transport, credentials, isolation });

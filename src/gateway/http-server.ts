@@ -2,7 +2,7 @@ import { once } from "node:events";
 import http, { type RequestListener } from "node:http";
 import https from "node:https";
 import net, { isIPv6, type AddressInfo } from "node:net";
-import type { ListenConfig } from "../config/config.js";
+import type { ListenConfig } from "../downstream/http/config.js";
 import { systemClock, within } from "../util/clock.js";
 import type { Runtime } from "./runtime.js";
 

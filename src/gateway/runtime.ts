@@ -1,3 +1,4 @@
+import type { OidcConfig } from "../auth/oidc/config.js";
 import { Credentials } from "../auth/upstream/credentials.js";
 import { inBatches, HostListeners } from "../catalog/listeners.js";
 import { Pins } from "../pins/pins.js";
@@ -5,7 +6,6 @@ import { ToolIndex } from "../search/tool-index.js";
 import type { ServerCatalog } from "../catalog/server-catalog.js";
 import { joinCluster, type Cluster } from "../cluster/cluster.js";
 import type { Config } from "../config/config.js";
-import type { OidcConfig } from "../config/identity-config.js";
 import type { GatewayService } from "../downstream/service.js";
 import { createFetch } from "../net/fetch.js";
 import { Elicitor } from "../pipeline/elicitor.js";

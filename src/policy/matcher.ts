@@ -1,5 +1,4 @@
-import { Glob, splitPattern } from "../config/reader/pattern.js";
-import type { Pattern } from "../config/policy-config.js";
+import { Glob, splitPattern, type Pattern } from "../util/pattern.js";
 import type { SubjectName, Subject } from "./subject.js";
 import { comparable, readingsOf, spellingsOf } from "./uri-readings.js";
 

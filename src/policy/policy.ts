@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { Config } from "../config/config.js";
-import type { Pattern, Who } from "../config/policy-config.js";
 import type { Caller } from "../protocol/caller.js";
+import type { Pattern } from "../util/pattern.js";
+import type { Who } from "./check-who.js";
 import { Matcher } from "./matcher.js";
 import { type Clause, RuleScope, type Scope } from "./scope.js";
 import { matchesWho } from "./who.js";

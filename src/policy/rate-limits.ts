@@ -1,8 +1,8 @@
-import type { RateLimitConfig } from "../config/policy-config.js";
 import { fingerprint } from "../config/reader/slug.js";
 import type { Caller } from "../protocol/caller.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import type { Store } from "../store/store.js";
+import type { RateLimitConfig } from "./config.js";
 import { Matcher } from "./matcher.js";
 import { type Subject, uriSubject } from "./subject.js";
 import { matchesWho } from "./who.js";

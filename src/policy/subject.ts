@@ -1,4 +1,4 @@
-import { Glob } from "../config/reader/pattern.js";
+import { Glob } from "../util/pattern.js";
 import { comparable, isPlain, readingsOf } from "./uri-readings.js";
 
 const EXPRESSION = /\{[^{}]*\}/g;

@@ -1,5 +1,5 @@
-import type { Who } from "../config/policy-config.js";
 import type { Caller } from "../protocol/caller.js";
+import type { Who } from "./check-who.js";
 
 export function matchesWho(who: readonly Who[], caller: Caller): boolean {
   return who.some((entry) => entry === "*" || names(entry, caller));

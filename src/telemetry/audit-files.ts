@@ -1,6 +1,6 @@
 import { type FileHandle, mkdir, open, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { AuditConfig } from "../config/policy-config.js";
+import type { AuditConfig } from "./audit-config.js";
 
 const FILE_NAME = /^audit-(\d{6,})\.jsonl$/;
 const NEWLINE = 0x0a;

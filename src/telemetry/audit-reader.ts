@@ -1,5 +1,5 @@
 import { open } from "node:fs/promises";
-import { Glob } from "../config/reader/pattern.js";
+import { Glob } from "../util/pattern.js";
 import { auditFile, auditFileNumbers } from "./audit-files.js";
 
 export interface AuditFilter {

@@ -1,7 +1,7 @@
 import { accessSync, constants, mkdirSync } from "node:fs";
 import TransportStream from "winston-transport";
-import type { AuditConfig } from "../config/policy-config.js";
 import { type Clock, type Timer, within } from "../util/clock.js";
+import type { AuditConfig } from "./audit-config.js";
 import { appendLines, FOLDER_OPTIONS } from "./audit-files.js";
 import { lossLine } from "./audit-line.js";
 import type { Log } from "./log.js";

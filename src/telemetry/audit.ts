@@ -1,6 +1,6 @@
 import winston from "winston";
-import type { AuditConfig } from "../config/policy-config.js";
 import type { Clock, Timer } from "../util/clock.js";
+import type { AuditConfig } from "./audit-config.js";
 import { type AuditEntry, AuditLines } from "./audit-line.js";
 import { AuditFileTransport, type AuditBatch } from "./audit-transport.js";
 import type { Log } from "./log.js";

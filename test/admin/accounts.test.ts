@@ -9,7 +9,7 @@ import { accountRoutes } from "../../src/admin/accounts/routes.js";
 import { html } from "../../src/admin/browser/html.js";
 import { BrowserSessions } from "../../src/admin/browser/sessions.js";
 import { Authenticator } from "../../src/auth/authenticator.js";
-import type { AuthConfig } from "../../src/config/config.js";
+import type { AuthConfig } from "../../src/auth/config.js";
 import { ANONYMOUS, type Caller } from "../../src/protocol/caller.js";
 import { configOf, keyHolder, startCredentials, whose } from "../auth/upstream-rig.js";
 import { sharedBrowser } from "../kit/browser.js";

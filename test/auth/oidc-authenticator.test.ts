@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { challenge, resourceMetadata } from "../../src/auth/authenticator.js";
-import { hashKey } from "../../src/config/key-hash.js";
+import { hashKey } from "../../src/auth/key-hash.js";
 import { ANONYMOUS } from "../../src/protocol/caller.js";
 import { oidcConfig } from "../kit/identity-provider.js";
 import { ALICE, newAuthenticator, RESOURCE, withProvider } from "./oidc-support.js";

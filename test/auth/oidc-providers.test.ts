@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { AuthConfig } from "../../src/config/config.js";
+import type { AuthConfig } from "../../src/auth/config.js";
 import { scriptedProvider } from "../kit/net.js";
 import { ALICE, newAuthenticator, RESOURCE, withProvider } from "./oidc-support.js";
 import { configOf } from "./upstream-rig.js";

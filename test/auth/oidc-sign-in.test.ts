@@ -1,7 +1,7 @@
 import { base64url } from "jose";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import type { PendingSignIn } from "../../src/auth/authenticator.js";
-import type { OidcConfig } from "../../src/config/identity-config.js";
+import type { OidcConfig } from "../../src/auth/oidc/config.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { GATEWAY_CLIENT, startIdentityProvider, type IdentityProvider } from "../kit/identity-provider.js";
 import { scriptedProvider } from "../kit/net.js";

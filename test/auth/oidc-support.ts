@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
 import { Authenticator } from "../../src/auth/authenticator.js";
-import type { KeyConfig } from "../../src/config/config.js";
-import type { OidcConfig } from "../../src/config/identity-config.js";
+import type { KeyConfig } from "../../src/auth/config.js";
+import type { OidcConfig } from "../../src/auth/oidc/config.js";
 import { createFetch } from "../../src/net/fetch.js";
 import { Outbound } from "../../src/net/outbound.js";
 import type { Caller } from "../../src/protocol/caller.js";

@@ -1,6 +1,6 @@
 import { decodeJwt, decodeProtectedHeader } from "jose";
 import { expect, test } from "vitest";
-import type { AuthConfig } from "../../src/config/config.js";
+import type { AuthConfig } from "../../src/auth/config.js";
 import { CERTIFICATE_KEY } from "../config/support.js";
 import { scriptedProvider } from "../kit/net.js";
 import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.js";

@@ -1,8 +1,8 @@
 import { generateKeyPairSync } from "node:crypto";
 import { jwtVerify } from "jose";
 import { expect, test } from "vitest";
+import type { AuthConfig } from "../../src/auth/config.js";
 import type { Credential } from "../../src/auth/credential.js";
-import type { AuthConfig } from "../../src/config/config.js";
 import type { Caller } from "../../src/protocol/caller.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { configOf, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";

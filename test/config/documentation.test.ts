@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { loadConfig } from "../../src/config/load.js";
-import * as schemas from "../../src/config/schema.js";
+import { configSchema, defaultsSchema, limitsSchema } from "../../src/config/schema.js";
 import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
 import { CERTIFICATE, CERTIFICATE_KEY, load, REPOSITORY } from "./support.js";
 
-const { configSchema, defaultsSchema, limitsSchema } = schemas;
 const read = (page: string): string => readFileSync(join(REPOSITORY, page), "utf8");
 const pages = ["README.md", ...readdirSync(join(REPOSITORY, "docs")).map((name) => `docs/${name}`)].filter(
   (page) => page.endsWith(".md") && existsSync(join(REPOSITORY, page)),
@@ -57,7 +57,11 @@ test.each(examples)("config example $number in $page loads with no warning", ({ 
 
 test("the reference names every key", () => {
   const reference = read("docs/configuration.md");
-  const keys = Object.values(schemas).flatMap(({ shape }) => Object.keys(shape));
+  const keys: string[] = [];
+  z.toJSONSchema(configSchema, {
+    override: ({ jsonSchema }) => keys.push(...Object.keys(jsonSchema.properties ?? {})),
+  });
+  expect(keys).toEqual(expect.arrayContaining(["mcpServers", "cwd", "assumePkce", "perMs"]));
   expect(keys.filter((key) => !new RegExp(`[\`.]${key.replace("$", "\\$")}[\`.]`).test(reference))).toEqual(
     [],
   );

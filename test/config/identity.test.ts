@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hashKey } from "../../src/config/key-hash.js";
+import { hashKey } from "../../src/auth/key-hash.js";
 import { CERTIFICATE_KEY, load, loadServer, onlyError, withServer } from "./support.js";
 
 const URL = "https://mcp.example.com/mcp";

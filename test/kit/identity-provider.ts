@@ -8,7 +8,7 @@ import * as oauth from "oauth4webapi";
 import Provider from "oidc-provider";
 // @ts-expect-error As above.
 import MemoryAdapter from "oidc-provider/lib/adapters/memory_adapter.js";
-import type { OidcConfig } from "../../src/config/identity-config.js";
+import type { OidcConfig } from "../../src/auth/oidc/config.js";
 import { systemClock, type Clock } from "../../src/util/clock.js";
 import { listenOnLoopback } from "./net.js";
 import { vitest } from "./runner.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { AccessRule } from "../../src/config/policy-config.js";
+import type { AccessRule } from "../../src/policy/config.js";
 import { Policy } from "../../src/policy/policy.js";
 import { matchesWho } from "../../src/policy/who.js";
 import type { Caller } from "../../src/protocol/caller.js";

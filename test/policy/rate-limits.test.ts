@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import type { RateLimitConfig } from "../../src/config/policy-config.js";
+import type { RateLimitConfig } from "../../src/policy/config.js";
 import { RateLimits } from "../../src/policy/rate-limits.js";
 import type { Caller } from "../../src/protocol/caller.js";
 

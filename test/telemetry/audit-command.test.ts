@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { KeyRing } from "../../src/auth/config-keys.js";
-import type { AuthConfig } from "../../src/config/config.js";
+import type { AuthConfig } from "../../src/auth/config.js";
 import { type AuditFilter, readAudit } from "../../src/telemetry/audit-reader.js";
 import { parsePeriod } from "../../src/telemetry/audit-time.js";
 import { load, REPOSITORY } from "../config/support.js";

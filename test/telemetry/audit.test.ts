@@ -1,7 +1,7 @@
 import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import type { AuditConfig } from "../../src/config/policy-config.js";
+import type { AuditConfig } from "../../src/telemetry/audit-config.js";
 import { Audit, type AuditEntry } from "../../src/telemetry/audit.js";
 import type { Log } from "../../src/telemetry/log.js";
 import { createRedactor } from "../../src/telemetry/redact.js";

@@ -1,8 +1,8 @@
-import type { OidcConfig } from "../../config/identity-config.js";
 import type { User } from "../../protocol/caller.js";
 import { tenantTemplateOf } from "../tenants.js";
 import { settingsDigest, type AdmittedCaller } from "../auth-method.js";
 import { TokenFault } from "../rejection.js";
+import type { OidcConfig } from "./config.js";
 import { withImpliedScopes } from "./scope-hierarchy.js";
 
 export type Claims = Readonly<Record<string, unknown>>;

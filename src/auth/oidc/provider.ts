@@ -1,5 +1,4 @@
 import type * as oauth from "oauth4webapi";
-import type { OidcConfig } from "../../config/identity-config.js";
 import { isLocalUrl } from "../../config/reader/web-url.js";
 import type { Fetch } from "../../net/fetch.js";
 import type { Clock } from "../../util/clock.js";
@@ -7,6 +6,7 @@ import type { Log } from "../../telemetry/log.js";
 import { basicAuthorization } from "../basic.js";
 import { tenantTemplateOf } from "../tenants.js";
 import { differBySlash, SLASH_HINT, TENANTS_HINT } from "./claims.js";
+import type { OidcConfig } from "./config.js";
 import { RemoteDocument } from "./remote-document.js";
 
 /** oauth4webapi. Like jose, it is loaded on first use, which most gateways never reach. */

@@ -1,5 +1,5 @@
-import type { OidcConfig } from "../../config/identity-config.js";
 import { claimAt, scopesOf, type Claims } from "./claims.js";
+import type { OidcConfig } from "./config.js";
 import { mediaTypeOf, type Jwt } from "./jwt.js";
 import { TokenFault } from "../rejection.js";
 

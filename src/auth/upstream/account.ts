@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ServerConfig } from "../../config/config.js";
-import type { OwnOAuthAccount, OwnToken } from "../../config/identity-config.js";
 import type { Credential } from "../credential.js";
+import type { OwnOAuthAccount, OwnToken } from "./config.js";
 import type { CredentialContext } from "./context.js";
 import { destinationsOf, type Grant } from "./grant.js";
 import type { Grants } from "./grants.js";

@@ -1,7 +1,7 @@
-import type { ClientCredentials } from "../../config/identity-config.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import type { CredentialSource } from "../credential.js";
 import { Clients } from "./clients.js";
+import type { ClientCredentials } from "./config.js";
 import type { CredentialContext } from "./context.js";
 import { discover } from "./discovery.js";
 import { IssuedToken } from "./issued-token.js";

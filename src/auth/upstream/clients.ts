@@ -1,5 +1,5 @@
-import type { OwnOAuthAccount } from "../../config/identity-config.js";
 import { isLocalUrl } from "../../config/reader/web-url.js";
+import type { OwnOAuthAccount } from "./config.js";
 import { digest, type CredentialContext } from "./context.js";
 import type { IssuerMetadata } from "./issuer-metadata.js";
 import { isSameIssuer } from "./issuer.js";

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
-import type { OidcConfig } from "../../config/identity-config.js";
 import type { NetworkSettings } from "../../net/config.js";
 import type { Fetch, Reach } from "../../net/fetch.js";
 import type { Clock } from "../../util/clock.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import type { Log } from "../../telemetry/log.js";
+import type { OidcConfig } from "../oidc/config.js";
 
 /** What credentials need from the rest of the gateway. */
 export interface CredentialContext {

@@ -1,7 +1,7 @@
-import type { OAuthClient } from "../../config/identity-config.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import type { Trust } from "./address-guard.js";
 import { parseChallenge, unionOf, type Challenge } from "./challenge.js";
+import type { OAuthClient } from "./config.js";
 import type { CredentialContext } from "./context.js";
 import { callsItself, discoverIssuer, findIssuer, type IssuerMetadata } from "./issuer-metadata.js";
 import { isSameIssuer } from "./issuer.js";

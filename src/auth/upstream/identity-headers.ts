@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
-import type { IdentityHeaders } from "../../config/identity-config.js";
 import type { Caller } from "../../protocol/caller.js";
 import type { Failure } from "../../protocol/outcome.js";
 import type { Credential, CredentialSource, CredentialRejection } from "../credential.js";
+import type { IdentityHeaders } from "./config.js";
 import { MAX_CALLERS } from "./context.js";
 import { credentialOf, notAccepted } from "./issued-token.js";
 

@@ -1,9 +1,9 @@
-import type { OwnOAuthAccount } from "../../config/identity-config.js";
 import { isSecureUrl } from "../../config/reader/web-url.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import { isTenantOf } from "../tenants.js";
 import { unionOf, type Challenge } from "./challenge.js";
 import { Clients, type Identity } from "./clients.js";
+import type { OwnOAuthAccount } from "./config.js";
 import { digest, type CredentialContext } from "./context.js";
 import { discover, type Protection } from "./discovery.js";
 import type { GrantIssuer, Grant } from "./grant.js";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { OAuthClient } from "../../config/identity-config.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import { isTenantOf } from "../tenants.js";
 import type { Challenge } from "./challenge.js";
+import type { OAuthClient } from "./config.js";
 import { isSameIssuer, withoutSlash } from "./issuer.js";
 import type { OAuthHttp } from "./oauth-http.js";
 import { Problem } from "./problem.js";

@@ -1,9 +1,10 @@
 import { LRUCache } from "lru-cache";
-import type { OidcConfig, TokenExchange } from "../../config/identity-config.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import type { Caller } from "../../protocol/caller.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import type { Credential, CredentialSource, CredentialRejection } from "../credential.js";
+import type { OidcConfig } from "../oidc/config.js";
+import type { TokenExchange } from "./config.js";
 import { MAX_CALLERS, type CredentialContext } from "./context.js";
 import { discoverIssuer } from "./issuer-metadata.js";
 import { IssuedToken } from "./issued-token.js";

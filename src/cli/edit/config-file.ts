@@ -3,7 +3,7 @@ import { type Document, readDocument } from "../../config/reader/document.js";
 import { ConfigError, type ConfigIssue } from "../../config/reader/issue.js";
 import { sortKeys } from "../../config/reader/keys.js";
 import { loadConfig } from "../../config/load.js";
-import { TOP_LEVEL, HOMES } from "../../config/sections.js";
+import { TOP_LEVEL, HOMES } from "../../config/schema.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import { withDraft } from "./files.js";
 

@@ -6,7 +6,7 @@ import { type Document, type Property, propertiesOf } from "../../config/reader/
 import { ConfigError } from "../../config/reader/issue.js";
 import { sortKeys } from "../../config/reader/keys.js";
 import { Report } from "../../config/reader/report.js";
-import { SERVER, HOMES } from "../../config/sections.js";
+import { SERVER, HOMES } from "../../config/schema.js";
 import { readServerFilter } from "../../config/server-filter.js";
 import { mapTexts, type ServerEntry } from "../edit/server-entry.js";
 import { lacksCredential } from "../edit/sign-in.js";

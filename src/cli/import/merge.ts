@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { listenSchema } from "../../config/schema.js";
 import { namespaceOf } from "../../config/reader/slug.js";
 import { isLoopback } from "../../config/reader/web-url.js";
+import { listenSchema } from "../../downstream/http/config.js";
 import { errorsOf, remoteIn } from "../edit/config-file.js";
 import type { OwnFiles } from "../edit/own-files.js";
 import { envFileNameFor, type SecretMover } from "../edit/secret-mover.js";

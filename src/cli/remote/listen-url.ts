@@ -1,7 +1,7 @@
 import { isIPv6 } from "node:net";
 import { ConfigError } from "../../config/reader/issue.js";
 import { openConfig } from "../../config/load.js";
-import { LISTEN } from "../../config/sections.js";
+import { LISTEN } from "../../downstream/http/config.js";
 
 const LOOPBACK_FOR: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 

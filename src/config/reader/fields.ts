@@ -14,3 +14,8 @@ export function duration(fallback: number, description: string, min = 1): z.ZodD
 export function amount(fallback: number, description: string, min = 1): z.ZodDefault<z.ZodInt> {
   return z.int().min(min).default(fallback).describe(description);
 }
+
+/** A schema's output once loaded, which nothing may change. */
+export type Loaded<Schema extends z.ZodType> = DeepReadonly<z.output<Schema>>;
+
+type DeepReadonly<T> = T extends object ? { readonly [K in keyof T]: DeepReadonly<T[K]> } : T;

@@ -1,7 +1,6 @@
 import { findNodeAtLocation, type JSONPath, type Node } from "jsonc-parser";
 import type { z } from "zod";
 import { type Property, propertiesOf } from "./document.js";
-import { expectation } from "./expectation.js";
 import type { Files } from "./files.js";
 import { sortKeys, withoutRepeats, type SectionKind, type Shape } from "./keys.js";
 import type { Report } from "./report.js";
@@ -21,6 +20,7 @@ export interface SectionContext {
 
 export type SectionOf<Kind extends SectionKind> = Section<Kind["shape"]>;
 type Key<S extends Shape> = keyof S & string;
+type Values<S extends Shape, Keys extends Key<S>> = { [K in Keys]: z.output<S[K]> };
 
 /**
  * One object of the file. Values are checked one at a time, and a bad one is reported and then treated as
@@ -101,10 +101,13 @@ export class Section<S extends Shape> {
     return this.find(key) ?? inherited ?? (this.#shape[key] as S[K]).parse(undefined);
   }
 
+  getEach<K extends Key<S>>(keys: readonly K[], inherited?: Values<S, NoInfer<K>>): Values<S, K> {
+    return Object.fromEntries(keys.map((key) => [key, this.get(key, inherited?.[key])])) as Values<S, K>;
+  }
+
   /** Every value, for a section in which all have defaults. */
-  getAll(): { [K in keyof S]: z.output<S[K]> } {
-    const entries = Object.keys(this.#shape).map((key) => [key, this.get(key)]);
-    return Object.fromEntries(entries) as { [K in keyof S]: z.output<S[K]> };
+  getAll(inherited?: Values<S, Key<S>>): Values<S, Key<S>> {
+    return this.getEach(Object.keys(this.#shape), inherited);
   }
 
   require<K extends Key<S>>(key: K): z.output<S[K]> | undefined {
@@ -172,4 +175,31 @@ export class Section<S extends Shape> {
 function unquote(value: unknown): number | boolean | undefined {
   if (value === "true" || value === "false") return value === "true";
   return typeof value === "string" && /^-?\d+$/.test(value) ? Number(value) : undefined;
+}
+
+const TYPE_NAMES: Readonly<Record<string, string>> = {
+  array: "a list in [ ]",
+  boolean: "true or false",
+  int: "a whole number",
+  number: "a whole number, with no unit",
+  object: "an object in { }",
+  record: "an object in { }",
+  string: "text in double quotes",
+};
+
+/** What a value that failed its schema should have been. Completes "write ...". */
+function expectation(issue: z.core.$ZodIssue): string {
+  switch (issue.code) {
+    case "invalid_type":
+      return TYPE_NAMES[issue.expected] ?? issue.expected;
+    case "invalid_value":
+      return `one of ${issue.values.map((value) => JSON.stringify(value)).join(", ")}`;
+    case "too_big":
+      return `a number of at most ${issue.maximum}`;
+    case "too_small":
+      if (issue.origin !== "string") return `a number of at least ${issue.minimum}`;
+      return issue.minimum === 1 ? "text that is not empty" : `at least ${issue.minimum} characters`;
+    default:
+      return issue.message;
+  }
 }

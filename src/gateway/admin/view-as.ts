@@ -2,7 +2,7 @@ import type { ConfigSummary } from "../../admin/api/contract.js";
 import { ApiError } from "../../admin/api/refusal.js";
 import { withImpliedScopes } from "../../auth/oidc/scope-hierarchy.js";
 import type { Config } from "../../config/config.js";
-import type { Who } from "../../config/policy-config.js";
+import type { Who } from "../../policy/check-who.js";
 import type { Scope } from "../../policy/scope.js";
 import type { Caller } from "../../protocol/caller.js";
 import type { ConfigGeneration } from "../config-generation.js";

@@ -1,31 +1,94 @@
 import type { Node } from "jsonc-parser";
+import { z } from "zod";
+import { texts, type Loaded } from "../config/reader/fields.js";
+import { LONGEST_TIMER_MS } from "../util/clock.js";
 import { checkPatterns } from "./check-patterns.js";
-import type { Config } from "./config.js";
-import { propertiesOf } from "./reader/document.js";
-import { covers, Glob, splitPattern } from "./reader/pattern.js";
-import type { AccessRule, RateLimitConfig, ViewConfig, Who } from "./policy-config.js";
-import type { Report } from "./reader/report.js";
-import { Section, type SectionOf } from "./reader/section.js";
-import { RATE_LIMIT, RULE, type TOP_LEVEL, VIEW } from "./sections.js";
-import { namespaceOf } from "./reader/slug.js";
-import { type Callers, checkWho } from "./who.js";
+import { propertiesOf } from "../config/reader/document.js";
+import { covers, Glob, splitPattern } from "../util/pattern.js";
+import type { Report } from "../config/reader/report.js";
+import { Section, type SectionOf } from "../config/reader/section.js";
+import { namespaceOf } from "../config/reader/slug.js";
+import { type Callers, checkWho, type Who } from "./check-who.js";
 
-type Top = SectionOf<typeof TOP_LEVEL>;
+const ruleSchema = z.object({
+  who: texts.describe('It lists the callers, such as ["group:eng"], or ["*"] for all.'),
+  allow: texts.default([]).describe("Patterns of what they may use."),
+  deny: texts.default([]).describe("Patterns of what they may not, whatever any rule allows."),
+  readOnly: z.boolean().default(false).describe("Narrow what this rule allows to what only reads."),
+});
+
+const viewSchema = z.object({
+  include: texts.default(["*"]).describe("Patterns of what the view holds."),
+  exclude: texts.default([]).describe("Patterns of what it leaves out."),
+  search: z
+    .boolean()
+    .default(false)
+    .describe("List tools to search and call with, in place of all the tools."),
+  always: texts.default([]).describe("Patterns of the tools that a search view lists as well."),
+});
+
+const rateLimitSchema = z.object({
+  who: texts.default(["*"]).describe("The callers, each of whom is counted apart."),
+  on: texts.default(["*"]).describe("Patterns of what is counted."),
+  calls: z.int().min(1).describe("It is the number of calls allowed in one window."),
+  perMs: z.int().min(1).max(LONGEST_TIMER_MS).describe("It is the window's length in milliseconds."),
+});
+
+export const POLICY_KEYS = {
+  access: z.array(ruleSchema).optional().describe("Who may use what. Absent: everyone, everything."),
+  views: z.record(z.string(), viewSchema).optional().describe("Parts of the catalog, served at /mcp/<name>."),
+  rateLimits: z.array(rateLimitSchema).optional().describe("How often each caller may call."),
+};
+
+export const RULE = { where: 'in a rule of "access"', shape: ruleSchema.shape };
+const VIEW = { where: "in a view", shape: viewSchema.shape };
+const RATE_LIMIT = { where: "in a rate limit", shape: rateLimitSchema.shape };
+
+interface Located {
+  /** `file:line:column`, for saying which rule decided or is at fault. */
+  readonly at: string;
+}
+
+export interface AccessRule extends Located, Loaded<typeof ruleSchema> {}
+
+export interface RateLimitConfig extends Located, Loaded<typeof rateLimitSchema> {}
+
+export interface ViewConfig extends Located, Omit<Loaded<typeof viewSchema>, "search" | "always"> {
+  readonly name: string;
+  /** Present for a search view. */
+  readonly search?: Pick<Loaded<typeof viewSchema>, "always">;
+}
+
+export interface PolicyConfig {
+  /** Absent: every admitted caller may use everything. Empty: nobody may use anything. */
+  readonly access: readonly AccessRule[] | undefined;
+  readonly views: readonly ViewConfig[];
+  readonly rateLimits: readonly RateLimitConfig[];
+}
+
+/** What rules are checked against, of an enabled server. */
+interface RuledServer {
+  readonly name: string;
+  readonly trustAnnotations: boolean;
+  readonly readOnlyTools: readonly string[];
+}
+
+type PolicySection = Section<typeof POLICY_KEYS & { mcpServers: z.ZodType }>;
 
 /** What patterns and lists of callers are checked against. */
-interface Known {
+interface KnownNames {
   readonly namespaces: ReadonlyMap<string, string>;
   readonly callers: Callers;
   readonly report: Report;
 }
 
 export function readPolicy(
-  top: Top,
-  auth: Config["auth"],
-  enabled: Config["servers"],
-): Pick<Config, "access" | "views" | "rateLimits"> {
+  top: PolicySection,
+  auth: Callers | "none" | undefined,
+  enabled: readonly RuledServer[],
+): PolicyConfig {
   const servers = top.has("mcpServers") ? propertiesOf(top.at("mcpServers")) : [];
-  const known: Known = {
+  const known: KnownNames = {
     namespaces: new Map(servers.map(({ name }) => [name, namespaceOf(name)])),
     callers: typeof auth === "object" ? auth : { keys: [], oidc: undefined },
     report: top.context.report,
@@ -37,7 +100,7 @@ export function readPolicy(
   };
 }
 
-function readAccess(top: Top, known: Known, servers: Config["servers"]): AccessRule[] {
+function readAccess(top: PolicySection, known: KnownNames, servers: readonly RuledServer[]): AccessRule[] {
   const { report } = known;
   const rules = new Map<AccessRule, Node>();
   for (const node of top.items("access")) {
@@ -58,7 +121,7 @@ function readAccess(top: Top, known: Known, servers: Config["servers"]): AccessR
   return [...rules.keys()];
 }
 
-function readRule(rule: SectionOf<typeof RULE>, at: string, known: Known): AccessRule {
+function readRule(rule: SectionOf<typeof RULE>, at: string, known: KnownNames): AccessRule {
   const allow = checkPatterns(rule.get("allow"), rule.at("allow"), { ...known, protects: false });
   const deny = checkPatterns(rule.get("deny"), rule.at("deny"), { ...known, protects: true });
   const who = checkWho(rule.require("who") ?? [], rule.at("who"), { ...known, protects: deny.length > 0 });
@@ -81,7 +144,7 @@ function readRule(rule: SectionOf<typeof RULE>, at: string, known: Known): Acces
   return { at, who, allow, deny, readOnly };
 }
 
-function admitsNoTool({ allow }: AccessRule, servers: Config["servers"]): boolean {
+function admitsNoTool({ allow }: AccessRule, servers: readonly RuledServer[]): boolean {
   const globs = allow.map((pattern) => new Glob(splitPattern(pattern).server));
   const named = servers.filter(({ name }) => globs.some((glob) => glob.matches(name)));
   return named.length > 0 && !named.some((each) => each.trustAnnotations || each.readOnlyTools.length > 0);
@@ -98,7 +161,7 @@ function defeats(wider: AccessRule, rule: AccessRule, { keys }: Callers): boolea
   return !wider.readOnly && rule.who.some(includes) && rule.allow.some(opens);
 }
 
-function readViews(top: Top, known: Known): ViewConfig[] {
+function readViews(top: PolicySection, known: KnownNames): ViewConfig[] {
   const { report, namespaces } = known;
   return top.entries("views").flatMap(({ name, key, value }) => {
     if (!/^[a-z][a-z\d-]*$/.test(name)) {
@@ -123,7 +186,7 @@ function readViews(top: Top, known: Known): ViewConfig[] {
   });
 }
 
-function readRateLimit(node: Node, top: Top, known: Known): RateLimitConfig | undefined {
+function readRateLimit(node: Node, top: PolicySection, known: KnownNames): RateLimitConfig | undefined {
   const limit = Section.open(node, RATE_LIMIT, top.context);
   if (limit === undefined) return undefined;
   const who = checkWho(limit.get("who"), limit.at("who"), { ...known, protects: true });

@@ -1,13 +1,55 @@
-import type { Config, KeyConfig, ListenConfig } from "./config.js";
+import { z } from "zod";
+import { text, texts, type Loaded } from "../config/reader/fields.js";
 import { hashKey } from "./key-hash.js";
-import { checkOwnUrl, readOidc } from "./oidc.js";
-import type { ConfigLocation } from "./reader/report.js";
-import { Section, type SectionOf } from "./reader/section.js";
-import { API_KEY, AUTH, type TOP_LEVEL } from "./sections.js";
-import { checkWho } from "./who.js";
+import { checkOwnUrl, readOidc, oidcSchema, type OidcConfig, type OwnAddress } from "./oidc/config.js";
+import type { ConfigLocation } from "../config/reader/report.js";
+import { Section, type SectionOf } from "../config/reader/section.js";
+import { checkWho } from "../policy/check-who.js";
+
+const keySchema = z.object({
+  name: text.describe("The caller's name."),
+  key: text.optional().describe("What the caller sends, as a bearer token or in X-API-Key."),
+  hash: z
+    .string()
+    .regex(/^sha256:[\da-fA-F]{64}$/, 'sha256: and 64 hex digits, as "mcp-manifold key" prints')
+    .optional()
+    .describe("The key's hash, in place of the key."),
+  groups: texts.default([]).describe("The groups that the caller belongs to."),
+});
+
+const authSchema = z.object({
+  keys: z.array(keySchema).optional().describe("API keys, one per caller."),
+  oidc: oidcSchema.optional().describe("The identity provider whose tokens are accepted."),
+  admins: texts.default([]).describe("Who may use /admin and /metrics."),
+  monitors: texts.default([]).describe("Who may read /metrics."),
+});
+
+export const AUTH_KEYS = {
+  auth: z
+    .union([z.literal("none"), authSchema], { error: '{ "keys": [...] }, or "none"' })
+    .optional()
+    .describe('Who may connect. "none" admits anyone who can reach the port.'),
+};
+
+export const AUTH = { where: 'in "auth"', shape: authSchema.shape };
+const API_KEY = { where: 'in an entry of "keys"', shape: keySchema.shape };
+
+/** Has either `key` or `hash`, which is in lower case. */
+export type KeyConfig = Loaded<typeof keySchema>;
+
+export interface AuthConfig extends Omit<Loaded<typeof authSchema>, "keys" | "oidc"> {
+  readonly keys: readonly KeyConfig[];
+  readonly oidc: OidcConfig | undefined;
+}
+
+/** Absent: loopback only. `"none"`: open to anyone who can reach the port. */
+export type AuthSetting = AuthConfig | "none" | undefined;
 
 /** `listen` is absent if the gateway will not listen. */
-export function readAuth(top: SectionOf<typeof TOP_LEVEL>, listen: ListenConfig | undefined): Config["auth"] {
+export function readAuth(
+  top: Section<typeof AUTH_KEYS & { listen: z.ZodType }>,
+  listen: OwnAddress | undefined,
+): AuthSetting {
   if (!top.has("auth")) return undefined;
   if (top.at("auth").type !== "object") return top.find("auth") === "none" ? "none" : undefined;
 

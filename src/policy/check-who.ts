@@ -1,10 +1,15 @@
 import type { Node } from "jsonc-parser";
-import type { AuthConfig } from "./config.js";
-import type { Who } from "./policy-config.js";
-import type { Report } from "./reader/report.js";
-import { suggestKey } from "./reader/suggest.js";
+import type { Report } from "../config/reader/report.js";
+import { suggestKey } from "../config/reader/suggest.js";
 
-export type Callers = Pick<AuthConfig, "keys" | "oidc">;
+/** `*`, `group:<name>`, `key:<name>`, `user:<subject or user name>` or `scope:<name>`. */
+export type Who = string;
+
+/** Who can be named: the callers that `auth` admits. */
+export interface Callers {
+  readonly keys: readonly { readonly name: string; readonly groups: readonly string[] }[];
+  readonly oidc: object | undefined;
+}
 
 interface WhoOptions {
   readonly callers: Callers;

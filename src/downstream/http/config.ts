@@ -1,10 +1,33 @@
 import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
-import type { ListenConfig } from "./config.js";
-import { parsePrivateKey, readCertificates } from "./reader/pem.js";
-import { Section, type SectionOf } from "./reader/section.js";
-import { LISTEN, TLS, type TOP_LEVEL } from "./sections.js";
-import { isLoopback, parseWebUrl } from "./reader/web-url.js";
+import { z } from "zod";
+import { text, texts, type Loaded } from "../../config/reader/fields.js";
+import { parsePrivateKey, readCertificates } from "../../config/reader/pem.js";
+import { Section, type SectionOf } from "../../config/reader/section.js";
+import { isLoopback, parseWebUrl } from "../../config/reader/web-url.js";
+
+const tlsSchema = z.object({
+  cert: text.describe("Path of the PEM certificate, followed by its chain."),
+  key: text.describe("Path of the PEM private key."),
+});
+
+export const listenSchema = z.object({
+  host: text.default("127.0.0.1").describe("The address to listen on."),
+  port: z.int().min(0).max(65_535).default(8420).describe("The port to listen on. 0 picks a free one."),
+  publicUrl: text.optional().describe("The URL by which hosts reach the gateway."),
+  allowedOrigins: texts.default([]).describe("Origins of web pages that may call the gateway."),
+  tls: tlsSchema.optional().describe("Serve HTTPS."),
+});
+
+export const LISTEN_KEYS = {
+  listen: listenSchema.optional().describe("Where hosts connect."),
+};
+
+export const LISTEN = { where: 'in "listen"', shape: listenSchema.shape };
+const TLS = { where: 'in "tls"', shape: tlsSchema.shape };
+
+/** Once loaded, `tls` holds the files' PEM text, and `allowedOrigins` are as browsers send them. */
+export type ListenConfig = Loaded<typeof listenSchema>;
 
 type Listen = SectionOf<typeof LISTEN>;
 
@@ -16,7 +39,10 @@ export interface ListenOptions {
   readonly stdio?: boolean | undefined;
 }
 
-export function readListen(top: SectionOf<typeof TOP_LEVEL>, options: ListenOptions): ListenConfig {
+export function readListen(
+  top: Section<typeof LISTEN_KEYS & { auth: z.ZodType }>,
+  options: ListenOptions,
+): ListenConfig {
   const { report } = top.context;
   const listen = top.section("listen", LISTEN);
   const host = (options.host ?? listen.get("host")).replace(/^\[(.*)\]$/, "$1");

@@ -1,7 +1,12 @@
-import type { SectionOf } from "./reader/section.js";
-import type { TOP_LEVEL } from "./sections.js";
+import { z } from "zod";
+import { text } from "../config/reader/fields.js";
+import type { Section } from "../config/reader/section.js";
 
-export function readStore(top: SectionOf<typeof TOP_LEVEL>): string | undefined {
+export const STORE_KEYS = {
+  store: text.optional().describe("The redis:// or rediss:// URL that replicas share."),
+};
+
+export function readStore(top: Section<typeof STORE_KEYS & { secret: z.ZodType }>): string | undefined {
   const { report, secrets } = top.context;
   const store = top.find("store");
   if (store === undefined) return undefined;

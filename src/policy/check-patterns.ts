@@ -1,8 +1,7 @@
 import type { Node } from "jsonc-parser";
-import { Glob, splitPattern } from "./reader/pattern.js";
-import type { Pattern } from "./policy-config.js";
-import type { Report } from "./reader/report.js";
-import { suggestKey } from "./reader/suggest.js";
+import { Glob, splitPattern, type Pattern } from "../util/pattern.js";
+import type { Report } from "../config/reader/report.js";
+import { suggestKey } from "../config/reader/suggest.js";
 
 interface PatternOptions {
   /** The namespace of each configured server, disabled ones included, by its key. */

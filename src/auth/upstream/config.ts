@@ -1,21 +1,135 @@
-import type { HttpEndpoint } from "../net/config.js";
-import type { Config, ServerConfig } from "./config.js";
-import type { CredentialsConfig, OAuthClient, OwnToken } from "./identity-config.js";
-import { parsePrivateKey } from "./reader/pem.js";
-import { ownOAuthSchema, ownTokenSchema, tokenGrantSchema } from "./schema.js";
-import { Section, type SectionOf } from "./reader/section.js";
-import { CREDENTIALS, type SERVER } from "./sections.js";
-import { checkIssuer, checkSecureUrl, isSecureUrl, parseWebUrl } from "./reader/web-url.js";
+import { z } from "zod";
+import { text, type Loaded } from "../../config/reader/fields.js";
+import type { HttpEndpoint } from "../../net/config.js";
+import { parsePrivateKey } from "../../config/reader/pem.js";
+import { Section, type SectionOf } from "../../config/reader/section.js";
+import { checkIssuer, checkSecureUrl, isSecureUrl, parseWebUrl } from "../../config/reader/web-url.js";
+import type { AuthSetting } from "../config.js";
+import { CLIENT_KEYS, scopes } from "../oidc/config.js";
 
-type Credentials = SectionOf<typeof CREDENTIALS>;
-type Type = CredentialsConfig["type"];
-type Key = keyof typeof CREDENTIALS.shape;
+const allowHttp = z
+  .boolean()
+  .default(false)
+  .describe("Send tokens to a plain http server, on a network that encrypts them itself.");
+
+const oauthClient = {
+  type: text.describe("The kind of credentials."),
+  ...CLIENT_KEYS,
+  privateKey: text.optional().describe("That client's private key as PEM text, in place of a secret."),
+  keyId: text.optional().describe("The id under which that key is registered."),
+  issuer: text.optional().describe("The identifier of the authorization server that knows the client."),
+  resource: z
+    .union([text, z.literal(false)])
+    .optional()
+    .describe("The resource indicator, or false to send none. Absent: the server's own."),
+  tokenType: text.optional().describe('What the authorization server calls a bearer token, if not "Bearer".'),
+  scopes: scopes.default([]).describe("Scopes to ask for. Absent: those that the server asks for."),
+  allowHttp,
+};
+
+const tokenGrantSchema = z.object({
+  ...oauthClient,
+  tokenUrl: text.optional().describe("The token endpoint. Absent: discovered."),
+  audience: text.optional().describe("The audience to ask for."),
+});
+
+const ownOAuthSchema = z.object({
+  ...oauthClient,
+  clientMetadataUrl: text.optional().describe("Where the gateway's client metadata document is published."),
+  assumePkce: z.boolean().default(false).describe("Go on if the authorization server says nothing of PKCE."),
+  authorizationParams: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("More parameters for the authorization request."),
+});
+
+const ownTokenSchema = z.object({
+  type: oauthClient.type,
+  header: text.optional().describe("The header that carries the token. Absent: Authorization."),
+  prefix: z
+    .string()
+    .regex(/^[\x20-\x7e]*$/, "printable ASCII")
+    .optional()
+    .describe('What goes before the token. Absent: "Bearer " in Authorization, else nothing.'),
+  env: z
+    .string()
+    .regex(/^[A-Za-z_]\w*$/, "a variable's name, such as GITHUB_TOKEN")
+    .optional()
+    .describe("The variable in which a program gets the token."),
+  helpUrl: text.optional().describe("Where a person can make such a token."),
+  allowHttp,
+});
+
+const credentialsSchema = z.object({
+  ...tokenGrantSchema.shape,
+  ...ownOAuthSchema.shape,
+  ...ownTokenSchema.shape,
+  type: z
+    .enum(["clientCredentials", "tokenExchange", "oauth", "token"])
+    .describe('It is "clientCredentials", "tokenExchange", "oauth" or "token".'),
+});
+
+const identityHeadersSchema = z.object({
+  id: text.optional().describe("The header for the caller's unique id."),
+  user: text.optional().describe("The header for the caller's name."),
+  groups: text.optional().describe("The header for the caller's groups."),
+});
+
+export const CREDENTIAL_KEYS = {
+  credentials: credentialsSchema
+    .optional()
+    .describe("How the gateway or each caller signs in to the server."),
+  identityHeaders: identityHeadersSchema.optional().describe("Headers that tell the server who is calling."),
+};
+
+const CREDENTIALS = { where: 'in "credentials"', shape: credentialsSchema.shape };
+export const IDENTITY_HEADERS = { where: 'in "identityHeaders"', shape: identityHeadersSchema.shape };
+
+/** `allowHttp` matters only while the config is checked. */
+type CredentialSettings<Schema extends z.ZodType> = Omit<Loaded<Schema>, "type" | "allowHttp">;
+
+/** A server's `credentials`. */
+export type CredentialsConfig = ClientCredentials | TokenExchange | OwnOAuthAccount | OwnToken;
+
+/** With no `issuer`: the one that the upstream names, or for an exchange that of `auth.oidc`. */
+export type OAuthClient = CredentialSettings<z.ZodObject<typeof oauthClient>>;
+
+/** One token for the gateway itself, shared by all callers. */
+export interface ClientCredentials extends CredentialSettings<typeof tokenGrantSchema> {
+  readonly type: "clientCredentials";
+}
+
+/** RFC 8693: the caller's token is exchanged for one meant for the upstream, by default with the client of `auth.oidc`. */
+export interface TokenExchange extends CredentialSettings<typeof tokenGrantSchema> {
+  readonly type: "tokenExchange";
+}
+
+/** Each caller signs in to the upstream. With no `clientId`: a client metadata document, else registration. */
+export interface OwnOAuthAccount extends CredentialSettings<typeof ownOAuthSchema> {
+  readonly type: "oauth";
+}
+
+/** Each caller pastes a personal token once. */
+export interface OwnToken extends CredentialSettings<typeof ownTokenSchema> {
+  readonly type: "token";
+  /** In lower case. */
+  readonly header: string;
+  readonly prefix: string;
+}
+
+/** Header names in lower case, by what each says of the caller. */
+export type IdentityHeaders = Loaded<typeof identityHeadersSchema>;
+
+type CredentialsSection = SectionOf<typeof CREDENTIALS>;
+type CredentialType = CredentialsConfig["type"];
+type CredentialKey = keyof typeof CREDENTIALS.shape;
 
 interface CredentialsOptions {
   readonly kind: { readonly markers: readonly string[]; readonly credentialsIn?: "env" | "headers" };
   readonly endpoint: HttpEndpoint | undefined;
-  readonly isolation: ServerConfig["isolation"];
-  readonly auth: Config["auth"];
+  /** Whether `isolation` is "shared". */
+  readonly isShared: boolean;
+  readonly auth: AuthSetting;
 }
 
 /** As `issuer`: the first that the upstream names and that accepts the client. */
@@ -44,7 +158,7 @@ const SCHEMAS = {
 } as const;
 
 export function readCredentials(
-  server: SectionOf<typeof SERVER>,
+  server: Section<typeof CREDENTIAL_KEYS>,
   options: CredentialsOptions,
 ): CredentialsConfig | undefined {
   if (!server.has("credentials")) return undefined;
@@ -71,9 +185,9 @@ export function readCredentials(
   return { type, ...client, tokenUrl, audience: section.find("audience") };
 }
 
-function checkKeys(section: Credentials, type: Type): void {
+function checkKeys(section: CredentialsSection, type: CredentialType): void {
   const fitting = Object.keys(SCHEMAS[type].shape);
-  for (const key of Object.keys(CREDENTIALS.shape) as Key[]) {
+  for (const key of Object.keys(CREDENTIALS.shape) as CredentialKey[]) {
     if (!section.has(key) || fitting.includes(key)) continue;
     const problem = `"${key}" does not go with credentials of type "${type}"`;
     section.context.report.error(
@@ -84,7 +198,11 @@ function checkKeys(section: Credentials, type: Type): void {
   }
 }
 
-function checkFit(section: Credentials, type: Type, { kind, isolation, auth }: CredentialsOptions): void {
+function checkFit(
+  section: CredentialsSection,
+  type: CredentialType,
+  { kind, isShared, auth }: CredentialsOptions,
+): void {
   const fail = (problem: string, fix: string): void =>
     section.context.report.error(section.at("type"), `credentials of type "${type}" ${problem}`, fix);
   const oidc = typeof auth === "object" ? auth.oidc : undefined;
@@ -95,7 +213,7 @@ function checkFit(section: Credentials, type: Type, { kind, isolation, auth }: C
     fail('are for a server with a "url"', 'give a program its credential in "env", or use the type "token"');
   }
   if (type === "clientCredentials") return;
-  if (isolation === "shared") {
+  if (isShared) {
     fail(`are each caller's own, but "isolation" is "shared"`, 'set "isolation": "caller" on this server');
   }
   if (type === "tokenExchange") {
@@ -120,7 +238,7 @@ function checkFit(section: Credentials, type: Type, { kind, isolation, auth }: C
 
 /** The identity provider's client, and its secret, mean nothing to another authorization server. */
 function checkBorrowedClient(
-  section: Credentials,
+  section: CredentialsSection,
   tokenUrl: string | undefined,
   issuer: string | undefined,
   { auth }: CredentialsOptions,
@@ -137,7 +255,7 @@ function checkBorrowedClient(
   section.context.report.error(section.at(key), problem, 'add "clientId" and "clientSecret" here');
 }
 
-function checkAddresses(section: Credentials, endpoint: HttpEndpoint | undefined): void {
+function checkAddresses(section: CredentialsSection, endpoint: HttpEndpoint | undefined): void {
   const fail = (problem: string, fix: string): void =>
     section.context.report.error(section.at("type"), problem, fix);
   const urls = endpoint ? (endpoint.urls ?? [endpoint.url]) : [];
@@ -150,7 +268,7 @@ function checkAddresses(section: Credentials, endpoint: HttpEndpoint | undefined
     fail('this server has "credentials", and its URL holds an access_token too', "remove it from the URL");
 }
 
-function readIssuer(section: Credentials, type: Type): string | undefined {
+function readIssuer(section: CredentialsSection, type: CredentialType): string | undefined {
   const { report } = section.context;
   const at = section.at("issuer");
   const written = section.find("issuer");
@@ -169,7 +287,7 @@ function readIssuer(section: Credentials, type: Type): string | undefined {
   return undefined;
 }
 
-function readResource(section: Credentials): string | false | undefined {
+function readResource(section: CredentialsSection): string | false | undefined {
   const resource = section.find("resource");
   if (resource && (!URL.canParse(resource) || resource.includes("#"))) {
     const problem = '"resource" is not an absolute URI without a fragment';
@@ -178,7 +296,7 @@ function readResource(section: Credentials): string | false | undefined {
   return resource;
 }
 
-function readClient(section: Credentials, type: Type): OAuthClient {
+function readClient(section: CredentialsSection, type: CredentialType): OAuthClient {
   const { report, secrets } = section.context;
   const proofs = (["clientSecret", "privateKey"] as const).filter((key) => section.has(key));
   if (proofs.length > 1) {
@@ -214,7 +332,7 @@ function readClient(section: Credentials, type: Type): OAuthClient {
   };
 }
 
-function readAuthorizationParams(section: Credentials): Record<string, string> | undefined {
+function readAuthorizationParams(section: CredentialsSection): Record<string, string> | undefined {
   if (!section.has("authorizationParams")) return undefined;
   const { report, variables } = section.context;
   const params: Record<string, string> = {};
@@ -228,7 +346,7 @@ function readAuthorizationParams(section: Credentials): Record<string, string> |
   return params;
 }
 
-function readMetadataUrl(section: Credentials): string | undefined {
+function readMetadataUrl(section: CredentialsSection): string | undefined {
   const text = section.find("clientMetadataUrl");
   if (text === undefined) return undefined;
   const url = URL.parse(text);
@@ -246,10 +364,10 @@ function readMetadataUrl(section: Credentials): string | undefined {
   return text;
 }
 
-function readOwnToken(section: Credentials, kind: CredentialsOptions["kind"]): OwnToken {
+function readOwnToken(section: CredentialsSection, kind: CredentialsOptions["kind"]): OwnToken {
   const isInEnv = kind.credentialsIn === "env";
   const { report } = section.context;
-  const misplaced: Key[] = isInEnv ? ["header", "prefix"] : ["env"];
+  const misplaced: CredentialKey[] = isInEnv ? ["header", "prefix"] : ["env"];
   for (const key of misplaced.filter((each) => section.has(each))) {
     const fix = `remove it; such a server gets the token in "${isInEnv ? "env" : "header"}"`;
     report.error(section.at(key), `"${key}" has no effect on a server with a "${kind.markers[0]}"`, fix);

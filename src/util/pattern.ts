@@ -1,4 +1,5 @@
-import type { Pattern } from "../policy-config.js";
+/** `<server>/<the upstream's own name or URI>`, where `*` matches any run of characters; or `*` alone. */
+export type Pattern = string;
 
 /** Text in which `*` matches any run of characters. Matching never backtracks. */
 export class Glob {
