@@ -42,7 +42,7 @@ async function startNginx(program: string, port: number, gatewayPort: number): P
     nginx.kill("SIGKILL");
     await exited;
   });
-  await until(async () => void (await request(`http://127.0.0.1:${port}`).get("/readyz").expect(200)));
+  await until(async () => request(`http://127.0.0.1:${port}`).get("/readyz").expect(200));
 }
 
 async function start({ count, nameOf }: (typeof PEOPLE)[number], nginx: string | undefined) {

@@ -57,7 +57,10 @@ export class Child extends EventEmitter<{ line: [string] }> {
   says(text: string): Promise<string> {
     let listener!: (line: string) => void;
     const said = new Promise<string>((resolve, reject) => {
-      this.on("line", (listener = (line) => void (line.includes(text) && resolve(line))));
+      listener = (line) => {
+        if (line.includes(text)) resolve(line);
+      };
+      this.on("line", listener);
       void this.exited.then(() =>
         reject(new Error(`${this.name} ended, and did not say "${text}"\n${this.output}`)),
       );
@@ -70,7 +73,7 @@ export class Child extends EventEmitter<{ line: [string] }> {
   until(
     what: string,
     isSo: () => boolean | Promise<boolean>,
-    pace?: Parameters<typeof waitFor>[2],
+    pace?: { limitMs?: number; pollMs?: number },
   ): Promise<void> {
     const check = (): boolean | Promise<boolean> => {
       if (this.hasExited) throw new Error(`${this.name} ended, and did not ${what}\n${this.output}`);

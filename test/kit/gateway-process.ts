@@ -50,7 +50,9 @@ export class GatewayProcess {
     const { dist = DIST, nodeFlags = [], onStart } = this.options;
     const serve = [cliIn(dist), "serve", "--config", this.file, "--port", String(this.port)];
     const child = (this.child = new Child(this.#name, [process.execPath, ...nodeFlags, ...serve]));
-    vitest?.onTestFinished(async () => void (await child.stop("SIGKILL")));
+    vitest?.onTestFinished(async () => {
+      await child.stop("SIGKILL");
+    });
     onStart?.(child);
     this.port = Number(/listening on \S+:(\d+)/.exec(await child.says("listening on"))![1]);
     return this;

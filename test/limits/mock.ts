@@ -33,7 +33,10 @@ export function acknowledge({ id, send }: Responder, notifications: object): Pro
 
 /** By method. Each gives a result, or as a string the whole reply. */
 export type Script = Readonly<
-  Record<string, (params: any, responder: Responder) => object | string | Promise<object | string>>
+  Record<
+    string,
+    (params: Message["params"], responder: Responder) => object | string | Promise<object | string>
+  >
 >;
 
 /** The kit's upstream, with one tool, `work`, and a row's script. */
@@ -45,8 +48,9 @@ export class Mock extends Upstream {
 
   constructor(era: Era, script: Script = {}) {
     super(era, "http", { isUnderLoad: true });
-    this.intercept = (_request, _response, message) =>
-      void (message?.method && this.#counts.set(message.method, this.count(message.method) + 1));
+    this.intercept = (_request, _response, message) => {
+      if (message?.method) this.#counts.set(message.method, this.count(message.method) + 1);
+    };
     this.handlers["tools/call"] = () => text("done");
     for (const [method, step] of Object.entries(script)) {
       this.handlers[method] = async (context) => {
@@ -55,6 +59,7 @@ export class Mock extends Upstream {
         const response = context.response!;
         if (response.headersSent) response.end(`data: ${given}\n\n`);
         else response.setHeader("content-type", "application/json").end(given);
+        // Not `NEVER`, which would keep each request that waits on it.
         return new Promise(() => {});
       };
     }
