@@ -4,7 +4,7 @@ import type { OidcConfig } from "../auth/oidc/config.js";
 
 const ENDPOINT = /^\/mcp(?:\/[^/]+)?$/;
 
-export interface Site {
+export interface AdminRoutesOptions {
   isReady(): boolean;
   oidc(): OidcConfig | undefined;
   baseUrl(): string;
@@ -12,21 +12,21 @@ export interface Site {
 }
 
 /** Everything but `/mcp`. Health says nothing of upstreams: one that is down is no reason to restart this. */
-export function createAdminRoutes(site: Site): Express {
+export function createAdminRoutes(options: AdminRoutesOptions): Express {
   const app = express().disable("x-powered-by").disable("etag").set("env", "production");
   app.get("/healthz", (_request, response) => void response.json({ status: "ok" }));
   app.get("/readyz", (_request, response) => {
-    if (site.isReady()) response.json({ status: "ok" });
+    if (options.isReady()) response.json({ status: "ok" });
     else response.status(503).json({ status: "stopping" });
   });
   // Any name is answered alike, so that nobody learns which servers there are before signing in.
   app.get(`${METADATA_PATH}{/*rest}`, (request, response, next) => {
-    const oidc = site.oidc();
-    const endpoint = endpointIn(request.path.slice(METADATA_PATH.length), site.baseUrl());
-    if (oidc && endpoint) response.json(resourceMetadata(oidc, site.baseUrl() + endpoint));
+    const oidc = options.oidc();
+    const endpoint = endpointIn(request.path.slice(METADATA_PATH.length), options.baseUrl());
+    if (oidc && endpoint) response.json(resourceMetadata(oidc, options.baseUrl() + endpoint));
     else next();
   });
-  for (const router of site.pages) app.use(router);
+  for (const router of options.pages) app.use(router);
   app.use(
     (_request, response) => void response.status(404).json({ error: "Not found. MCP is served at /mcp" }),
   );

@@ -17,7 +17,7 @@ export const CANNOT_CHECK: Rejection = {
 };
 
 /** A token is refused for one of its claims or header parameters. */
-export class TokenFault extends Error {
+export class TokenError extends Error {
   constructor(
     readonly claim: string,
     message: string,

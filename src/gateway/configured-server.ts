@@ -1,4 +1,4 @@
-import type { Credentials } from "../auth/upstream/credentials.js";
+import type { UpstreamCredentials } from "../auth/upstream/credentials.js";
 import type { HostListeners } from "../catalog/listeners.js";
 import type { Namespaces } from "../catalog/namespaces.js";
 import type { Pins } from "../pins/pins.js";
@@ -20,7 +20,7 @@ import type { ProcessServices } from "./process-services.js";
 export interface ServerServices extends ProcessServices {
   readonly listeners: HostListeners;
   readonly definitions: Pins;
-  readonly credentials: Credentials;
+  readonly credentials: UpstreamCredentials;
   /** Absent on one node. */
   readonly cluster: Cluster | undefined;
 }

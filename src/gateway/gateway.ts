@@ -5,7 +5,7 @@ import { explain } from "../config/reader/issue.js";
 import { StdioEndpoint } from "../downstream/stdio.js";
 import { ignore } from "../protocol/call.js";
 import { createLog, type Log } from "../telemetry/log.js";
-import { KnownSecrets } from "../telemetry/secrets.js";
+import { KnownSecrets } from "../telemetry/redact.js";
 import { LONGEST_TIMER_MS, systemClock, within, type Clock } from "../util/clock.js";
 import { Controls } from "./admin/controls.js";
 import { HttpHandler } from "./http-handler.js";

@@ -12,14 +12,14 @@ import { TraceIds } from "../telemetry/trace-context.js";
 import { ByteQuota } from "../resilience/byte-quota.js";
 import { Pacer } from "../resilience/pacer.js";
 import { Bus } from "../store/bus.js";
-import { Continuity } from "../store/continuity.js";
+import { DataLossCheck } from "../store/data-loss-check.js";
 import { openDataDir } from "../store/data-dir.js";
 import { openStore } from "../store/open.js";
 import { Sealer } from "../store/sealer.js";
 import type { Store } from "../store/store.js";
 import type { Log } from "../telemetry/log.js";
 import { RecentCalls } from "../telemetry/recent-calls.js";
-import type { KnownSecrets } from "../telemetry/secrets.js";
+import type { KnownSecrets } from "../telemetry/redact.js";
 import { ServerLogs } from "../telemetry/server-logs.js";
 import { startTracing, type Tracing } from "../telemetry/tracing.js";
 import { ConnectionQuota } from "../upstream/connection-quota.js";
@@ -63,7 +63,7 @@ export async function startProcessServices(
   const serverLogs = new ServerLogs(clock, secrets.redact);
   const log = serverLogs.tap(options.log);
   const { limits, dataDir } = config;
-  const continuity = new Continuity({
+  const continuity = new DataLossCheck({
     dataDir,
     url: config.store,
     isSecretSet: config.secret !== undefined,

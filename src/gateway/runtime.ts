@@ -1,5 +1,5 @@
 import type { OidcConfig } from "../auth/oidc/config.js";
-import { Credentials } from "../auth/upstream/credentials.js";
+import { UpstreamCredentials } from "../auth/upstream/credentials.js";
 import { inBatches, HostListeners } from "../catalog/listeners.js";
 import { Pins } from "../pins/pins.js";
 import { ToolIndex } from "../search/tool-index.js";
@@ -60,7 +60,7 @@ export class Runtime {
       processServices.limits.inputTimeoutMs,
     );
     const baseUrl = (): string => this.generation.config.listen.publicUrl ?? this.origin;
-    const credentials = new Credentials({
+    const credentials = new UpstreamCredentials({
       ...processServices,
       baseUrl,
       fetchFor: (settings) => createFetch(outbound, settings, clock),

@@ -27,7 +27,7 @@ export function statusOf({ services, generation }: Runtime): Status {
       parkedCalls: poolStatus(parked.pool),
     },
     cacheBytes: cache.calculatedSize,
-    unrouted: gatewayStats.unrouted.figures(),
+    unrouted: gatewayStats.unrouted.totals(),
     servers: [...generation.servers.values()].map((server) => serverStatus(server, now, secrets.redact)),
   };
 }
@@ -77,6 +77,6 @@ function serverStatus(server: ConfiguredServer, now: number, redact: (text: stri
       lists: { hits: lookups("hits"), misses: lookups("misses") },
       reads: { ...serverCatalog.reads.counts },
     },
-    calls: calls.figures(),
+    calls: calls.totals(),
   };
 }

@@ -7,7 +7,7 @@ import { SEVERAL_CALLERS } from "../resilience/circuit.js";
 import { isConnectFailure } from "../resilience/circuit-group.js";
 import { CallStats } from "../telemetry/call-stats.js";
 import type { RecentCalls } from "../telemetry/recent-calls.js";
-import { Samples } from "../telemetry/samples.js";
+import { TrafficHistory } from "../telemetry/traffic-history.js";
 import { summaryOf, type Observer } from "./layers/observe.js";
 
 /** How long a failed call counts against a server that has answered none since. */
@@ -22,7 +22,7 @@ function isEveryones(failure: Failure): boolean {
 /** What the calls to one server have shown of it. It lasts as long as the server's settings. */
 export class ServerStats {
   readonly calls = new CallStats();
-  readonly samples = new Samples(this.calls);
+  readonly samples = new TrafficHistory(this.calls);
   /** The restarts that an admin has asked for and that have not ended. */
   restarts = 0;
   lastError: { readonly failure: Failure; readonly at: number } | undefined;

@@ -1,5 +1,5 @@
 import { Glob, splitPattern, type Pattern } from "../util/pattern.js";
-import type { SubjectName, Subject } from "./subject.js";
+import type { UriSubject, Subject } from "./subject.js";
 import { comparable, readingsOf, spellingsOf } from "./uri-readings.js";
 
 /** One pattern, ready to be matched. In doubt about a URI, it catches and does not admit. */
@@ -41,7 +41,7 @@ export class Matcher {
   }
 
   /** The pattern is read in the same ways, so that one with a query or a capital admits its own URI. */
-  #admitsUri({ written, readings }: SubjectName): boolean {
+  #admitsUri({ written, readings }: UriSubject): boolean {
     if (readings === undefined || !this.uri.matches(written)) return false;
     return readings.every((reading) => matchesAny(this.#readings, reading));
   }

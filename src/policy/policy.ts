@@ -7,7 +7,7 @@ import { Matcher } from "./matcher.js";
 import { type Clause, RuleScope, type Scope } from "./scope.js";
 import { matchesWho } from "./who.js";
 
-interface Rule {
+interface CompiledRule {
   readonly who: readonly Who[];
   readonly allow: readonly Clause[];
   readonly deny: readonly Clause[];
@@ -27,7 +27,7 @@ const MAX_SCOPES = 1_024;
 export class Policy {
   /** The servers for which what is `unmatched` has been reported. */
   readonly checkedServers = new Set<string>();
-  readonly #rules: readonly Rule[];
+  readonly #rules: readonly CompiledRule[];
   readonly #views: ReadonlyMap<string, PolicyView>;
   readonly #alwaysListed = new Map<string | undefined, Scope>();
   /** The patterns of the rate limits and of `always`, kept only to be checked. */

@@ -7,9 +7,9 @@ import { Matcher } from "./matcher.js";
 import { type Subject, uriSubject } from "./subject.js";
 import { matchesWho } from "./who.js";
 
-type Verdict = Failure | undefined;
+type RateLimitResult = Failure | undefined;
 
-interface Limit extends RateLimitConfig {
+interface CompiledLimit extends RateLimitConfig {
   readonly matchers: readonly Matcher[];
   /** In the store: the prefix of its callers' counters, or one caller's counter. */
   readonly key: string;
@@ -17,9 +17,9 @@ interface Limit extends RateLimitConfig {
 
 /** Counts each caller's calls against the limits that apply to them. */
 export class RateLimits {
-  readonly #limits: readonly Limit[];
+  readonly #limits: readonly CompiledLimit[];
   readonly #store: Pick<Store, "count">;
-  readonly #byCaller = new WeakMap<Caller, readonly Limit[]>();
+  readonly #byCaller = new WeakMap<Caller, readonly CompiledLimit[]>();
 
   constructor(limits: readonly RateLimitConfig[], store: Pick<Store, "count">) {
     // A limit that is written twice would otherwise count each call twice.
@@ -35,7 +35,12 @@ export class RateLimits {
   }
 
   /** Counts one call, and gives its refusal if it is over a limit. Never throws or rejects. */
-  check(caller: Caller, server: string, name: string, isUri: boolean): Verdict | Promise<Verdict> {
+  check(
+    caller: Caller,
+    server: string,
+    name: string,
+    isUri: boolean,
+  ): RateLimitResult | Promise<RateLimitResult> {
     if (this.#limits.length === 0) return undefined;
     const limits = this.#limitsOf(caller);
     if (limits.length === 0) return undefined;
@@ -48,12 +53,12 @@ export class RateLimits {
 
   #countFrom(
     first: number,
-    limits: readonly Limit[],
+    limits: readonly CompiledLimit[],
     server: string,
     subject: Subject,
-  ): Verdict | Promise<Verdict> {
+  ): RateLimitResult | Promise<RateLimitResult> {
     for (let index = first; index < limits.length; index++) {
-      const limit = limits[index] as Limit;
+      const limit = limits[index] as CompiledLimit;
       if (!applies(limit, server, subject)) continue;
       const waitMs = this.#store.count(limit.key, limit.calls, limit.perMs);
       if (typeof waitMs !== "number") {
@@ -66,7 +71,7 @@ export class RateLimits {
     return undefined;
   }
 
-  #limitsOf(caller: Caller): readonly Limit[] {
+  #limitsOf(caller: Caller): readonly CompiledLimit[] {
     let limits = this.#byCaller.get(caller);
     if (limits === undefined) {
       limits = this.#limits
@@ -83,13 +88,13 @@ function keyOf({ who, on, calls, perMs }: RateLimitConfig): string {
   return `rate:${fingerprint(JSON.stringify([who.toSorted(), on.toSorted(), calls, perMs]), 16)}:`;
 }
 
-function applies({ matchers }: Limit, server: string, subject: Subject): boolean {
+function applies({ matchers }: CompiledLimit, server: string, subject: Subject): boolean {
   for (const matcher of matchers) if (matcher.server.matches(server) && matcher.catches(subject)) return true;
   return false;
 }
 
 /** Leaves out the limit's patterns, which may name what the caller is not to know of. */
-function refusal({ calls, perMs }: Limit, retryAfterMs: number): Failure {
+function refusal({ calls, perMs }: CompiledLimit, retryAfterMs: number): Failure {
   const reason = `the rate limit of ${calls} ${calls === 1 ? "call" : "calls"} per ${perMs / 1000} s is used up`;
   return failure("rate_limited", reason, { retryAfterMs });
 }

@@ -3,8 +3,8 @@ import { fingerprint } from "../config/reader/slug.js";
 import type { Matcher } from "./matcher.js";
 import { type Subject, templateSubject, uriSubject } from "./subject.js";
 
-export type Kind = "tool" | "prompt" | "resource" | "template";
-export type Reach = "none" | "some" | "all";
+export type SubjectKind = "tool" | "prompt" | "resource" | "template";
+export type ServerAccess = "none" | "some" | "all";
 
 export interface Decision {
   readonly allowed: boolean;
@@ -17,12 +17,12 @@ export interface Scope {
   /** Short, and equal only for equal rights, also across reloads. */
   readonly key: string;
   /** `"none"` and `"all"` are certain. With `"some"`, each item has to be asked about. */
-  reach(server: string): Reach;
+  reach(server: string): ServerAccess;
   allowsTool(server: string, name: string, isReadOnly: boolean): boolean;
   allowsPrompt(server: string, name: string): boolean;
   allowsUri(server: string, uri: string): boolean;
   allowsTemplate(server: string, template: string): boolean;
-  explain(server: string, kind: Kind, name: string, isReadOnly: boolean): Decision;
+  explain(server: string, kind: SubjectKind, name: string, isReadOnly: boolean): Decision;
 }
 
 /** One pattern of a rule or view, and the decision that it stands for. */
@@ -42,7 +42,7 @@ export interface Rights {
 }
 
 interface ServerRights extends Omit<Rights, "outsideView"> {
-  readonly reach: Reach;
+  readonly reach: ServerAccess;
   /** Whether every pattern is `*`, so that a name makes no difference. */
   readonly isUniform: boolean;
 }
@@ -67,7 +67,7 @@ export class RuleScope implements Scope {
     this.#rights = rights;
   }
 
-  reach(server: string): Reach {
+  reach(server: string): ServerAccess {
     return this.#on(server).reach;
   }
 
@@ -87,7 +87,7 @@ export class RuleScope implements Scope {
     return this.explain(server, "template", template, true).allowed;
   }
 
-  explain(server: string, kind: Kind, name: string, isReadOnly: boolean): Decision {
+  explain(server: string, kind: SubjectKind, name: string, isReadOnly: boolean): Decision {
     const { allow, deny, include, reach, isUniform } = this.#on(server);
     const subject = isUniform ? name : subjectOf(kind, name);
     const writes = kind === "tool" && !isReadOnly;
@@ -106,7 +106,7 @@ export class RuleScope implements Scope {
   }
 }
 
-function subjectOf(kind: Kind, name: string): Subject {
+function subjectOf(kind: SubjectKind, name: string): Subject {
   if (kind === "resource") return uriSubject(name);
   return kind === "template" ? templateSubject(name) : name;
 }

@@ -4,7 +4,7 @@ import { comparable, isPlain, readingsOf } from "./uri-readings.js";
 const EXPRESSION = /\{[^{}]*\}/g;
 
 /** A URI or a template, as patterns see it. In its texts, `*` stands for a template's variable. */
-export interface SubjectName {
+export interface UriSubject {
   readonly written: string;
   /** Undefined if there are too many to tell. */
   readonly readings: readonly string[] | undefined;
@@ -13,16 +13,16 @@ export interface SubjectName {
 }
 
 /** What is judged: the name of a tool or prompt, or an address. */
-export type Subject = string | SubjectName;
+export type Subject = string | UriSubject;
 
-export function uriSubject(uri: string): SubjectName {
+export function uriSubject(uri: string): UriSubject {
   if (isPlain(uri)) return { written: uri, readings: [uri], expansions: undefined };
   const literal = (text: string): string => escapeStars(comparable(text));
   const readings = readingsOf(uri)?.map(literal);
   return { written: readings?.[0] ?? uri, readings, expansions: undefined };
 }
 
-export function templateSubject(template: string): SubjectName {
+export function templateSubject(template: string): UriSubject {
   const escaped = escapeStars(template);
   const written = comparable(escaped.replace(EXPRESSION, "*"));
   if (!written.includes("*")) return uriSubject(template);

@@ -11,12 +11,12 @@ export const HELLO = "hello";
 
 const ACKNOWLEDGEMENT_MS = 2000;
 
-type Handler = (body: Json, from: string) => unknown;
+type BusHandler = (body: Json, from: string) => unknown;
 
 /** Messages between replicas. Without a shared store there are no others, and it does nothing. */
 export class Bus {
   readonly replica = randomUUID();
-  readonly #handlers = new Map<string, Handler[]>();
+  readonly #handlers = new Map<string, BusHandler[]>();
   readonly #awaited = new Map<number, () => void>();
   #lastReceipt = 0;
 
@@ -42,7 +42,7 @@ export class Bus {
     this.broadcast(HELLO, {});
   }
 
-  on(topic: string, handler: Handler): void {
+  on(topic: string, handler: BusHandler): void {
     this.#handlers.set(topic, [...(this.#handlers.get(topic) ?? []), handler]);
   }
 

@@ -2,9 +2,9 @@
 export class StoreUnavailable extends Error {}
 
 /** The store cannot be used as it is, and waiting will not help. */
-export class StoreUnfit extends Error {
-  constructor(place: string, problem: string, fix: string) {
-    super(`the store at ${place} ${problem}\n  fix: ${fix}`);
+export class StoreUnusable extends Error {
+  constructor(location: string, problem: string, fix: string) {
+    super(`the store at ${location} ${problem}\n  fix: ${fix}`);
   }
 }
 
@@ -54,4 +54,16 @@ export interface Store {
    */
   onAvailability(listener: (isAvailable: boolean) => void): void;
   close(): Promise<void>;
+}
+
+/** How the stores lay out what they keep. */
+export const FORMAT_VERSION = "1";
+
+export function requireKnownFormat(location: string, found: string): void {
+  if (found === FORMAT_VERSION) return;
+  throw new StoreUnusable(
+    location,
+    `has format version ${found}, and this release reads version ${FORMAT_VERSION}`,
+    "upgrade mcp-manifold, or give this release a store of its own",
+  );
 }

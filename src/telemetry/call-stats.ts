@@ -14,7 +14,7 @@ export function isFailure(outcome: string): boolean {
   return !NOT_FAILURES.has(outcome);
 }
 
-export interface CallFigures {
+export interface CallTotals {
   readonly total: number;
   readonly byOutcome: Readonly<Record<string, number>>;
   readonly sumMs: number;
@@ -38,7 +38,7 @@ export class CallStats {
     if (ms > 0) this.#sumMs += ms;
   }
 
-  figures(): CallFigures {
+  totals(): CallTotals {
     let count = 0;
     const latency = BOUNDS_MS.map((upToMs, bucket) => ({ upToMs, count: (count += this.#buckets[bucket]!) }));
     const total = count + this.#buckets.at(-1)!;

@@ -7,7 +7,7 @@ import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@ope
 import { ignore } from "../protocol/call.js";
 import { VERSION } from "../protocol/mcp.js";
 import { throttled } from "./throttle.js";
-import type { Tracing, TracingSetup } from "./tracing.js";
+import type { Tracing, TracingOptions } from "./tracing.js";
 
 const NAME = "mcp-manifold";
 /** A wait for the network, so it is real time. */
@@ -15,8 +15,8 @@ const FLUSH_MS = 2000;
 const KINDS = { server: SpanKind.SERVER, client: SpanKind.CLIENT };
 
 /** Nothing is registered globally. The SDK reads its sampler, batching and TLS settings by itself. */
-export function otlpTracing(url: string, setup: TracingSetup): Tracing {
-  const { env } = setup;
+export function otlpTracing(url: string, options: TracingOptions): Tracing {
+  const { env } = options;
   const resource = resourceFromAttributes({
     "service.name": NAME,
     "service.version": VERSION,
@@ -25,7 +25,7 @@ export function otlpTracing(url: string, setup: TracingSetup): Tracing {
   });
   const provider = new BasicTracerProvider({
     resource: defaultResource().merge(resource),
-    spanProcessors: [new BatchSpanProcessor(exporterTo(url, setup))],
+    spanProcessors: [new BatchSpanProcessor(exporterTo(url, options))],
   });
   const tracer = provider.getTracer(NAME, VERSION);
   return {
@@ -49,7 +49,7 @@ export function otlpTracing(url: string, setup: TracingSetup): Tracing {
 }
 
 /** Logs why spans are lost, which the SDK tells only a global logger. */
-function exporterTo(url: string, { env, log, clock }: TracingSetup): SpanExporter {
+function exporterTo(url: string, { env, log, clock }: TracingOptions): SpanExporter {
   const headers = {
     ...pairsIn(env.OTEL_EXPORTER_OTLP_HEADERS),
     ...pairsIn(env.OTEL_EXPORTER_OTLP_TRACES_HEADERS),

@@ -3,7 +3,7 @@ import { displayName } from "../protocol/caller.js";
 import { isListing } from "../protocol/mcp.js";
 import type { Outcome } from "../protocol/outcome.js";
 import type { TraceIds } from "./trace-context.js";
-import { detached, Ring } from "./ring.js";
+import { detached, RingBuffer } from "./ring-buffer.js";
 
 const KEPT_CALLS = 1000;
 const MAX_TEXT_LENGTH = 1024;
@@ -23,7 +23,7 @@ export interface RecentCall {
 
 /** The last uses of a server, and attempts at one. They are kept as they came, so whoever shows them redacts. */
 export class RecentCalls {
-  readonly #ring = new Ring<RecentCall>(KEPT_CALLS);
+  readonly #buffer = new RingBuffer<RecentCall>(KEPT_CALLS);
 
   constructor(private readonly traceIds: TraceIds) {}
 
@@ -33,7 +33,7 @@ export class RecentCalls {
     const problem = outcome.kind === "failed" ? outcome : undefined;
     const target = trace.target ?? problem?.denied;
     const name = target?.name ?? (params.get("name") ?? params.get("uri"))?.string;
-    this.#ring.add({
+    this.#buffer.add({
       at: endedAt,
       caller: displayName(host.caller),
       host: host.name && kept(host.name),
@@ -48,7 +48,7 @@ export class RecentCalls {
   }
 
   newestFirst(): RecentCall[] {
-    return this.#ring.oldestFirst().reverse();
+    return this.#buffer.oldestFirst().reverse();
   }
 }
 

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../util/clock.js";
 import type { Log, LogFields, LogLevel } from "./log.js";
-import { detached, Ring } from "./ring.js";
+import { detached, RingBuffer } from "./ring-buffer.js";
 import { scrubFields, scrubText } from "./scrub.js";
 
 const LINES_PER_SERVER = 100;
@@ -17,7 +17,7 @@ export interface ServerLine {
 
 /** The last lines that were logged about each server, whatever the log's level. Debug lines are not kept. */
 export class ServerLogs {
-  readonly #rings = new LRUCache<string, Ring<ServerLine>>({ max: MAX_SERVERS });
+  readonly #buffers = new LRUCache<string, RingBuffer<ServerLine>>({ max: MAX_SERVERS });
 
   constructor(
     private readonly clock: Clock,
@@ -25,7 +25,7 @@ export class ServerLogs {
   ) {}
 
   linesOf(server: string): ServerLine[] {
-    return this.#rings.get(server)?.oldestFirst() ?? [];
+    return this.#buffers.get(server)?.oldestFirst() ?? [];
   }
 
   /** The same log, with a copy kept of each line that has a `server` field. */
@@ -50,8 +50,8 @@ export class ServerLogs {
     if (typeof server !== "string") return;
     const details = JSON.stringify(scrubFields(rest, this.redact, false));
     const text = scrubText(message, this.redact) + (details === "{}" ? "" : ` ${details}`);
-    if (!this.#rings.has(server)) this.#rings.set(server, new Ring(LINES_PER_SERVER));
-    this.#rings.get(server)!.add({
+    if (!this.#buffers.has(server)) this.#buffers.set(server, new RingBuffer(LINES_PER_SERVER));
+    this.#buffers.get(server)!.add({
       at: this.clock.now(),
       level,
       text: detached(text.slice(0, MAX_LINE_LENGTH)),

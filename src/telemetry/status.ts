@@ -1,5 +1,5 @@
 import type { Era } from "../protocol/mcp.js";
-import type { CallFigures } from "./call-stats.js";
+import type { CallTotals } from "./call-stats.js";
 
 export const SERVER_STATES = [
   "starting",
@@ -45,7 +45,7 @@ export interface ServerStatus {
   /** In the lists that are no caller's own. */
   readonly items: Readonly<Record<"tools" | "prompts" | "resources" | "templates", number>>;
   readonly cache: Readonly<Record<"lists" | "reads", Lookups>>;
-  readonly calls: CallFigures;
+  readonly calls: CallTotals;
 }
 
 export interface PoolStatus {
@@ -79,6 +79,6 @@ export interface Status {
   readonly pools: Readonly<Record<PoolName, PoolStatus>>;
   readonly cacheBytes: number;
   /** Lists, and calls that found no route. */
-  readonly unrouted: CallFigures;
+  readonly unrouted: CallTotals;
   readonly servers: readonly ServerStatus[];
 }

@@ -16,15 +16,15 @@ export interface Tracing {
   close(): Promise<void>;
 }
 
-export interface TracingSetup {
+export interface TracingOptions {
   readonly env: NodeJS.ProcessEnv;
   readonly log: Log;
   readonly clock: Clock;
 }
 
 /** `undefined` unless the environment names a collector. Only then is the SDK loaded. */
-export async function startTracing(setup: TracingSetup): Promise<Tracing | undefined> {
-  const { env, log } = setup;
+export async function startTracing(options: TracingOptions): Promise<Tracing | undefined> {
+  const { env, log } = options;
   const base = env.OTEL_EXPORTER_OTLP_ENDPOINT;
   const url = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || (base && `${base.replace(/\/$/, "")}/v1/traces`);
   if (!url || env.OTEL_SDK_DISABLED?.toLowerCase() === "true" || env.OTEL_TRACES_EXPORTER === "none")
@@ -37,5 +37,5 @@ export async function startTracing(setup: TracingSetup): Promise<Tracing | undef
   if (protocol && protocol !== "http/protobuf") log.warn(`traces are sent as http/protobuf, not ${protocol}`);
   const { otlpTracing } = await import("./otlp.js");
   log.info(`sending traces to ${new URL(url).origin}`);
-  return otlpTracing(url, setup);
+  return otlpTracing(url, options);
 }

@@ -12,7 +12,7 @@ import { until } from "../kit/until.js";
 import { approve, begin, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const [alice, bob] = [keyHolder("alice"), keyHolder("bob")];
-const visitor = { callerId: alice.id, sessionId: "session" };
+const browser = { callerId: alice.id, sessionId: "session" };
 const HOUR = 3_600_000;
 
 /** Brings enough other callers to push everyone else out of the cache. */
@@ -76,8 +76,8 @@ test("every replica hears of a connection and a removal, which revokes", async (
   const source = other.credentials.sourceFor(server)!;
   expect(await whose(crm, source.for(alice))).toBe("needs_account");
   await account.finish(
-    visitor,
-    await approve(await begin(other.credentials.accountFor(server)!, visitor), "alice"),
+    browser,
+    await approve(await begin(other.credentials.accountFor(server)!, browser), "alice"),
   );
   await until(async () => expect(await whose(crm, source.for(alice))).toBe("alice"));
   expect(await credentials.disconnect("crm", alice, account)).toBe(true);
@@ -161,25 +161,25 @@ test("a grant outlives Redis being killed in the middle of a refresh", async () 
 test("a 401 is met with one refresh, and a second with a request to connect", async () => {
   const { source, crm, issuer, first } = await connected();
   issuer.accessTokens.clear();
-  const rebuff = { status: 401, challenge: crm.challenge };
-  const [second, same] = await Promise.all([1, 2].map(() => source.replace(alice, first, rebuff)));
+  const rejection = { status: 401, challenge: crm.challenge };
+  const [second, same] = await Promise.all([1, 2].map(() => source.replace(alice, first, rejection)));
   expect(same).toBe(second);
   expect(await whose(crm, second!)).toBe("alice");
-  expect(await whose(crm, source.replace(alice, second as Credential, rebuff))).toBe("needs_account");
+  expect(await whose(crm, source.replace(alice, second as Credential, rejection))).toBe("needs_account");
   expect(issuer.refreshes).toBe(1);
 });
 
 test("more scopes are asked for once, together with the old", async () => {
   const { source, credentials, server, issuer, first } = await connected();
-  const rebuff = {
+  const rejection = {
     status: 403,
     challenge: 'Basic scope="x", Bearer error="insufficient_scope", scope="write"',
   };
-  expect(await source.replace(alice, first, rebuff)).toMatchObject({ code: "needs_account" });
+  expect(await source.replace(alice, first, rejection)).toMatchObject({ code: "needs_account" });
   await connect(credentials, server, "alice");
   expect(issuer.authorizations.map(({ scope }) => scope)).toEqual(["read", "read write"]);
   const second = (await source.for(alice)) as Credential;
-  expect(await source.replace(alice, second, rebuff)).toMatchObject({ code: "needs_credentials" });
+  expect(await source.replace(alice, second, rejection)).toMatchObject({ code: "needs_credentials" });
 });
 
 test("when the upstream changes its issuer, the grant goes and the gateway registers again", async () => {
@@ -200,13 +200,13 @@ test("a configured client is not shown to another issuer", async () => {
   });
   expect(issuer.registrations).toEqual([]);
   crm.authorizationServer = await new AuthorizationServer().start();
-  await expect(begin(account, visitor)).rejects.toThrow("another authorization server");
+  await expect(begin(account, browser)).rejects.toThrow("another authorization server");
 });
 
 test("a client metadata document is preferred to registration", async () => {
   const { account, issuer } = await setUp({ clientMetadataUrl: "https://gateway.test/client.json" });
   issuer.metadata = { client_id_metadata_document_supported: true };
-  expect(new URL(await begin(account, visitor)).searchParams.get("client_id")).toBe(
+  expect(new URL(await begin(account, browser)).searchParams.get("client_id")).toBe(
     "https://gateway.test/client.json",
   );
 });
@@ -230,7 +230,7 @@ test.each([
   const { account, crm, issuer } = await setUp();
   crm.metadata = ofResource(new URL(crm.upstream.url).origin);
   issuer.metadata = ofIssuer;
-  await expect(begin(account, visitor)).rejects.toThrow(message);
+  await expect(begin(account, browser)).rejects.toThrow(message);
 });
 
 test.each([
@@ -241,23 +241,23 @@ test.each([
   ["an error", (params: URLSearchParams) => params.set("error", "access_denied")],
 ])("an answer with %s is not redeemed", async (_, alter) => {
   const { account, issuer } = await setUp();
-  const arrival = await approve(await begin(account, visitor), "alice");
+  const arrival = await approve(await begin(account, browser), "alice");
   alter(arrival.searchParams);
-  await expect(account.finish(visitor, arrival)).rejects.toMatchObject({ code: "invalid_params" });
+  await expect(account.finish(browser, arrival)).rejects.toMatchObject({ code: "invalid_params" });
   expect(issuer.tokenRequests).toEqual([]);
 });
 
 test("state works once, in its own session, for ten minutes", async () => {
   const { account, clock } = await setUp();
-  const arrival = await approve(await begin(account, visitor), "alice");
-  await expect(account.finish({ ...visitor, sessionId: "other" }, arrival)).rejects.toThrow(
+  const arrival = await approve(await begin(account, browser), "alice");
+  await expect(account.finish({ ...browser, sessionId: "other" }, arrival)).rejects.toThrow(
     "another browser",
   );
-  await account.finish(visitor, arrival);
-  await expect(account.finish(visitor, arrival)).rejects.toThrow("already used");
-  const late = await approve(await begin(account, visitor), "alice");
+  await account.finish(browser, arrival);
+  await expect(account.finish(browser, arrival)).rejects.toThrow("already used");
+  const late = await approve(await begin(account, browser), "alice");
   await clock.advance(600_000);
-  await expect(account.finish(visitor, late)).rejects.toThrow("expired");
+  await expect(account.finish(browser, late)).rejects.toThrow("expired");
 });
 
 test("a personal token fills a program's variable, for the same arguments only", async () => {

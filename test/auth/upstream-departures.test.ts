@@ -7,7 +7,7 @@ import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.j
 import { begin, configOf, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const alice = keyHolder("alice");
-const visitor = { callerId: alice.id, sessionId: "session" };
+const browser = { callerId: alice.id, sessionId: "session" };
 const CLIENT = { clientId: "manifold", clientSecret: "client-secret" };
 const MACHINE = { type: "clientCredentials", issuer: "discover", ...CLIENT };
 const SIGNER = { type: "clientCredentials", clientId: "signer", privateKey: CERTIFICATE_KEY };
@@ -21,7 +21,7 @@ async function setUp() {
     return given.kind === "failed" ? given.reason : "a new token";
   }
   const signIn = (own: object, url?: string) =>
-    begin(rig.credentials.accountFor(serverWith({ type: "oauth", ...own }, url))!, visitor);
+    begin(rig.credentials.accountFor(serverWith({ type: "oauth", ...own }, url))!, browser);
   return { ...rig, crm, login: crm.authorizationServer, serverWith, ask, signIn };
 }
 

@@ -4,7 +4,7 @@ import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.j
 import { approve, begin, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const alice = keyHolder("alice");
-const visitor = { callerId: alice.id, sessionId: "session" };
+const browser = { callerId: alice.id, sessionId: "session" };
 const CLIENT = { clientId: "manifold", clientSecret: "client-secret" };
 const TENANT = "aaaabbbb-0000-cccc-1111-dddd2222eeee";
 const WRONG_ISS = "did not come from its authorization server";
@@ -19,8 +19,8 @@ async function setUp() {
     await connect(rig.credentials, server, "alice");
     const source = rig.credentials.sourceFor(server)!;
     const first = (await source.for(alice)) as Credential;
-    const rebuff = { status: 401, challenge: crm.challenge };
-    return [await whose(crm, first), await whose(crm, source.replace(alice, first, rebuff))];
+    const rejection = { status: 401, challenge: crm.challenge };
+    return [await whose(crm, first), await whose(crm, source.replace(alice, first, rejection))];
   }
   const machine = async (issuer: string) =>
     rig.credentials.sourceFor(serverWith({ type: "clientCredentials", ...CLIENT, issuer }))!.for(alice);
@@ -143,12 +143,12 @@ describe("parameters of the authorization request", () => {
     const { credentials, crm, login, clock, serverWith } = await setUp();
     login.metadata = GOOGLE;
     const account = credentials.accountFor(serverWith({}))!;
-    const { search, searchParams } = new URL(await begin(account, visitor));
+    const { search, searchParams } = new URL(await begin(account, browser));
     const isOffline =
       searchParams.get("access_type") === "offline" && searchParams.get("prompt") === "consent";
     login.answer = isOffline ? {} : { refresh_token: undefined };
     // The mock stands in for Google's page.
-    await account.finish(visitor, await approve(`${login.issuer}/authorize${search}`, "alice"));
+    await account.finish(browser, await approve(`${login.issuer}/authorize${search}`, "alice"));
     await clock.advance(3_600_000);
     expect(await whose(crm, credentials.sourceFor(serverWith({}))!.for(alice))).toBe("alice");
   });
@@ -156,7 +156,7 @@ describe("parameters of the authorization request", () => {
   test("are the admin's to add, replace and leave out", async () => {
     const { credentials, login, serverWith } = await setUp();
     const asked = async (authorizationParams?: object) =>
-      new URL(await begin(credentials.accountFor(serverWith({ authorizationParams }))!, visitor)).search;
+      new URL(await begin(credentials.accountFor(serverWith({ authorizationParams }))!, browser)).search;
     expect(await asked()).not.toMatch(/access_type|prompt/);
     expect(await asked({ token_access_type: "offline" })).toContain("token_access_type=offline");
     login.metadata = GOOGLE;

@@ -118,9 +118,9 @@ test("a refresh is held to what the upstream was when the account was connected"
   const places = { "mcp.test": [[PUBLIC]], "login.test": [[PUBLIC]] };
   const { credentials, clock, url, connections } = await startWorld(places);
   const server = serverOf({ url, proxy: false, credentials: { type: "oauth", clientId: "id" } });
-  const [account, visitor] = [credentials.accountFor(server)!, { callerId: alice.id, sessionId: "session" }];
-  const asked = new URL(await begin(account, visitor)).searchParams;
-  await account.finish(visitor, new URL(`${asked.get("redirect_uri")}?code=a&state=${asked.get("state")}`));
+  const [account, browser] = [credentials.accountFor(server)!, { callerId: alice.id, sessionId: "session" }];
+  const asked = new URL(await begin(account, browser)).searchParams;
+  await account.finish(browser, new URL(`${asked.get("redirect_uri")}?code=a&state=${asked.get("state")}`));
   places["mcp.test"] = places["login.test"] = [[PRIVATE]];
   await clock.advance(60_000);
   expect(await credentials.sourceFor(server)!.for(alice)).toMatchObject({

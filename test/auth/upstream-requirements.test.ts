@@ -7,7 +7,7 @@ import { AuthorizationServer, startOAuthUpstream } from "../kit/oauth-upstream.j
 import { approve, begin, connect, keyHolder, serverOf, startCredentials, whose } from "./upstream-rig.js";
 
 const alice = keyHolder("alice");
-const visitor = { callerId: alice.id, sessionId: "session" };
+const browser = { callerId: alice.id, sessionId: "session" };
 const MACHINE = {
   type: "clientCredentials",
   issuer: "discover",
@@ -37,14 +37,14 @@ const paramOf = (url: string, name: string): string => new URL(url).searchParams
 test("a code that one issuer sent is not redeemed at the next, though neither sends iss", async () => {
   const { crm, issuer, accountWith } = await setUp();
   const account = accountWith();
-  const first = new URL(await begin(account, visitor));
+  const first = new URL(await begin(account, browser));
   const next = (crm.authorizationServer = await new AuthorizationServer().start());
   next.metadata = NO_ISS;
   // The second passes the browser on to the first, under the client that is registered there.
-  first.searchParams.set("state", paramOf(await begin(account, visitor), "state"));
+  first.searchParams.set("state", paramOf(await begin(account, browser), "state"));
   const arrival = await approve(first.href, "alice");
   arrival.searchParams.delete("iss");
-  await expect(account.finish(visitor, arrival)).rejects.toThrow("did not come from");
+  await expect(account.finish(browser, arrival)).rejects.toThrow("did not come from");
   expect([issuer.tokenRequests, next.tokenRequests]).toEqual([[], []]);
 });
 
@@ -53,7 +53,7 @@ test("the gateway's own client document is one for each issuer, and lists its re
   const seen = new Set<string>();
   for (const issuer of [crm.authorizationServer, await new AuthorizationServer().start()]) {
     (crm.authorizationServer = issuer).metadata = DOCUMENTS;
-    const url = await begin(accountWith(), visitor);
+    const url = await begin(accountWith(), browser);
     const [client_id, redirectUri] = [paramOf(url, "client_id"), paramOf(url, "redirect_uri")];
     const document = credentials.clientDocument("crm", client_id.split("/").at(-2));
     expect(document).toMatchObject({ client_id, redirect_uris: [redirectUri] });
@@ -70,14 +70,14 @@ test("the admin's client document moves only to an issuer that sends iss", async
   await connect(credentials, serverWith(own), "alice");
   const next = (crm.authorizationServer = await new AuthorizationServer().start());
   next.metadata = { ...DOCUMENTS, ...NO_ISS };
-  await expect(begin(accountWith(own), visitor)).rejects.toThrow("another authorization server");
+  await expect(begin(accountWith(own), browser)).rejects.toThrow("another authorization server");
   next.metadata = DOCUMENTS;
-  expect(await begin(accountWith(own), visitor)).toContain(next.issuer);
+  expect(await begin(accountWith(own), browser)).toContain(next.issuer);
 });
 
 test("a redirect URI is https or on loopback", async () => {
   const { issuer, accountWith } = await setUp({ baseUrl: () => "http://gateway.test" });
-  await expect(begin(accountWith(), visitor)).rejects.toThrow(
+  await expect(begin(accountWith(), browser)).rejects.toThrow(
     /http:..gateway.test, which is not https.*"publicUrl"/,
   );
   expect(issuer.registrations).toEqual([]);
@@ -87,9 +87,9 @@ test("an answer is taken under a publicUrl with a path, which the proxy removes"
   const { credentials, crm, serverWith, accountWith } = await setUp({
     baseUrl: () => "https://gateway.test/team",
   });
-  const arrival = await approve(await begin(accountWith(), visitor), "alice");
+  const arrival = await approve(await begin(accountWith(), browser), "alice");
   arrival.pathname = arrival.pathname.replace("/team", "");
-  await accountWith().finish(visitor, arrival);
+  await accountWith().finish(browser, arrival);
   expect(await whose(crm, credentials.sourceFor(serverWith())!.for(alice))).toBe("alice");
 });
 
@@ -98,13 +98,13 @@ test("a person is asked for no scope but those that they were shown", async () =
   const terms = (await accountWith().terms(alice.id))!;
   expect(terms).toMatchObject({ issuer: issuer.issuer, scopes: ["read"] });
   crm.challenge = crm.challenge.replace('"read"', '"read admin"');
-  await expect(accountWith().begin(visitor, terms.mark)).rejects.toThrow("has changed");
+  await expect(accountWith().begin(browser, terms.digest)).rejects.toThrow("has changed");
   expect(issuer.registrations).toEqual([]);
 });
 
 test("configured scopes do not displace those of the challenge", async () => {
   const { accountWith } = await setUp();
-  expect(paramOf(await begin(accountWith({ scopes: ["write"] }), visitor), "scope")).toBe("write read");
+  expect(paramOf(await begin(accountWith({ scopes: ["write"] }), browser), "scope")).toBe("write read");
 });
 
 test("a challenge of any scheme may say where the metadata is", () => {
@@ -126,7 +126,7 @@ test("registration asks for Basic where no way is listed, and refuses a way that
   const { issuer, accountWith } = await setUp();
   issuer.metadata = { token_endpoint_auth_methods_supported: undefined };
   issuer.registered = { token_endpoint_auth_method: "client_secret_jwt" };
-  await expect(begin(accountWith(), visitor)).rejects.toThrow("unknown way to authenticate");
+  await expect(begin(accountWith(), browser)).rejects.toThrow("unknown way to authenticate");
   expect(issuer.registrations).toMatchObject([{ token_endpoint_auth_method: BASIC }]);
 });
 

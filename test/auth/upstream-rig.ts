@@ -3,8 +3,8 @@ import { onTestFinished } from "vitest";
 import type { Credential } from "../../src/auth/credential.js";
 import type { Account } from "../../src/auth/upstream/account.js";
 import type { CredentialContext } from "../../src/auth/upstream/context.js";
-import { Credentials } from "../../src/auth/upstream/credentials.js";
-import type { Visitor } from "../../src/auth/upstream/oauth-flow.js";
+import { UpstreamCredentials } from "../../src/auth/upstream/credentials.js";
+import type { SignedInBrowser } from "../../src/auth/upstream/oauth-flow.js";
 import type { ServerConfig } from "../../src/config/config.js";
 import { loadConfig } from "../../src/config/load.js";
 import { createFetch } from "../../src/net/fetch.js";
@@ -47,14 +47,14 @@ export async function startCredentials(overrides: Partial<CredentialContext> = {
     clock,
     log,
   } satisfies CredentialContext;
-  const credentials = new Credentials(context);
+  const credentials = new UpstreamCredentials(context);
   await credentials.start();
   return { ...context, credentials, changes };
 }
 
 /** Agrees to the account's terms, and gives the URL that the browser is sent to. */
-export async function begin(account: Account, visitor: Visitor): Promise<string> {
-  return account.begin(visitor, (await account.terms(visitor.callerId))!.mark);
+export async function begin(account: Account, browser: SignedInBrowser): Promise<string> {
+  return account.begin(browser, (await account.terms(browser.callerId))!.digest);
 }
 
 /** Approves as `person`, and gives what the browser would bring back. */
@@ -67,10 +67,14 @@ export async function approve(url: string, person: string): Promise<URL> {
   return new URL(response.headers.get("location")!);
 }
 
-export async function connect(credentials: Credentials, server: ServerConfig, person: string): Promise<void> {
+export async function connect(
+  credentials: UpstreamCredentials,
+  server: ServerConfig,
+  person: string,
+): Promise<void> {
   const account = credentials.accountFor(server)!;
-  const visitor = { callerId: keyHolder(person).id, sessionId: "session" };
-  await account.finish(visitor, await approve(await begin(account, visitor), person));
+  const browser = { callerId: keyHolder(person).id, sessionId: "session" };
+  await account.finish(browser, await approve(await begin(account, browser), person));
 }
 
 /** Whom the upstream takes a credential for, or else the failure's code. */

@@ -12,7 +12,7 @@ import type { Credential } from "../../src/auth/credential.js";
 import { begin, keyHolder, serverOf, startCredentials } from "./upstream-rig.js";
 
 const alice = keyHolder("alice");
-const visitor = { callerId: alice.id, sessionId: "session" };
+const browser = { callerId: alice.id, sessionId: "session" };
 
 interface Layout {
   /** Of `resourceServerUrl`. Absent: the SDK's default, which is the issuer. */
@@ -46,8 +46,8 @@ async function statusWith(url: string, own: object = {}): Promise<number> {
   const { credentials } = await startCredentials();
   const server = serverOf({ url, credentials: { type: "oauth", ...own } });
   const account = credentials.accountFor(server)!;
-  const approval = await fetch(await begin(account, visitor), { redirect: "manual" });
-  await account.finish(visitor, new URL(approval.headers.get("location")!));
+  const approval = await fetch(await begin(account, browser), { redirect: "manual" });
+  await account.finish(browser, new URL(approval.headers.get("location")!));
   const { headers } = (await credentials.sourceFor(server)!.for(alice)) as Credential;
   return (await fetch(url, { method: "POST", headers })).status;
 }

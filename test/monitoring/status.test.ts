@@ -8,7 +8,7 @@ import { Reloader } from "../../src/gateway/reloader.js";
 import { statusOf } from "../../src/gateway/status.js";
 import { loadConfig } from "../../src/config/load.js";
 import { createLog } from "../../src/telemetry/log.js";
-import { KnownSecrets } from "../../src/telemetry/secrets.js";
+import { KnownSecrets } from "../../src/telemetry/redact.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway, writeConfig } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";

@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { KeyRing } from "../../src/auth/config-keys.js";
+import { ConfigKeys } from "../../src/auth/config-keys.js";
 import type { AuthConfig } from "../../src/auth/config.js";
 import { type AuditFilter, readAudit } from "../../src/telemetry/audit-reader.js";
 import { parsePeriod } from "../../src/telemetry/audit-time.js";
@@ -131,5 +131,5 @@ test("key prints an entry that loads and admits its key", async () => {
   );
   const { keys } = load({ auth: { keys: [entry] } }).config.auth as AuthConfig;
   expect(JSON.stringify(entry)).not.toContain(key);
-  expect(new KeyRing(keys).find(key)).toMatchObject({ id: "key:ci", groups: ["a", "b"] });
+  expect(new ConfigKeys(keys).find(key)).toMatchObject({ id: "key:ci", groups: ["a", "b"] });
 });

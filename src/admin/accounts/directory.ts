@@ -1,11 +1,11 @@
 import type { Account } from "../../auth/upstream/account.js";
-import type { Credentials } from "../../auth/upstream/credentials.js";
+import type { UpstreamCredentials } from "../../auth/upstream/credentials.js";
 import type { ServerConfig } from "../../config/config.js";
 import type { Caller } from "../../protocol/caller.js";
 import type { AccountRow } from "./pages.js";
 
 export interface DirectoryOptions {
-  readonly credentials: Credentials;
+  readonly credentials: UpstreamCredentials;
   readonly servers: () => readonly ServerConfig[];
   readonly mayUse: (caller: Caller, server: string) => boolean;
 }

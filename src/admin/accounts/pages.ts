@@ -1,6 +1,6 @@
-import type { Account, Trouble } from "../../auth/upstream/account.js";
+import type { Account, AccountProblem } from "../../auth/upstream/account.js";
 import type { Grant } from "../../auth/upstream/grant.js";
-import type { FlowOptions } from "../../auth/upstream/oauth-flow.js";
+import type { ConsentTerms } from "../../auth/upstream/oauth-flow.js";
 import { ACCOUNTS_PATH, connectPath } from "../../auth/upstream/paths.js";
 import { html, type Content, type Html } from "../browser/html.js";
 import { notice, type HtmlPage } from "../browser/page.js";
@@ -17,7 +17,7 @@ export interface AccountRow {
 
 export const removePath = (server: string): string => `${ACCOUNTS_PATH}/${server}/remove`;
 
-const TROUBLES: Readonly<Record<Trouble, string>> = {
+const PROBLEMS: Readonly<Record<AccountProblem, string>> = {
   expired: "Expired. Connect it again.",
   account: "No longer accepted. Connect it again.",
   client: "The service refuses Manifold's own settings. Tell your administrator: your account is kept.",
@@ -28,7 +28,7 @@ const backLink = html`<a href="${ACCOUNTS_PATH}">Your accounts</a>`;
 export function connectPage(
   { server, config }: Account,
   grant: Grant | undefined,
-  terms: FlowOptions | undefined,
+  terms: ConsentTerms | undefined,
   form: Form,
 ): HtmlPage {
   const missing = grant?.missingScopes?.join(", ");
@@ -52,11 +52,11 @@ export function connectPage(
   return { title: `Connect ${server}`, body, formLeavesSite: config.type === "oauth" };
 }
 
-function termsFields({ issuer, scopes, redirectUri, mark }: FlowOptions): Html {
+function termsFields({ issuer, scopes, redirectUri, digest }: ConsentTerms): Html {
   const asked = scopes.length > 0 ? html`<strong>${scopes.join(", ")}</strong>` : "its default permissions";
   return html`<p>You will sign in at <strong>${issuer}</strong>, where Manifold asks for ${asked}.</p>
     <p class="muted">Its answer goes to ${redirectUri}</p>
-    <input type="hidden" name="terms" value="${mark}" />`;
+    <input type="hidden" name="terms" value="${digest}" />`;
 }
 
 export function connectedPage(server: string): HtmlPage {
@@ -81,10 +81,10 @@ export function accountList(rows: readonly AccountRow[], form: Form): Html {
 }
 
 function accountRow({ server, account, grant }: AccountRow, form: Form): Html {
-  const own = account?.own(grant);
-  const trouble = own && account?.troubleWith(own);
-  const inUse = trouble ? undefined : own;
-  const idle = trouble ? TROUBLES[trouble] : grant ? "Stored, but no longer used" : "Not connected";
+  const own = account?.applicable(grant);
+  const problem = own && account?.problemWith(own);
+  const inUse = problem ? undefined : own;
+  const idle = problem ? PROBLEMS[problem] : grant ? "Stored, but no longer used" : "Not connected";
   const verb = grant ? "Reconnect" : "Connect";
   const connect = html`<a
     class="button ${!inUse && "primary"}"

@@ -1,8 +1,8 @@
 import express, { type ErrorRequestHandler, type Request, type RequestHandler } from "express";
 import type { Response, Router } from "express";
-import type { Visitor } from "../../auth/upstream/oauth-flow.js";
+import type { SignedInBrowser } from "../../auth/upstream/oauth-flow.js";
 import { ACCOUNTS_PATH, callbackPath, clientDocumentPath, connectPath } from "../../auth/upstream/paths.js";
-import { failureOf } from "../../auth/upstream/problem.js";
+import { failureOf } from "../../auth/upstream/errors.js";
 import { displayName, type Caller } from "../../protocol/caller.js";
 import type { FailureCode } from "../../protocol/outcome.js";
 import type { Log } from "../../telemetry/log.js";
@@ -32,7 +32,7 @@ interface AccountRequest {
   readonly request: Request;
   readonly response: Response;
   readonly caller: Caller;
-  readonly visitor: Visitor;
+  readonly browser: SignedInBrowser;
   readonly server: string;
   readonly form: Form;
 }
@@ -45,17 +45,17 @@ export function accountRoutes(options: AccountRoutesOptions): Router {
   const router = express.Router().use(sessions.unlessOpen);
 
   /** `answer` gives a page, or a URL to go to. */
-  function handle(answer: (visit: AccountRequest) => Promise<HtmlPage | string>): RequestHandler {
+  function handle(answer: (accountRequest: AccountRequest) => Promise<HtmlPage | string>): RequestHandler {
     return async (request, response) => {
       const caller = sessions.callerOf(request);
       if (!caller) {
         const text = "This browser is not signed in as the person who began. Open your link again.";
         return sessions.send(response, problemPage(403, "Not connected", text));
       }
-      const visitor = { callerId: caller.id, sessionId: sessions.sessionIdOf(response) };
+      const browser = { callerId: caller.id, sessionId: sessions.sessionIdOf(response) };
       const form: Form = (action, fields) => sessions.form(response, action, fields);
       const server = String(request.params.server ?? "");
-      const result = await answer({ request, response, caller, visitor, server, form });
+      const result = await answer({ request, response, caller, browser, server, form });
       if (typeof result === "string") redirect(response, result);
       else sessions.send(response, result);
     };
@@ -66,8 +66,8 @@ export function accountRoutes(options: AccountRoutesOptions): Router {
   }
 
   async function offer({ request, response, caller, server, form }: AccountRequest): Promise<HtmlPage> {
-    const mark = queryOf(request).get("for");
-    if (mark !== null && !credentials.isLinkFor(server, caller, mark)) {
+    const sealed = queryOf(request).get("for");
+    if (sealed !== null && !credentials.isLinkFor(server, caller, sealed)) {
       const text = `You are signed in as ${displayName(caller)}, and this link was not made for you. If someone sent it to you, close this page.`;
       const button = html`<button>Sign in as someone else</button>`;
       const other = sessions.signOutForm(response, button, request.originalUrl);
@@ -78,18 +78,18 @@ export function accountRoutes(options: AccountRoutesOptions): Router {
     return connectPage(account, await account.grantOf(caller.id), await account.terms(caller.id), form);
   }
 
-  async function connect({ request, caller, visitor, server }: AccountRequest): Promise<HtmlPage | string> {
+  async function connect({ request, caller, browser, server }: AccountRequest): Promise<HtmlPage | string> {
     const account = directory.usable(caller, server);
     if (!account) return NOT_FOUND;
-    if (account.flow) return account.begin(visitor, fieldOf(request, "terms"));
+    if (account.flow) return account.begin(browser, fieldOf(request, "terms"));
     await account.saveToken(caller.id, fieldOf(request, "token"));
     return connectedPage(server);
   }
 
-  async function finish({ request, caller, visitor, server }: AccountRequest): Promise<HtmlPage> {
+  async function finish({ request, caller, browser, server }: AccountRequest): Promise<HtmlPage> {
     const account = directory.usable(caller, server);
     if (!account) return NOT_FOUND;
-    await account.finish(visitor, new URL(request.originalUrl, "http://gateway"));
+    await account.finish(browser, new URL(request.originalUrl, "http://gateway"));
     return connectedPage(server);
   }
 

@@ -4,7 +4,7 @@ import type { Config } from "../../config/config.js";
 import { matchesWho } from "../../policy/who.js";
 import type { Caller } from "../../protocol/caller.js";
 import type { BrowserSessions } from "../browser/sessions.js";
-import { ApiError } from "./refusal.js";
+import { ApiError } from "./errors.js";
 
 /** What it takes to tell an admin from anyone else. */
 export interface AdminAccess {

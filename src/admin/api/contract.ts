@@ -1,6 +1,6 @@
 import type { DefinitionChange } from "../../catalog/definition-change.js";
 import type { RecentCall } from "../../telemetry/recent-calls.js";
-import type { Sample } from "../../telemetry/samples.js";
+import type { TrafficSample } from "../../telemetry/traffic-history.js";
 import type { ServerLine } from "../../telemetry/server-logs.js";
 import type { Status as GatewayStatus } from "../../telemetry/status.js";
 
@@ -17,10 +17,10 @@ export interface StatusResponse extends GatewayStatus {
 export interface Traffic {
   readonly stepMs: number;
   readonly endsAt: number;
-  readonly servers: Readonly<Record<string, readonly Sample[]>>;
+  readonly servers: Readonly<Record<string, readonly TrafficSample[]>>;
 }
 
-export type { Sample };
+export type { TrafficSample };
 
 /** `GET servers/<name>/log`: its last log lines, stderr among them, redacted, oldest first. */
 export interface ServerLog {
@@ -30,7 +30,7 @@ export interface ServerLog {
 export type ServerAction = "refresh" | "restart" | "reset";
 
 /** `POST servers/<name>/refresh`, `restart` and `reset`; `POST reload`. */
-export interface Done {
+export interface ActionResponse {
   readonly notes: readonly string[];
 }
 
@@ -38,7 +38,7 @@ export interface Done {
  * `GET catalog?kind=&server=&q=&offset=&limit=&as=&view=`. `kind` is `tools` by default. `as` may be repeated,
  * and each is `key:<name>`, `group:<name>`, `user:<name>` or `scope:<name>`.
  */
-export interface CatalogPage {
+export interface CatalogResponse {
   /** Of all that match, not only this page. */
   readonly total: number;
   readonly totalTokens: number;
@@ -104,7 +104,7 @@ export interface Approval {
   readonly changes: readonly Pick<DefinitionChange, "server" | "tool" | "digest">[];
 }
 
-export interface Approved extends Done {
+export interface Approved extends ActionResponse {
   readonly approved: number;
 }
 

@@ -4,7 +4,7 @@ import { Cancellation } from "../../protocol/cancellation.js";
 import type { Log } from "../../telemetry/log.js";
 import { adminOf, type AdminAccess } from "./access.js";
 import type * as api from "./contract.js";
-import { checked, ApiError } from "./refusal.js";
+import { checked, ApiError } from "./errors.js";
 import * as requests from "./requests.js";
 
 const MAX_BODY = "4mb";
@@ -16,16 +16,16 @@ export interface Administration {
   config(): api.ConfigSummary;
   serverLog(server: string): api.ServerLog;
   calls(query: requests.CallsQuery): api.CallsResponse;
-  catalog(query: requests.CatalogQuery, admin: Caller): Promise<api.CatalogPage>;
+  catalog(query: requests.CatalogQuery, admin: Caller): Promise<api.CatalogResponse>;
   definition(query: requests.DefinitionQuery, admin: Caller): Promise<api.Definition>;
   changes(query: requests.ChangesQuery): Promise<api.Changes>;
   call(request: api.CallRequest, admin: Caller, cancellation: Cancellation): Promise<api.CallResponse>;
-  act(action: api.ServerAction, server: string, admin: Caller): Promise<api.Done>;
-  reload(admin: Caller): Promise<api.Done>;
+  act(action: api.ServerAction, server: string, admin: Caller): Promise<api.ActionResponse>;
+  reload(admin: Caller): Promise<api.ActionResponse>;
   approve(approval: api.Approval, admin: Caller): Promise<api.Approved>;
 }
 
-type Answer = (request: Request, admin: Caller, response: Response) => object | Promise<object>;
+type ApiHandler = (request: Request, admin: Caller, response: Response) => object | Promise<object>;
 
 /** Mount it at `/admin/api`, after the browser sessions and `ownOriginOnly`. */
 export function apiRoutes(gateway: Administration, access: AdminAccess, log: Log): Router {
@@ -39,7 +39,7 @@ export function apiRoutes(gateway: Administration, access: AdminAccess, log: Log
     express.json({ limit: MAX_BODY }),
   );
 
-  const on = (method: "get" | "post", path: string, answer: Answer): void =>
+  const on = (method: "get" | "post", path: string, answer: ApiHandler): void =>
     void router[method](path, async (request, response) => {
       response.json(await answer(request, response.locals.admin as Caller, response));
     });

@@ -1,7 +1,6 @@
 import type { Request, Response } from "express";
 import { html, type Content, type Html } from "./html.js";
-import { ICON_PATH } from "./icon.js";
-import { STYLESHEET_PATH } from "./stylesheet.js";
+import { ICON_PATH, STYLESHEET_PATH } from "./assets.js";
 
 export const HOME_PATH = "/accounts";
 

@@ -7,10 +7,9 @@ import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import { SealedCookie } from "./cookie.js";
 import { html, type Content, type Html } from "./html.js";
-import { ICON, ICON_PATH } from "./icon.js";
+import { ICON, ICON_PATH, STYLESHEET, STYLESHEET_PATH } from "./assets.js";
 import { fieldOf, problemPage, redirect, sendPage, type HtmlPage } from "./page.js";
 import { signInPath, signInRoutes, SIGN_OUT_PATH } from "./sign-in.js";
-import { STYLESHEET, STYLESHEET_PATH } from "./stylesheet.js";
 
 const SESSION_MS = 8 * 60 * 60_000;
 /** Browsers drop a cookie of over 4 KB, and proxies refuse large headers. */
@@ -48,7 +47,7 @@ const signedOutKey = (sessionId: string): string => `signed-out:${sessionId}`;
 export class BrowserSessions {
   readonly router: Router = express.Router();
   readonly #cookie: SealedCookie<BrowserSession>;
-  readonly #visits = new WeakMap<Request, BrowserRequest>();
+  readonly #requests = new WeakMap<Request, BrowserRequest>();
   readonly #readForm = express.urlencoded({ limit: "64kb", parameterLimit: 100 });
 
   constructor(private readonly options: SessionOptions) {
@@ -56,7 +55,7 @@ export class BrowserSessions {
     this.router.use(this.unlessOpen, async (request, response, next) => {
       const session = this.#cookie.read(request);
       if (session)
-        this.#visits.set(request, { sessionId: session.id, caller: await this.#callerIn(session) });
+        this.#requests.set(request, { sessionId: session.id, caller: await this.#callerIn(session) });
       response.locals.caller = this.callerOf(request);
       next();
     });
@@ -67,12 +66,12 @@ export class BrowserSessions {
 
   callerOf(request: Request): Caller | undefined {
     if (this.options.isOpen()) return undefined;
-    return this.options.authenticator() ? this.#visits.get(request)?.caller : ANONYMOUS;
+    return this.options.authenticator() ? this.#requests.get(request)?.caller : ANONYMOUS;
   }
 
   /** Starts a session if the browser has none. */
   sessionIdOf(response: Response): string {
-    return this.#visits.get(response.req)?.sessionId ?? this.#begin(response, {});
+    return this.#requests.get(response.req)?.sessionId ?? this.#begin(response, {});
   }
 
   /** Leaves the router that it is in when there are no pages. */
@@ -91,8 +90,9 @@ export class BrowserSessions {
     this.#readForm(request, response, (error?: unknown) => {
       if (error)
         return this.send(response, problemPage(400, "Not done", "The form is too large or unreadable."));
-      const visit = this.#visits.get(request);
-      if (visit && this.options.sealer.open("csrf", visit.sessionId, fieldOf(request, "csrf"))) return next();
+      const current = this.#requests.get(request);
+      if (current && this.options.sealer.open("csrf", current.sessionId, fieldOf(request, "csrf")))
+        return next();
       const text = "This form has expired or came from another site. Go back, reload the page and try again.";
       sendPage(response, problemPage(403, "Not done", text));
     });
@@ -137,16 +137,16 @@ export class BrowserSessions {
 
   /** Recorded, so that a copy of the cookie stops working too. */
   async signOut(response: Response): Promise<void> {
-    const visit = this.#visits.get(response.req);
+    const current = this.#requests.get(response.req);
     this.#cookie.clear(response);
-    if (visit?.caller) await this.options.store.set(signedOutKey(visit.sessionId), "1", SESSION_MS);
+    if (current?.caller) await this.options.store.set(signedOutKey(current.sessionId), "1", SESSION_MS);
   }
 
   /** The id is always new, so that one planted before signing in is worth nothing after. */
-  #begin(response: Response, proof: Omit<BrowserSession, "id">): string {
+  #begin(response: Response, content: Omit<BrowserSession, "id">): string {
     const id = randomUUID();
-    this.#cookie.write(response, { id, ...proof });
-    this.#visits.set(response.req, { sessionId: id, caller: undefined });
+    this.#cookie.write(response, { id, ...content });
+    this.#requests.set(response.req, { sessionId: id, caller: undefined });
     return id;
   }
 

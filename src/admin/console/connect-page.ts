@@ -16,7 +16,7 @@ export interface ConnectPageData {
 export function connectBody({ caller, baseUrl, views, wantedView, accounts }: ConnectPageData): Html {
   const view = views.find((each) => each === wantedView);
   const url = `${baseUrl}/mcp${view ? `/${view}` : ""}`;
-  const proof = caller.user ? "sign-in" : caller.authenticated ? "key" : "none";
+  const auth = caller.user ? "sign-in" : caller.authenticated ? "key" : "none";
   const choices = [undefined, ...views].map(
     (each) =>
       html`<a href="${CONNECT.path}${each && `?view=${each}`}" aria-current="${String(each === view)}"
@@ -32,7 +32,7 @@ export function connectBody({ caller, baseUrl, views, wantedView, accounts }: Co
     <div class="card address"><code id="url">${url}</code>${copyButton("url", "the URL")}</div>
     <h2 class="part">Hosts</h2>
     <div class="card hosts">
-      ${snippetsFor(view ? `manifold-${view}` : "manifold", url, proof).map(hostRow)}
+      ${snippetsFor(view ? `manifold-${view}` : "manifold", url, auth).map(hostRow)}
     </div>
     <h2 class="part" id="accounts">Your accounts</h2>
     ${accounts}

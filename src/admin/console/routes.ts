@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import express, { type Response, type Router } from "express";
 import { displayName, type Caller } from "../../protocol/caller.js";
 import { AccountDirectory, type DirectoryOptions } from "../accounts/directory.js";
@@ -5,9 +6,12 @@ import { accountList } from "../accounts/pages.js";
 import { html, type Html } from "../browser/html.js";
 import { notice, problemPage, queryOf, redirect, type HtmlPage } from "../browser/page.js";
 import type { BrowserSessions } from "../browser/sessions.js";
-import { assetRoutes, assetsOf } from "./assets.js";
 import { connectBody } from "./connect-page.js";
 import { ADMIN_SECTIONS, CONNECT, navigation, UPSTREAMS } from "./navigation.js";
+
+/** By way of the package's root, so that it is the same folder whether this runs from src or from dist. */
+const BUILT = join(import.meta.dirname, "../../../dist/admin/console");
+const STYLESHEETS = ["frame", "controls", "data"].map((name) => `/assets/styles/${name}.css`);
 
 export interface ConsoleOptions extends DirectoryOptions {
   readonly sessions: BrowserSessions;
@@ -76,6 +80,24 @@ export function consoleRoutes(options: ConsoleOptions): Router {
         <noscript>${notice("bad", "The console needs JavaScript.")}</noscript>`,
     };
     serve(path, (caller, response) => (isAdmin(caller) ? page : refusal(caller, response)));
+  }
+  return router;
+}
+
+function assetsOf(entry: "console" | "connect"): HtmlPage["assets"] {
+  return { script: `/assets/client/${entry}.js`, stylesheets: STYLESHEETS };
+}
+
+/** They hold no data, so anyone may read them. */
+function assetRoutes(): Router {
+  const router = express.Router();
+  for (const folder of ["client", "styles"]) {
+    const files = express.static(join(BUILT, folder), {
+      index: false,
+      redirect: false,
+      setHeaders: (response) => response.setHeader("x-content-type-options", "nosniff"),
+    });
+    router.use(`/assets/${folder}`, files);
   }
   return router;
 }

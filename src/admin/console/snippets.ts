@@ -1,5 +1,5 @@
 /** How a person's hosts prove who they are. */
-export type Proof = "none" | "key" | "sign-in";
+export type HostAuth = "none" | "key" | "sign-in";
 
 export interface Snippet {
   readonly host: string;
@@ -11,25 +11,25 @@ const json = (value: object): string => JSON.stringify(value, undefined, 2);
 const shellQuoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
 
 /** What to give each host. A key is only ever a variable, a prompt or a placeholder. */
-export function snippetsFor(name: string, url: string, proof: Proof): Snippet[] {
-  return [claudeCode, claudeDesktop, cursor, vsCode].map((snippet) => snippet(name, url, proof));
+export function snippetsFor(name: string, url: string, auth: HostAuth): Snippet[] {
+  return [claudeCode, claudeDesktop, cursor, vsCode].map((snippet) => snippet(name, url, auth));
 }
 
-function claudeCode(name: string, url: string, proof: Proof): Snippet {
-  const header = proof === "key" ? ' --header "Authorization: Bearer $MANIFOLD_KEY"' : "";
+function claudeCode(name: string, url: string, auth: HostAuth): Snippet {
+  const header = auth === "key" ? ' --header "Authorization: Bearer $MANIFOLD_KEY"' : "";
   return {
     host: "Claude Code",
     instruction: {
       none: "Run this in a terminal.",
       key: "Set MANIFOLD_KEY to your key, then run this in the same terminal.",
       "sign-in": "Run this in a terminal, then sign in with /mcp in Claude Code.",
-    }[proof],
+    }[auth],
     text: `claude mcp add --scope user --transport http ${name} ${shellQuoted(url)}${header}`,
   };
 }
 
 /** Its config file takes only commands, and its connectors call from Anthropic's network, not the person's. */
-function claudeDesktop(name: string, url: string, proof: Proof): Snippet {
+function claudeDesktop(name: string, url: string, auth: HostAuth): Snippet {
   const args = ["-y", "mcp-remote", url, ...(url.startsWith("http:") ? ["--allow-http"] : [])];
   // The space is in the variable, as an argument with one is split on Windows.
   const keyed = {
@@ -41,21 +41,21 @@ function claudeDesktop(name: string, url: string, proof: Proof): Snippet {
     key: " Put your key in place of YOUR_KEY.",
     "sign-in":
       " A browser opens to sign you in. If the URL is on the public internet, you can add it under Settings → Connectors instead.",
-  }[proof];
+  }[auth];
   return {
     host: "Claude Desktop",
     instruction: `Add this to claude_desktop_config.json and restart. It needs Node.js, for the mcp-remote bridge.${more}`,
-    text: json({ mcpServers: { [name]: { command: "npx", ...(proof === "key" ? keyed : { args }) } } }),
+    text: json({ mcpServers: { [name]: { command: "npx", ...(auth === "key" ? keyed : { args }) } } }),
   };
 }
 
-function cursor(name: string, url: string, proof: Proof): Snippet {
-  const headers = proof === "key" ? { Authorization: "Bearer ${env:MANIFOLD_KEY}" } : undefined;
+function cursor(name: string, url: string, auth: HostAuth): Snippet {
+  const headers = auth === "key" ? { Authorization: "Bearer ${env:MANIFOLD_KEY}" } : undefined;
   const more = {
     none: "",
     key: " Start Cursor with MANIFOLD_KEY set to your key.",
     "sign-in": " Cursor asks you to sign in.",
-  }[proof];
+  }[auth];
   return {
     host: "Cursor",
     instruction: `Add this to ~/.cursor/mcp.json.${more}`,
@@ -63,11 +63,11 @@ function cursor(name: string, url: string, proof: Proof): Snippet {
   };
 }
 
-function vsCode(name: string, url: string, proof: Proof): Snippet {
+function vsCode(name: string, url: string, auth: HostAuth): Snippet {
   const input = { type: "promptString", id: "manifold-key", description: "Manifold key", password: true };
-  const headers = proof === "key" ? { Authorization: "Bearer ${input:manifold-key}" } : undefined;
+  const headers = auth === "key" ? { Authorization: "Bearer ${input:manifold-key}" } : undefined;
   const more = { none: "", key: " VS Code asks for your key.", "sign-in": " VS Code asks you to sign in." }[
-    proof
+    auth
   ];
   return {
     host: "VS Code",

@@ -10,7 +10,7 @@ import {
   CANNOT_CHECK,
   invalidToken,
   ProviderUnavailable,
-  TokenFault,
+  TokenError,
   UNKNOWN_CREDENTIAL,
   type Rejection,
 } from "../rejection.js";
@@ -84,8 +84,8 @@ export class AccessTokens implements AuthMethod {
       checking = this.#check(token).finally(() => this.#checking.delete(token));
       this.#checking.set(token, checking);
     }
-    const verdict = await checking;
-    return "caller" in verdict ? this.#admit(verdict, resources) : verdict;
+    const result = await checking;
+    return "caller" in result ? this.#admit(result, resources) : result;
   }
 
   current(caller: Caller & Partial<AdmittedCaller>): Caller | undefined {
@@ -106,31 +106,31 @@ export class AccessTokens implements AuthMethod {
       return this.#refuse(mismatch("aud", "The token is for another audience", audiences, expected, hint));
     }
     if (hasRequiredScopes) return caller;
-    const fault = mismatch("scope", "The token lacks a required scope", caller.user.scopes, requiredScopes);
-    return { ...this.#refuse(fault), status: 403, error: "insufficient_scope" };
+    const error = mismatch("scope", "The token lacks a required scope", caller.user.scopes, requiredScopes);
+    return { ...this.#refuse(error), status: 403, error: "insufficient_scope" };
   }
 
   async #check(token: string): Promise<AcceptedToken | Rejection> {
     const jwt = await readJwt(token);
-    const verdict = await (jwt ? this.#verifyJwt(token, jwt) : this.#introspect(token)).catch(
+    const result = await (jwt ? this.#verifyJwt(token, jwt) : this.#introspect(token)).catch(
       (error: unknown) => {
-        if (error instanceof TokenFault) return this.#refuse(error);
+        if (error instanceof TokenError) return this.#refuse(error);
         if (!(error instanceof ProviderUnavailable))
           this.provider.log.error("Could not check a token", { error });
         return CANNOT_CHECK;
       },
     );
-    if ("caller" in verdict) {
-      this.#accepted.set(token.slice(-TAIL_LENGTH), verdict);
-      return verdict;
+    if ("caller" in result) {
+      this.#accepted.set(token.slice(-TAIL_LENGTH), result);
+      return result;
     }
-    if (verdict !== CANNOT_CHECK && this.#remembered(token)) this.#accepted.delete(token.slice(-TAIL_LENGTH));
+    if (result !== CANNOT_CHECK && this.#remembered(token)) this.#accepted.delete(token.slice(-TAIL_LENGTH));
     if (!jwt)
       this.#refused.set(token, {
-        rejection: verdict,
+        rejection: result,
         until: this.provider.clock.monotonic() + REFUSED_FOR_MS,
       });
-    return verdict;
+    return result;
   }
 
   /** Claims come first, so that a foreign or expired token costs the provider nothing. */
@@ -170,7 +170,7 @@ export class AccessTokens implements AuthMethod {
     };
   }
 
-  #refuse({ claim, message, details }: TokenFault): Rejection {
+  #refuse({ claim, message, details }: TokenError): Rejection {
     const found = details.found === undefined ? undefined : JSON.stringify(details.found);
     const fields = { claim, problem: message, ...details, found: found?.slice(0, MAX_LOGGED_LENGTH) };
     this.provider.log.info("Refused a token", fields);

@@ -1,9 +1,8 @@
 import type { User } from "../../protocol/caller.js";
 import { tenantTemplateOf } from "../tenants.js";
 import { settingsDigest, type AdmittedCaller } from "../auth-method.js";
-import { TokenFault } from "../rejection.js";
+import { TokenError } from "../rejection.js";
 import type { OidcConfig } from "./config.js";
-import { withImpliedScopes } from "./scope-hierarchy.js";
 
 export type Claims = Readonly<Record<string, unknown>>;
 export type UserCaller = AdmittedCaller & { readonly user: User };
@@ -32,20 +31,20 @@ export function callerOf(
     const hint = tenantTemplateOf(oidc.issuer) && TENANTS_HINT;
     throw mismatch("iss", "The token is from another issuer", textsOf(iss), [oidc.issuer], hint);
   }
-  if (typeof exp !== "number") throw new TokenFault("exp", "The token has no expiry");
+  if (typeof exp !== "number") throw new TokenError("exp", "The token has no expiry");
   const expiresAt = exp * 1000 + graceMs;
-  if (now >= expiresAt) throw new TokenFault("exp", "The token has expired", { found: exp });
+  if (now >= expiresAt) throw new TokenError("exp", "The token has expired", { found: exp });
   if (typeof nbf !== "number" || nbf * 1000 > now + CLOCK_TOLERANCE_MS) {
-    throw new TokenFault("nbf", "The token is not valid yet", { found: nbf });
+    throw new TokenError("nbf", "The token is not valid yet", { found: nbf });
   }
   // Okta names a person `uid` in an access token and `sub` in an ID token.
   const subject = claimAt(claims, oidc.subjectClaim ?? "sub") ?? claims.sub;
   if (!claims.sub || typeof subject !== "string" || subject === "") {
-    throw new TokenFault("sub", "The token names no subject");
+    throw new TokenError("sub", "The token names no subject");
   }
   // With its groups unknown, a caller would escape the rules that deny them something.
   if (leavesOut(claims, oidc.groupsClaim)) {
-    throw new TokenFault(oidc.groupsClaim, "The identity provider left the groups out of the token", {
+    throw new TokenError(oidc.groupsClaim, "The identity provider left the groups out of the token", {
       hint: "this person is in too many groups: have the provider send fewer, or use roles",
     });
   }
@@ -102,10 +101,10 @@ export function mismatch(
   found: readonly string[],
   expected: readonly string[],
   otherHint?: string,
-): TokenFault {
+): TokenError {
   const isSlash = found.some((text) => expected.some((other) => differBySlash(text, other)));
   const hint = isSlash ? SLASH_HINT : otherHint;
-  return new TokenFault(claim, message, { found, expected, ...(hint && { hint }) });
+  return new TokenError(claim, message, { found, expected, ...(hint && { hint }) });
 }
 
 export const SLASH_HINT = "they differ only by a final slash";
@@ -118,4 +117,20 @@ export function differBySlash(one: string, other: string): boolean {
 
 function textsOf(value: unknown): string[] {
   return [value].flat().filter((item) => typeof item === "string");
+}
+
+/** The scopes granted, and then all that they imply. Each hierarchy runs from broad to narrow. */
+export function withImpliedScopes(
+  granted: readonly string[],
+  hierarchies: readonly (readonly string[])[] = [],
+): string[] {
+  const held = new Set(granted);
+  // A set's iterator also visits what is added meanwhile, so hierarchies chain.
+  for (const scope of held) {
+    for (const hierarchy of hierarchies) {
+      const rank = hierarchy.indexOf(scope);
+      if (rank >= 0) for (const narrower of hierarchy.slice(rank + 1)) held.add(narrower);
+    }
+  }
+  return [...held];
 }

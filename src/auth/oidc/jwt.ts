@@ -1,5 +1,5 @@
 import type { Claims } from "./claims.js";
-import { TokenFault } from "../rejection.js";
+import { TokenError } from "../rejection.js";
 
 const COMPACT = /^[\w-]+\.[\w-]+\.[\w-]*$/;
 
@@ -21,9 +21,9 @@ export async function readJwt(token: string): Promise<Jwt | undefined> {
 
 /** What RFC 7515 (5.2) and RFC 7519 (7.2) refuse, and the library lets pass. */
 export function requirePlainJws(token: string, { crit, cty }: Claims): void {
-  if (!COMPACT.test(token)) throw new TokenFault("signature", "The token is not encoded as base64url");
-  if (crit !== undefined) throw new TokenFault("crit", "The token needs an extension", { found: crit });
-  if (mediaTypeOf(cty) === "application/jwt") throw new TokenFault("cty", "The token claims to hold another");
+  if (!COMPACT.test(token)) throw new TokenError("signature", "The token is not encoded as base64url");
+  if (crit !== undefined) throw new TokenError("crit", "The token needs an extension", { found: crit });
+  if (mediaTypeOf(cty) === "application/jwt") throw new TokenError("cty", "The token claims to hold another");
 }
 
 /** The full form of a `typ` or `cty`, in lower case. */

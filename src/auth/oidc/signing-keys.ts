@@ -1,6 +1,6 @@
 import type { createLocalJWKSet, CryptoKey, JSONWebKeySet } from "jose";
 import type { Provider } from "./provider.js";
-import { TokenFault } from "../rejection.js";
+import { TokenError } from "../rejection.js";
 import { RemoteDocument } from "./remote-document.js";
 
 const ASYMMETRIC = /^(?:[RPE]S(?:256|384|512)|EdDSA|Ed25519)$/;
@@ -29,22 +29,22 @@ export class SigningKeys {
   /** Gives the set that holds the token's key. */
   async verify(token: string, algorithm: unknown): Promise<KeySet> {
     if (typeof algorithm !== "string" || !ASYMMETRIC.test(algorithm)) {
-      throw new TokenFault("alg", "The token is not signed with a public key", { found: algorithm });
+      throw new TokenError("alg", "The token is not signed with a public key", { found: algorithm });
     }
     const known = await this.#document.get();
-    let verdict = await check(token, algorithm, known);
-    if (verdict === "genuine") return known;
+    let result = await check(token, algorithm, known);
+    if (result === "genuine") return known;
 
     // The keys may have rotated. In an outage only a key that is not known leaves the token in doubt.
     const latest = await this.#document.latest().catch((error: unknown) => {
-      if (verdict === "unknown key") throw error;
+      if (result === "unknown key") throw error;
       return known;
     });
-    if (latest !== known) verdict = await check(token, algorithm, latest);
-    if (verdict === "genuine") return latest;
-    throw verdict === "forged"
-      ? new TokenFault("signature", "The token's signature is not valid")
-      : new TokenFault("kid", "The token is signed with a key that the issuer does not publish");
+    if (latest !== known) result = await check(token, algorithm, latest);
+    if (result === "genuine") return latest;
+    throw result === "forged"
+      ? new TokenError("signature", "The token's signature is not valid")
+      : new TokenError("kid", "The token is signed with a key that the issuer does not publish");
   }
 }
 
@@ -67,19 +67,20 @@ async function check(
   const { compactVerify, errors } = await import("jose");
   try {
     const { key } = await compactVerify(token, keys.find);
-    if (await keepsToOne(algorithm, key, keys)) return "genuine";
+    if (await usesOneAlgorithm(algorithm, key, keys)) return "genuine";
   } catch (error) {
     if (error instanceof errors.JWKSNoMatchingKey) return "unknown key";
     if (error instanceof errors.JWKSMultipleMatchingKeys) {
       for await (const key of error)
-        if ((await isSignedWith(token, key)) && (await keepsToOne(algorithm, key, keys))) return "genuine";
+        if ((await isSignedWith(token, key)) && (await usesOneAlgorithm(algorithm, key, keys)))
+          return "genuine";
     }
   }
   return "forged";
 }
 
 /** RFC 8725, 3.1: a key is used with one algorithm. Only an RSA key that names none would fit several. */
-async function keepsToOne(
+async function usesOneAlgorithm(
   algorithm: string,
   key: CryptoKey | Uint8Array,
   { algorithms }: KeySet,

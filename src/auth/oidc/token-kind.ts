@@ -1,7 +1,7 @@
 import { claimAt, scopesOf, type Claims } from "./claims.js";
 import type { OidcConfig } from "./config.js";
 import { mediaTypeOf, type Jwt } from "./jwt.js";
-import { TokenFault } from "../rejection.js";
+import { TokenError } from "../rejection.js";
 
 const NOT_FOR_ACCESS = "The token is not an access token";
 const ACCESS_LABEL = /^(?:bearer|access|access_token)$/i;
@@ -22,14 +22,14 @@ export function requireAccessJwt(
   const type = header.typ === undefined ? "application/jwt" : mediaTypeOf(header.typ);
   const isTyped = type === "application/at+jwt";
   if (!isTyped && (requireAtJwt || type !== "application/jwt"))
-    throw new TokenFault("typ", NOT_FOR_ACCESS, { found: header.typ, expected: "at+jwt" });
+    throw new TokenError("typ", NOT_FOR_ACCESS, { found: header.typ, expected: "at+jwt" });
   if (checkLabels(claims, LABELS) || isTyped) return;
 
-  const telltale = OTHER_KINDS_CLAIMS.find((name) => name in claims);
-  if (telltale) throw new TokenFault(telltale, NOT_FOR_ACCESS);
+  const otherKindClaim = OTHER_KINDS_CLAIMS.find((name) => name in claims);
+  if (otherKindClaim) throw new TokenError(otherKindClaim, NOT_FOR_ACCESS);
   if (accessTokenClaim !== undefined && claimAt(claims, accessTokenClaim) !== undefined) return;
   if (scopesOf(claims).length === 0 && !APPLICATION_CLAIMS.some((name) => name in claims)) {
-    throw new TokenFault("scope", NOT_FOR_ACCESS, {
+    throw new TokenError("scope", NOT_FOR_ACCESS, {
       hint: 'with no scope and no type of at+jwt it could be an ID token: name a scope in "scopes", or set "accessTokenClaim"',
     });
   }
@@ -43,13 +43,13 @@ export function requireAccessAnswer(answer: Claims): void {
 /** The gateway checks no proof of possession, so it must not take a token that calls for one. */
 export function requireBearer(claims: Claims): void {
   if (claims.cnf !== undefined)
-    throw new TokenFault("cnf", "The token is bound to a key, not a bearer token");
+    throw new TokenError("cnf", "The token is bound to a key, not a bearer token");
 }
 
 /** Throws if a label names another kind, and says whether there is any. */
 function checkLabels(claims: Claims, names: readonly string[]): boolean {
   const present = names.filter((name) => typeof claims[name] === "string");
   const other = present.find((name) => !ACCESS_LABEL.test(claims[name] as string));
-  if (other) throw new TokenFault(other, NOT_FOR_ACCESS, { found: claims[other] });
+  if (other) throw new TokenError(other, NOT_FOR_ACCESS, { found: claims[other] });
   return present.length > 0;
 }

@@ -6,11 +6,11 @@ import type { CredentialContext } from "./context.js";
 import { destinationsOf, type Grant } from "./grant.js";
 import type { Grants } from "./grants.js";
 import { bearer, credentialOf } from "./issued-token.js";
-import { OAuthFlow, type FlowOptions, type Visitor } from "./oauth-flow.js";
-import { Problem } from "./problem.js";
+import { OAuthFlow, type ConsentTerms, type SignedInBrowser } from "./oauth-flow.js";
+import { CredentialError } from "./errors.js";
 import { NEVER, TOKEN_TEXT, type Tokens } from "./token-endpoint.js";
 
-export type Trouble = NonNullable<Grant["refused"]> | "expired";
+export type AccountProblem = NonNullable<Grant["refused"]> | "expired";
 
 /** How callers connect to one server as themselves. What connects an account settles once it is stored. */
 export class Account {
@@ -36,19 +36,19 @@ export class Account {
   }
 
   /** The grant, unless it was given when the server's name stood for something else, or lacked one of its addresses. */
-  own(grant: Grant | undefined): Grant | undefined {
+  applicable(grant: Grant | undefined): Grant | undefined {
     for (const each of this.#destinations) if (!grant?.destination.includes(each)) return undefined;
     return grant;
   }
 
   /** Why the grant does not work, as far as the gateway knows. */
-  troubleWith({ refused, isUnauthorized, refreshToken, expiresAt }: Grant): Trouble | undefined {
+  problemWith({ refused, isUnauthorized, refreshToken, expiresAt }: Grant): AccountProblem | undefined {
     if (refused) return refused;
     if (!refreshToken && this.context.clock.now() >= expiresAt) return "expired";
     return isUnauthorized ? "account" : undefined;
   }
 
-  present({ accessToken }: Grant): Credential {
+  credentialFor({ accessToken }: Grant): Credential {
     const { config } = this;
     if (config.type === "oauth") return bearer(accessToken);
     if (this.#isProcess && config.env) return credentialOf({}, { [config.env]: accessToken }, accessToken);
@@ -56,32 +56,32 @@ export class Account {
   }
 
   async grantOf(callerId: string): Promise<Grant | undefined> {
-    return this.own(await this.grants.read(this.grants.slotOf(this.server, callerId)));
+    return this.applicable(await this.grants.read(this.grants.entryOf(this.server, callerId)));
   }
 
   async saveToken(callerId: string, pasted: string): Promise<void> {
     const accessToken = pasted.trim();
     if (!TOKEN_TEXT.test(accessToken))
-      throw new Problem("a token is one line of plain ASCII, of up to 16 KB", "invalid_params");
+      throw new CredentialError("a token is one line of plain ASCII, of up to 16 KB", "invalid_params");
     await this.#connect(callerId, { accessToken, renewAt: NEVER, expiresAt: NEVER });
   }
 
   /** Undefined for a personal token. */
-  async terms(callerId: string): Promise<FlowOptions | undefined> {
+  async terms(callerId: string): Promise<ConsentTerms | undefined> {
     return this.flow?.terms(await this.grantOf(callerId));
   }
 
   /** Gives the URL at which the person grants access. */
-  async begin(visitor: Visitor, agreed: string): Promise<string> {
-    return this.#requireFlow().begin(visitor, await this.grantOf(visitor.callerId), agreed);
+  async begin(browser: SignedInBrowser, agreed: string): Promise<string> {
+    return this.#requireFlow().begin(browser, await this.grantOf(browser.callerId), agreed);
   }
 
-  async finish(visitor: Visitor, arrival: URL): Promise<void> {
-    await this.#connect(visitor.callerId, await this.#requireFlow().finish(visitor, arrival));
+  async finish(browser: SignedInBrowser, callbackUrl: URL): Promise<void> {
+    await this.#connect(browser.callerId, await this.#requireFlow().finish(browser, callbackUrl));
   }
 
   #requireFlow(): OAuthFlow {
-    if (!this.flow) throw new Problem("it takes a personal token", "invalid_params");
+    if (!this.flow) throw new CredentialError("it takes a personal token", "invalid_params");
     return this.flow;
   }
 
@@ -94,7 +94,7 @@ export class Account {
       connectedAt,
       ...tokens,
     };
-    await this.grants.update(this.grants.slotOf(this.server, callerId), () => grant);
+    await this.grants.update(this.grants.entryOf(this.server, callerId), () => grant);
     this.context.log.info("an account was connected", { caller: callerId });
   }
 }

@@ -1,9 +1,9 @@
 import { isLocalUrl } from "../../config/reader/web-url.js";
 import type { Reach } from "../../net/fetch.js";
-import { Problem } from "./problem.js";
+import { CredentialError } from "./errors.js";
 
 /** An origin that the config names, and what its connections have shown. */
-export interface Trust {
+export interface TrustedOrigin {
   readonly origin: string;
   /** Whether every answer came from a private address. Absent before the first, and behind a proxy. */
   readonly isPrivate?: boolean;
@@ -14,15 +14,15 @@ export interface Trust {
  * Both ends are judged by their connections, since whoever owns a name can change where it leads.
  */
 export class AddressGuard {
-  constructor(public trust: Trust) {}
+  constructor(public trust: TrustedOrigin) {}
 
   check(address: string): URL {
     const url = URL.parse(address);
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || address.includes("#"))
-      throw new Problem("its OAuth metadata names something that is not a web address");
+      throw new CredentialError("its OAuth metadata names something that is not a web address");
     if (url.protocol === "https:" || url.origin === this.trust.origin) return url;
     if (isLocalUrl(url) && isLocalUrl(new URL(this.trust.origin))) return url;
-    throw new Problem(`its OAuth metadata names ${url.origin}, which is not https`);
+    throw new CredentialError(`its OAuth metadata names ${url.origin}, which is not https`);
   }
 
   reachOf(url: URL): Reach {

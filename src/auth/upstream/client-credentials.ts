@@ -6,9 +6,9 @@ import type { CredentialContext } from "./context.js";
 import { discover } from "./discovery.js";
 import { IssuedToken } from "./issued-token.js";
 import { OAuthHttp } from "./oauth-http.js";
-import { Problem, OAuthRefusal } from "./problem.js";
+import { CredentialError, OAuthRefusal } from "./errors.js";
 import { indicatorOf } from "./resource-metadata.js";
-import { requestTokens, type Endpoint, type Tokens } from "./token-endpoint.js";
+import { requestTokens, type TokenEndpoint, type Tokens } from "./token-endpoint.js";
 
 const BASIC = "client_secret_basic";
 const IN_FORM = "client_secret_post";
@@ -24,16 +24,16 @@ export function clientCredentialsSource(
   const clients = new Clients(context, server, config.issuer);
 
   async function issue(): Promise<Tokens> {
-    if (!clientId) throw new Problem("its credentials need a clientId");
+    if (!clientId) throw new CredentialError("its credentials need a clientId");
     const request = (
       http: OAuthHttp,
-      endpoint: Endpoint,
+      endpoint: TokenEndpoint,
       resource: string | undefined,
       asked: readonly string[],
     ): Promise<Tokens> => {
       const scope = (config.scopes.length > 0 ? config.scopes : asked).join(" ");
       const params = { grant_type: "client_credentials", scope, audience, resource };
-      const send = (at: Endpoint): Promise<Tokens> =>
+      const send = (at: TokenEndpoint): Promise<Tokens> =>
         requestTokens(http, context.clock, at, { ...config, clientId }, params);
       return config.clientSecret ? withSecretInForm(endpoint, send) : send(endpoint);
     };
@@ -59,14 +59,14 @@ export function clientCredentialsSource(
   return {
     isPerCaller: false,
     for: () => token.get(),
-    replace: (_caller, refused, rebuff) => token.replace(refused, rebuff),
+    replace: (_caller, refused, rejection) => token.replace(refused, rejection),
   };
 }
 
 /** MCP's extension puts the secret in the form. A server may list both ways and still hold a client to Basic. */
 async function withSecretInForm(
-  endpoint: Endpoint,
-  send: (at: Endpoint) => Promise<Tokens>,
+  endpoint: TokenEndpoint,
+  send: (at: TokenEndpoint) => Promise<Tokens>,
 ): Promise<Tokens> {
   if (!endpoint.authMethods?.includes(IN_FORM)) return send(endpoint);
   try {

@@ -1,11 +1,10 @@
 import { isLocalUrl } from "../../config/reader/web-url.js";
 import type { OwnOAuthAccount } from "./config.js";
 import { digest, type CredentialContext } from "./context.js";
-import type { IssuerMetadata } from "./issuer-metadata.js";
-import { isSameIssuer } from "./issuer.js";
+import { type IssuerMetadata, isSameIssuer } from "./issuer-metadata.js";
 import type { OAuthHttp } from "./oauth-http.js";
 import { callbackPath, clientDocumentPath } from "./paths.js";
-import { Problem, OAuthRefusal } from "./problem.js";
+import { CredentialError, OAuthRefusal } from "./errors.js";
 import type { Client } from "./token-endpoint.js";
 
 const PURPOSE = "oauth-client/1";
@@ -23,7 +22,7 @@ export interface KnownClient extends Client {
 }
 
 /** Who the gateway will be to one issuer. Working it out registers nothing. */
-export type Identity = { readonly redirectUri: string } & (
+export type ClientIdentity = { readonly redirectUri: string } & (
   { readonly source: "config" | "document"; readonly clientId: string } | { readonly source: "registration" }
 );
 
@@ -46,7 +45,7 @@ export class Clients {
     private readonly configuredIssuer: string | undefined,
   ) {}
 
-  identityAt(metadata: IssuerMetadata, config: OwnOAuthAccount): Identity {
+  identityAt(metadata: IssuerMetadata, config: OwnOAuthAccount): ClientIdentity {
     const baseUrl = this.context.baseUrl();
     const takesDocuments = metadata.client_id_metadata_document_supported;
     // The admin has written this one down somewhere, so it cannot follow the issuer.
@@ -61,7 +60,7 @@ export class Clients {
       : { source: "registration", redirectUri };
   }
 
-  async clientFor(identity: Identity, http: OAuthHttp, metadata: IssuerMetadata): Promise<KnownClient> {
+  async clientFor(identity: ClientIdentity, http: OAuthHttp, metadata: IssuerMetadata): Promise<KnownClient> {
     const { issuer, token_endpoint_auth_methods_supported: authMethods } = metadata;
     if (identity.source === "registration")
       return (await this.#registered(issuer)) ?? this.#register(http, metadata, identity.redirectUri);
@@ -77,7 +76,7 @@ export class Clients {
     if (isSameIssuer(issuer, this.configuredIssuer)) return;
     const known = await this.context.store.get(this.#issuerKey(clientId));
     if (known !== undefined && known !== issuer)
-      throw new Problem(
+      throw new CredentialError(
         'it now names another authorization server than the one that knows its clientId; if that is meant, put it in "issuer" in its credentials',
       );
   }
@@ -101,7 +100,7 @@ export class Clients {
 
   async #register(http: OAuthHttp, metadata: IssuerMetadata, redirectUri: string): Promise<KnownClient> {
     if (!metadata.registration_endpoint)
-      throw new Problem(
+      throw new CredentialError(
         "its authorization server does not register clients, so its credentials need a clientId",
       );
     const supported = metadata.token_endpoint_auth_methods_supported ?? ["client_secret_basic"];
@@ -118,7 +117,7 @@ export class Clients {
       throw new OAuthRefusal("to register the gateway", reply.status, reply.json?.error);
     const method = typeof token_endpoint_auth_method === "string" ? token_endpoint_auth_method : asked;
     if (!AUTH_METHODS.includes(method))
-      throw new Problem(
+      throw new CredentialError(
         "its authorization server registered the gateway with an unknown way to authenticate",
       );
     const client: KnownClient = {

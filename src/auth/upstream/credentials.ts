@@ -15,7 +15,7 @@ import { ExchangeSource } from "./token-exchange.js";
 const LINK_PURPOSE = "account-link";
 
 /** Every upstream's credentials, and callers' accounts. It outlives reloads of the config. */
-export class Credentials {
+export class UpstreamCredentials {
   readonly #grants: Grants;
 
   constructor(private readonly context: CredentialContext) {
@@ -46,8 +46,8 @@ export class Credentials {
   }
 
   /** Whether a link's `for` was made for this server and caller. */
-  isLinkFor(server: string, caller: Caller, mark: string): boolean {
-    return this.context.sealer.open(LINK_PURPOSE, caller.id, mark) === server;
+  isLinkFor(server: string, caller: Caller, sealed: string): boolean {
+    return this.context.sealer.open(LINK_PURPOSE, caller.id, sealed) === server;
   }
 
   /** By server, including those that have left the config. */
@@ -58,9 +58,9 @@ export class Credentials {
   /** Says whether the authorization server also revoked it. */
   async disconnect(server: string, caller: Caller, account: Account | undefined): Promise<boolean> {
     let removed: Grant | undefined;
-    await this.#grants.update(this.#grants.slotOf(server, caller.id), (grant) => void (removed = grant));
+    await this.#grants.update(this.#grants.entryOf(server, caller.id), (grant) => void (removed = grant));
     this.context.log.info("an account was removed", { server, caller: caller.id });
-    const grant = account?.own(removed);
+    const grant = account?.applicable(removed);
     return grant && account?.flow ? account.flow.revoke(grant) : false;
   }
 

@@ -1,19 +1,24 @@
 import type { HttpEndpoint } from "../../net/config.js";
-import type { Trust } from "./address-guard.js";
+import type { TrustedOrigin } from "./address-guard.js";
 import { parseChallenge, unionOf, type Challenge } from "./challenge.js";
 import type { OAuthClient } from "./config.js";
 import type { CredentialContext } from "./context.js";
-import { callsItself, discoverIssuer, findIssuer, type IssuerMetadata } from "./issuer-metadata.js";
-import { isSameIssuer } from "./issuer.js";
+import {
+  callsItself,
+  discoverIssuer,
+  findIssuer,
+  type IssuerMetadata,
+  isSameIssuer,
+} from "./issuer-metadata.js";
 import { OAuthHttp } from "./oauth-http.js";
-import { Problem } from "./problem.js";
+import { CredentialError } from "./errors.js";
 import { findResourceMetadata, indicatorOf, lists } from "./resource-metadata.js";
 
 /** How an upstream is protected. */
-export interface Protection {
+export interface ProtectedResource {
   /** For the URLs in `metadata`. */
   readonly http: OAuthHttp;
-  readonly upstreamTrust: Trust;
+  readonly upstreamTrust: TrustedOrigin;
   readonly metadata: IssuerMetadata;
   /** What the upstream calls the issuer, if it has another name for it. */
   readonly listedAs: string | undefined;
@@ -30,35 +35,33 @@ export async function discover(
   context: CredentialContext,
   upstream: HttpEndpoint,
   config: OAuthClient,
-): Promise<Protection> {
+): Promise<ProtectedResource> {
   let problem: unknown;
   for (const url of upstream.urls ?? [upstream.url]) {
     const [http, address] = [OAuthHttp.startingAt(url, context, upstream), { ...upstream, url }];
-    const challenge = await provokeChallenge(http, address).catch(
-      (error: unknown) => void (problem ??= error),
-    );
-    if (challenge) return protectionOf(context, http, address, config, challenge);
+    const challenge = await fetchChallenge(http, address).catch((error: unknown) => void (problem ??= error));
+    if (challenge) return discoverFrom(context, http, address, config, challenge);
   }
   throw problem;
 }
 
-async function protectionOf(
+async function discoverFrom(
   context: CredentialContext,
   own: OAuthHttp,
   upstream: HttpEndpoint,
   config: OAuthClient,
   challenge: Challenge,
-): Promise<Protection> {
+): Promise<ProtectedResource> {
   const found = await findResourceMetadata(own, upstream, config, challenge);
   const issuer = config.issuer ?? found?.authorization_servers[0];
   const { origin } = new URL(upstream.url);
   if (issuer === undefined)
-    throw new Problem(
+    throw new CredentialError(
       `it publishes no protected resource metadata, so its credentials need an "issuer", which for an older server is ${origin}`,
     );
   const listedAs = found && !lists(found, issuer) ? found.authorization_servers[0] : undefined;
   if (listedAs !== undefined && !(await callsItself(own, listedAs, issuer).catch(() => false)))
-    throw new Problem('it names another authorization server than the "issuer" in its credentials');
+    throw new CredentialError('it names another authorization server than the "issuer" in its credentials');
   const http = config.issuer ? OAuthHttp.startingAt(issuer, context, upstream) : own;
   const source = config.issuer ? "config" : "upstream";
   const isOwnIssuer = !found && isSameIssuer(issuer, origin);
@@ -77,7 +80,7 @@ async function protectionOf(
 }
 
 /** Some servers let anyone initialize, so this asks for a list. A GET could open a stream that never ends. */
-async function provokeChallenge(http: OAuthHttp, upstream: HttpEndpoint): Promise<Challenge> {
+async function fetchChallenge(http: OAuthHttp, upstream: HttpEndpoint): Promise<Challenge> {
   const { authorization: _, ...own } = upstream.headers;
   const headers = {
     ...own,

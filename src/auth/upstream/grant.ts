@@ -1,5 +1,5 @@
 import type { ServerConfig } from "../../config/config.js";
-import type { Trust } from "./address-guard.js";
+import type { TrustedOrigin } from "./address-guard.js";
 import type { KnownClient } from "./clients.js";
 import { digest } from "./context.js";
 import type { Tokens } from "./token-endpoint.js";
@@ -32,8 +32,8 @@ export interface GrantIssuer {
   readonly tokenUrl: string;
   readonly revocationUrl: string | undefined;
   /** Of the upstream or configured issuer that named those URLs, as it was then. */
-  readonly trust: Trust;
-  readonly upstreamTrust: Trust;
+  readonly trust: TrustedOrigin;
+  readonly upstreamTrust: TrustedOrigin;
   readonly client: KnownClient;
   readonly resource: string | undefined;
   /** Those that were asked for. */

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { sleep } from "../../util/clock.js";
 import { digest, MAX_CALLERS, type CredentialContext } from "./context.js";
 import type { Grant } from "./grant.js";
-import { Problem } from "./problem.js";
+import { CredentialError } from "./errors.js";
 
 const CHANNEL = "grants";
 /** Well above the time limit of the request that is made under it. */
@@ -13,7 +13,7 @@ const LEASE_POLL_MS = 100;
 const RECHECK_MS = 5 * 60_000;
 
 /** What this replica knows of one caller's grant for one server. */
-export interface Slot {
+export interface GrantEntry {
   readonly server: string;
   readonly callerId: string;
   /** False until the store has been read, and again once it may have changed. */
@@ -28,66 +28,68 @@ export interface Slot {
   /** How many updates are under way. */
   updates: number;
   /** The holder of a lease that could not be released. Taking its place saves waiting the lease out. */
-  strandedHolder: string | undefined;
+  unreleasedHolder: string | undefined;
   /** A refresh that the store could not take, and what it follows. It may hold the only good refresh token. */
   unsaved: { readonly grant: Grant; readonly follows: string | undefined } | undefined;
 }
 
-type Message = [sender: string, server: string, callerId: string, isNews: boolean];
+type GrantMessage = [sender: string, server: string, callerId: string, isChange: boolean];
 /** Gives the grant to keep: the same one, another, or none. */
-export type Edit = (grant: Grant | undefined) => Grant | undefined | Promise<Grant | undefined>;
+export type GrantEdit = (grant: Grant | undefined) => Grant | undefined | Promise<Grant | undefined>;
 
 const prefixOf = (callerId: string): string => `grant:${digest(callerId)}:`;
-const keyOf = ({ server, callerId }: Pick<Slot, "server" | "callerId">): string =>
+const keyOf = ({ server, callerId }: Pick<GrantEntry, "server" | "callerId">): string =>
   prefixOf(callerId) + server;
 const purposeOf = (server: string): string => `grant ${server}`;
 
 /** The stored grants, and a cache of them that all replicas keep in step. */
 export class Grants {
   readonly #replica = randomUUID();
-  readonly #callers = new LRUCache<string, Map<string, Slot>>({ max: MAX_CALLERS });
+  readonly #callers = new LRUCache<string, Map<string, GrantEntry>>({ max: MAX_CALLERS });
   /**
    * By key, the slots that must outlast the cache: those being updated, and those with an unsaved refresh.
    * A refresh needs the store for its lease, so an outage adds only those that it interrupted.
    */
-  readonly #pinned = new Map<string, Slot>();
+  readonly #pinned = new Map<string, GrantEntry>();
 
   constructor(private readonly context: CredentialContext) {}
 
   async start(): Promise<void> {
     const { store } = this.context;
     store.onAvailability((isAvailable) => {
-      const slots = [...this.#callers.values()].flatMap((servers) => [...servers.values()]);
-      for (const slot of slots) forget(slot);
-      if (isAvailable) this.#catchUp(slots).catch(this.#noteOutage);
+      const entries = [...this.#callers.values()].flatMap((servers) => [...servers.values()]);
+      for (const entry of entries) forget(entry);
+      if (isAvailable) this.#catchUp(entries).catch(this.#noteOutage);
     });
-    await store.subscribe(CHANNEL, (message) => this.#hear(JSON.parse(message.toString()) as Message));
+    await store.subscribe(CHANNEL, (message) =>
+      this.#onMessage(JSON.parse(message.toString()) as GrantMessage),
+    );
   }
 
-  slotOf(server: string, callerId: string): Slot {
+  entryOf(server: string, callerId: string): GrantEntry {
     let servers = this.#callers.get(callerId);
     if (!servers) this.#callers.set(callerId, (servers = new Map()));
-    let slot = servers.get(server);
-    if (!slot) {
-      slot = this.#pinned.get(keyOf({ server, callerId })) ?? emptySlot(server, callerId);
+    let entry = servers.get(server);
+    if (!entry) {
+      entry = this.#pinned.get(keyOf({ server, callerId })) ?? emptyEntry(server, callerId);
       // While it was out of the cache it heard of no change.
-      forget(slot);
-      servers.set(server, slot);
+      forget(entry);
+      servers.set(server, entry);
     }
-    return slot;
+    return entry;
   }
 
   /** Looks at the store again if it is time to, without making anyone wait. */
-  recheck(slot: Slot): void {
+  recheck(entry: GrantEntry): void {
     if (!this.context.store.isShared) return;
     const now = this.context.clock.monotonic();
-    if (now < slot.recheckAt) return;
-    slot.recheckAt = now + RECHECK_MS;
-    this.read(slot).catch(this.#noteOutage);
+    if (now < entry.recheckAt) return;
+    entry.recheckAt = now + RECHECK_MS;
+    this.read(entry).catch(this.#noteOutage);
   }
 
-  read(slot: Slot): Promise<Grant | undefined> {
-    return (slot.reading ??= this.#load(slot).finally(() => (slot.reading = undefined)));
+  read(entry: GrantEntry): Promise<Grant | undefined> {
+    return (entry.reading ??= this.#load(entry).finally(() => (entry.reading = undefined)));
   }
 
   async allOf(callerId: string): Promise<Map<string, Grant>> {
@@ -101,76 +103,78 @@ export class Grants {
   }
 
   /** Changes a grant while no one else can, on any replica. Settles once the change is stored. */
-  async update({ server, callerId }: Slot, edit: Edit): Promise<Grant | undefined> {
+  async update({ server, callerId }: GrantEntry, edit: GrantEdit): Promise<Grant | undefined> {
     // The cache may have dropped the given slot and made another.
-    const slot = this.slotOf(server, callerId);
-    this.#pinned.set(keyOf(slot), slot);
-    slot.updates++;
+    const entry = this.entryOf(server, callerId);
+    this.#pinned.set(keyOf(entry), entry);
+    entry.updates++;
     try {
-      return await this.#updateUnderLease(slot, edit);
+      return await this.#updateUnderLease(entry, edit);
     } finally {
-      if (--slot.updates === 0 && !slot.unsaved) this.#pinned.delete(keyOf(slot));
+      if (--entry.updates === 0 && !entry.unsaved) this.#pinned.delete(keyOf(entry));
     }
   }
 
-  async #updateUnderLease(slot: Slot, edit: Edit): Promise<Grant | undefined> {
+  async #updateUnderLease(entry: GrantEntry, edit: GrantEdit): Promise<Grant | undefined> {
     const { store, clock } = this.context;
-    const [lease, holder] = [`lease:${keyOf(slot)}`, slot.strandedHolder ?? randomUUID()];
-    slot.strandedHolder = undefined;
+    const [lease, holder] = [`lease:${keyOf(entry)}`, entry.unreleasedHolder ?? randomUUID()];
+    entry.unreleasedHolder = undefined;
     const giveUpAt = clock.monotonic() + LEASE_MS + LEASE_POLL_MS;
     try {
       while ((await store.lease(lease, holder, LEASE_MS)) !== holder) {
-        if (clock.monotonic() > giveUpAt) throw new Problem("your account for it is being updated", "busy");
+        if (clock.monotonic() > giveUpAt)
+          throw new CredentialError("your account for it is being updated", "busy");
         await sleep(clock, LEASE_POLL_MS);
       }
-      await this.#load(slot);
-      if (slot.unsaved && slot.unsaved.follows === slot.sealed) await this.#write(slot, slot.unsaved.grant);
-      slot.unsaved = undefined;
-      const before = slot.grant;
+      await this.#load(entry);
+      if (entry.unsaved && entry.unsaved.follows === entry.sealed)
+        await this.#write(entry, entry.unsaved.grant);
+      entry.unsaved = undefined;
+      const before = entry.grant;
       const after = await edit(before);
       if (after === before) return after;
-      if (after && after.id === before?.id) slot.unsaved = { grant: after, follows: slot.sealed };
-      await this.#write(slot, after);
-      slot.unsaved = undefined;
+      if (after && after.id === before?.id) entry.unsaved = { grant: after, follows: entry.sealed };
+      await this.#write(entry, after);
+      entry.unsaved = undefined;
       return after;
     } finally {
-      await store.release(lease, holder).catch(() => (slot.strandedHolder ??= holder));
+      await store.release(lease, holder).catch(() => (entry.unreleasedHolder ??= holder));
     }
   }
 
-  async #load(slot: Slot): Promise<Grant | undefined> {
-    const { revision } = slot;
-    const sealed = await this.context.store.get(keyOf(slot));
-    if (revision !== slot.revision) return this.#load(slot);
-    this.#learn(
-      slot,
-      sealed === slot.sealed ? slot.grant : this.#open(slot.server, slot.callerId, sealed),
+  async #load(entry: GrantEntry): Promise<Grant | undefined> {
+    const { revision } = entry;
+    const sealed = await this.context.store.get(keyOf(entry));
+    if (revision !== entry.revision) return this.#load(entry);
+    this.#cache(
+      entry,
+      sealed === entry.sealed ? entry.grant : this.#open(entry.server, entry.callerId, sealed),
       sealed,
     );
-    return slot.grant;
+    return entry.grant;
   }
 
-  async #write(slot: Slot, grant: Grant | undefined): Promise<void> {
+  async #write(entry: GrantEntry, grant: Grant | undefined): Promise<void> {
     const { store, sealer } = this.context;
-    const { server, callerId } = slot;
-    const message: Message = [this.#replica, server, callerId, differs(grant, slot.grant)];
+    const { server, callerId } = entry;
+    const message: GrantMessage = [this.#replica, server, callerId, differs(grant, entry.grant)];
     const sealed = grant && sealer.seal(purposeOf(server), callerId, grant);
-    await (sealed ? store.set(keyOf(slot), sealed) : store.delete(keyOf(slot)));
+    await (sealed ? store.set(keyOf(entry), sealed) : store.delete(keyOf(entry)));
     // A read that began earlier is out of date.
-    forget(slot);
-    this.#learn(slot, grant, sealed);
+    forget(entry);
+    this.#cache(entry, grant, sealed);
     await store.publish(CHANNEL, Buffer.from(JSON.stringify(message))).catch(this.#noteOutage);
   }
 
-  #learn(slot: Slot, grant: Grant | undefined, sealed: string | undefined): void {
-    const isNews = slot.recheckAt > 0 && differs(grant, slot.grant);
-    Object.assign(slot, {
+  #cache(entry: GrantEntry, grant: Grant | undefined, sealed: string | undefined): void {
+    const isChange = entry.recheckAt > 0 && differs(grant, entry.grant);
+    Object.assign(entry, {
       grant,
       sealed,
       isKnown: true,
       recheckAt: this.context.clock.monotonic() + RECHECK_MS,
     });
-    if (isNews) this.context.changed(slot.server, slot.callerId);
+    if (isChange) this.context.changed(entry.server, entry.callerId);
   }
 
   #open(server: string, callerId: string, sealed: string | undefined): Grant | undefined {
@@ -181,21 +185,21 @@ export class Grants {
     return undefined;
   }
 
-  #hear([sender, server, callerId, isNews]: Message): void {
+  #onMessage([sender, server, callerId, isChange]: GrantMessage): void {
     if (sender === this.#replica) return;
-    const slot = this.#callers.peek(callerId)?.get(server);
-    if (slot) forget(slot);
-    if (!isNews) return;
+    const entry = this.#callers.peek(callerId)?.get(server);
+    if (entry) forget(entry);
+    if (!isChange) return;
     // So that the next read does not announce it again.
-    if (slot) slot.recheckAt = 0;
+    if (entry) entry.recheckAt = 0;
     this.context.changed(server, callerId);
   }
 
   /** Stores what could not be stored, and finds the changes whose messages were missed. */
-  async #catchUp(slots: readonly Slot[]): Promise<void> {
-    const unsaved = [...this.#pinned.values()].filter((slot) => slot.unsaved);
-    await Promise.all(unsaved.map((slot) => this.update(slot, (grant) => grant)));
-    for (const slot of slots) if (!slot.isKnown) await this.read(slot);
+  async #catchUp(entries: readonly GrantEntry[]): Promise<void> {
+    const unsaved = [...this.#pinned.values()].filter((entry) => entry.unsaved);
+    await Promise.all(unsaved.map((entry) => this.update(entry, (grant) => grant)));
+    for (const entry of entries) if (!entry.isKnown) await this.read(entry);
   }
 
   readonly #noteOutage = (error: unknown): void => {
@@ -208,12 +212,12 @@ function differs(one: Grant | undefined, other: Grant | undefined): boolean {
   return one?.id !== other?.id || one?.refused !== other?.refused;
 }
 
-function forget(slot: Slot): void {
-  slot.isKnown = false;
-  slot.revision++;
+function forget(entry: GrantEntry): void {
+  entry.isKnown = false;
+  entry.revision++;
 }
 
-function emptySlot(server: string, callerId: string): Slot {
+function emptyEntry(server: string, callerId: string): GrantEntry {
   const nothing = { grant: undefined, sealed: undefined, reading: undefined, unsaved: undefined };
   return {
     server,
@@ -222,7 +226,7 @@ function emptySlot(server: string, callerId: string): Slot {
     recheckAt: 0,
     revision: 0,
     updates: 0,
-    strandedHolder: undefined,
+    unreleasedHolder: undefined,
     ...nothing,
   };
 }

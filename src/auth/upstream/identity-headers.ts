@@ -14,7 +14,7 @@ function headerSafe(text: string): string {
   );
 }
 
-interface Identity {
+interface CallerHeaders {
   readonly headers: Credential["headers"];
   /** By the other source's credential. */
   readonly combined: WeakMap<Credential, Credential>;
@@ -24,9 +24,9 @@ interface Identity {
 export class IdentitySource implements CredentialSource {
   readonly isPerCaller = true;
   readonly #nothing = credentialOf({});
-  readonly #byCaller = new WeakMap<Caller, Identity>();
+  readonly #byCaller = new WeakMap<Caller, CallerHeaders>();
   /** A caller's next token gives a new `Caller` with the same identity. */
-  readonly #byValue = new LRUCache<string, Identity>({ max: MAX_CALLERS });
+  readonly #byValue = new LRUCache<string, CallerHeaders>({ max: MAX_CALLERS });
   readonly #originals = new WeakMap<Credential, Credential>();
 
   constructor(
@@ -42,12 +42,12 @@ export class IdentitySource implements CredentialSource {
   async replace(
     caller: Caller,
     refused: Credential,
-    rebuff: CredentialRejection,
+    rejection: CredentialRejection,
   ): Promise<Credential | Failure> {
-    if (!this.inner) return notAccepted(rebuff);
+    if (!this.inner) return notAccepted(rejection);
     return this.#addLater(
       caller,
-      this.inner.replace(caller, this.#originals.get(refused) ?? refused, rebuff),
+      this.inner.replace(caller, this.#originals.get(refused) ?? refused, rejection),
     );
   }
 
@@ -67,7 +67,7 @@ export class IdentitySource implements CredentialSource {
     return credential;
   }
 
-  #identify(caller: Caller): Identity {
+  #identify(caller: Caller): CallerHeaders {
     const { id, user, groups } = this.names;
     const headers: Record<string, string> = {};
     if (id) headers[id] = headerSafe(caller.id);

@@ -1,7 +1,7 @@
 import { failure, type Failure } from "../../protocol/outcome.js";
 import type { Credential, CredentialRejection } from "../credential.js";
 import { RENEWAL_PAUSE_MS, type CredentialContext } from "./context.js";
-import { failureOf } from "./problem.js";
+import { failureOf } from "./errors.js";
 import type { Tokens } from "./token-endpoint.js";
 
 export function credentialOf(
@@ -45,11 +45,11 @@ export class IssuedToken {
     return held && now < held.expiresAt ? held.credential : next;
   }
 
-  async replace(refused: Credential, rebuff: CredentialRejection): Promise<Credential | Failure> {
-    if (rebuff.status !== 401) return notAccepted(rebuff);
+  async replace(refused: Credential, rejection: CredentialRejection): Promise<Credential | Failure> {
+    if (rejection.status !== 401) return notAccepted(rejection);
     if (this.#held?.credential === refused) {
       const now = this.context.clock.monotonic();
-      if (now < this.#replaceAt) return notAccepted(rebuff);
+      if (now < this.#replaceAt) return notAccepted(rejection);
       this.#replaceAt = now + RENEWAL_PAUSE_MS;
       this.#held = undefined;
     }

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { tenantTemplateOf } from "../tenants.js";
-import { isSameIssuer, withoutSlash } from "./issuer.js";
 import type { OAuthHttp } from "./oauth-http.js";
-import { Problem } from "./problem.js";
+import { CredentialError } from "./errors.js";
 
 const MAX_SHOWN_LENGTH = 200;
 
@@ -28,15 +27,15 @@ export type IssuerMetadata = z.infer<typeof issuerSchema> & {
 };
 
 /** Who named an issuer: the admin, or an upstream's metadata. */
-type Source = "config" | "upstream";
+type IssuerSource = "config" | "upstream";
 
 export async function discoverIssuer(
   http: OAuthHttp,
   issuer: string,
-  source: Source,
+  source: IssuerSource,
 ): Promise<IssuerMetadata> {
   const metadata = await findIssuer(http, issuer, source);
-  if (!metadata) throw new Problem("its authorization server publishes no metadata");
+  if (!metadata) throw new CredentialError("its authorization server publishes no metadata");
   return metadata;
 }
 
@@ -47,7 +46,7 @@ export async function discoverIssuer(
 export async function findIssuer(
   http: OAuthHttp,
   issuer: string,
-  source: Source,
+  source: IssuerSource,
 ): Promise<IssuerMetadata | undefined> {
   const document = await documentOf(http, issuer);
   if (!document || isSameIssuer(document.issuer, issuer)) return document;
@@ -56,7 +55,7 @@ export async function findIssuer(
     document.issuer === tenantTemplateOf(issuer) && isUnder(origin, document.token_endpoint);
   if (isForTenants) return { ...document, issuer, isForTenants };
   if (source === "config") return { ...document, issuer, alias: document.issuer };
-  throw new Problem(
+  throw new CredentialError(
     `its authorization server's metadata is for another issuer; if you trust that server, put ${withoutSlash(href).slice(0, MAX_SHOWN_LENGTH)} in "issuer" in its credentials`,
   );
 }
@@ -80,7 +79,7 @@ export async function confirmedAlias(
     return (own ? own.token_endpoint === tokenUrl : isUnder(alias, tokenUrl)) ? alias : undefined;
   } catch (error) {
     // Most such servers send no `iss`, and need no alias.
-    if (error instanceof Problem) return undefined;
+    if (error instanceof CredentialError) return undefined;
     throw error;
   }
 }
@@ -91,7 +90,8 @@ function isUnder(base: string, address: string): boolean {
 
 async function documentOf(http: OAuthHttp, issuer: string): Promise<IssuerMetadata | undefined> {
   const { origin, pathname } = http.guard.check(issuer);
-  if (issuer.includes("?")) throw new Problem("the identifier of its authorization server has a query");
+  if (issuer.includes("?"))
+    throw new CredentialError("the identifier of its authorization server has a query");
   const path = withoutSlash(pathname);
   return firstIssuerDocument(http, [
     `${origin}/.well-known/oauth-authorization-server${path}`,
@@ -101,14 +101,27 @@ async function documentOf(http: OAuthHttp, issuer: string): Promise<IssuerMetada
 }
 
 /** Every place describes the same issuer, so one that fails does not end the search. */
-async function firstIssuerDocument(http: OAuthHttp, places: string[]): Promise<IssuerMetadata | undefined> {
-  let problem: Problem | undefined;
-  for (const place of new Set(places)) {
-    const { status, json, outage } = await http.ask(place);
+async function firstIssuerDocument(
+  http: OAuthHttp,
+  locations: string[],
+): Promise<IssuerMetadata | undefined> {
+  let problem: CredentialError | undefined;
+  for (const location of new Set(locations)) {
+    const { status, json, outage } = await http.ask(location);
     const document = status === 200 ? issuerSchema.safeParse(json).data : undefined;
     if (document) return document;
     problem ??= outage;
   }
   if (problem) throw problem;
   return undefined;
+}
+
+export const withoutSlash = (text: string): string => text.replace(/\/$/, "");
+
+/**
+ * A final slash is dropped to make the well-known URL (RFC 8414, 3.1), so both spellings have one document.
+ * Only for finding that document: an `iss` is held to the spelling in it.
+ */
+export function isSameIssuer(one: string, other: string | undefined): boolean {
+  return other !== undefined && withoutSlash(one) === withoutSlash(other);
 }

@@ -2,18 +2,24 @@ import { isSecureUrl } from "../../config/reader/web-url.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import { isTenantOf } from "../tenants.js";
 import { unionOf, type Challenge } from "./challenge.js";
-import { Clients, type Identity } from "./clients.js";
+import { Clients, type ClientIdentity } from "./clients.js";
 import type { OwnOAuthAccount } from "./config.js";
 import { digest, type CredentialContext } from "./context.js";
-import { discover, type Protection } from "./discovery.js";
+import { discover, type ProtectedResource } from "./discovery.js";
 import type { GrantIssuer, Grant } from "./grant.js";
 import { confirmedAlias } from "./issuer-metadata.js";
 import { OAuthHttp } from "./oauth-http.js";
-import { errorCodeOf, Problem, OAuthRefusal } from "./problem.js";
-import { verdictOf } from "./refusals.js";
+import { errorCodeOf, CredentialError, OAuthRefusal, classifyRefusal } from "./errors.js";
 import { findResourceMetadata, lists } from "./resource-metadata.js";
-import { formOf, postAsClient, requestTokens } from "./token-endpoint.js";
-import type { Client, Endpoint, Params, Tokens } from "./token-endpoint.js";
+import {
+  formOf,
+  postAsClient,
+  requestTokens,
+  type Client,
+  type TokenEndpoint,
+  type Params,
+  type Tokens,
+} from "./token-endpoint.js";
 
 const PURPOSE = "authorization/1";
 const PENDING_MS = 10 * 60_000;
@@ -23,28 +29,28 @@ const OFFLINE_PARAMS: ReadonlyMap<string, Params> = new Map([
 ]);
 
 /** A signed-in browser. */
-export interface Visitor {
+export interface SignedInBrowser {
   readonly callerId: string;
   readonly sessionId: string;
 }
 
 /** What a person agrees to before being sent to the authorization server. */
-export interface FlowOptions {
+export interface ConsentTerms {
   readonly issuer: string;
   readonly scopes: readonly string[];
   readonly redirectUri: string;
   /** Differs if any of the above does. */
-  readonly mark: string;
+  readonly digest: string;
 }
 
-interface Plan {
-  readonly protection: Protection;
-  readonly identity: Identity;
+interface AuthorizationPlan {
+  readonly discovered: ProtectedResource;
+  readonly identity: ClientIdentity;
   readonly url: URL;
-  readonly terms: FlowOptions;
+  readonly terms: ConsentTerms;
 }
 
-interface Pending {
+interface PendingAuthorization {
   readonly authority: GrantIssuer;
   readonly verifier: string;
   readonly redirectUri: string;
@@ -68,22 +74,22 @@ export class OAuthFlow {
     this.#clients = new Clients(context, server, config.issuer);
   }
 
-  async terms(earlier: Grant | undefined): Promise<FlowOptions> {
+  async terms(earlier: Grant | undefined): Promise<ConsentTerms> {
     return (await this.#plan(earlier)).terms;
   }
 
-  /** Gives the URL to send the browser to. `agreed` is the mark of the terms that the person saw. */
-  async begin(visitor: Visitor, earlier: Grant | undefined, agreed: string): Promise<string> {
+  /** Gives the URL to send the browser to. `agreed` is the digest of the terms that the person saw. */
+  async begin(browser: SignedInBrowser, earlier: Grant | undefined, agreed: string): Promise<string> {
     const { store, sealer, clock } = this.context;
-    const { protection, identity, url, terms } = await this.#plan(earlier);
-    if (terms.mark !== agreed)
-      throw new Problem("what it asks for has changed, so open your link again", "invalid_params");
-    const { http, upstreamTrust, metadata, listedAs, resource } = protection;
+    const { discovered, identity, url, terms } = await this.#plan(earlier);
+    if (terms.digest !== agreed)
+      throw new CredentialError("what it asks for has changed, so open your link again", "invalid_params");
+    const { http, upstreamTrust, metadata, listedAs, resource } = discovered;
     const { scopes, redirectUri } = terms;
     const client = await this.#clients.clientFor(identity, http, metadata);
     const { issuer, token_endpoint: tokenUrl, revocation_endpoint } = metadata;
     const oauth = await import("oauth4webapi");
-    const pending: Pending = {
+    const pending: PendingAuthorization = {
       authority: {
         issuer,
         listedAs,
@@ -104,8 +110,8 @@ export class OAuthFlow {
     };
     const state = oauth.generateRandomState();
     await store.set(
-      this.#pendingKey(visitor),
-      sealer.seal(PURPOSE, this.#owner(visitor, state), pending),
+      this.#pendingKey(browser),
+      sealer.seal(PURPOSE, this.#owner(browser, state), pending),
       PENDING_MS,
     );
     const params = formOf({
@@ -124,22 +130,22 @@ export class OAuthFlow {
     return url.href;
   }
 
-  /** `arrival` is the URL that the browser came back to, less any path of the gateway's own URL. */
-  async finish(visitor: Visitor, arrival: URL): Promise<Tokens & { oauth: GrantIssuer }> {
-    const params = arrival.searchParams;
-    const pending = await this.#take(visitor, params.get("state"));
+  /** `callbackUrl` is the URL that the browser came back to, less any path of the gateway's own URL. */
+  async finish(browser: SignedInBrowser, callbackUrl: URL): Promise<Tokens & { oauth: GrantIssuer }> {
+    const params = callbackUrl.searchParams;
+    const pending = await this.#take(browser, params.get("state"));
     const { authority, verifier, redirectUri } = pending;
     const isAmbiguous = ["iss", "state", "code"].some((name) => params.getAll(name).length > 1);
     if (
       !isFromIssuer(params.get("iss"), pending) ||
       isAmbiguous ||
-      this.context.baseUrl() + arrival.pathname !== redirectUri
+      this.context.baseUrl() + callbackUrl.pathname !== redirectUri
     )
-      throw new Problem("the answer did not come from its authorization server", "invalid_params");
+      throw new CredentialError("the answer did not come from its authorization server", "invalid_params");
     const code = params.get("code");
     if (!code || params.has("error")) {
       const why = errorCodeOf(params.get("error")) ?? "no code";
-      throw new Problem(`access was not granted (${why})`, "invalid_params");
+      throw new CredentialError(`access was not granted (${why})`, "invalid_params");
     }
     const grant = {
       grant_type: "authorization_code",
@@ -162,7 +168,7 @@ export class OAuthFlow {
       if (!(error instanceof OAuthRefusal)) throw error;
       // A configured client can be put right, and its grants then work again.
       const isClientLost = error.oauthError === "invalid_client" && oauth.client.source === "registration";
-      if (verdictOf(error) === "dead" || isClientLost) return undefined;
+      if (classifyRefusal(error) === "dead" || isClientLost) return undefined;
       throw error;
     }
   }
@@ -190,27 +196,32 @@ export class OAuthFlow {
     return reply !== undefined && reply.status < 300;
   }
 
-  async #plan(earlier: Grant | undefined): Promise<Plan> {
+  async #plan(earlier: Grant | undefined): Promise<AuthorizationPlan> {
     const { config } = this;
-    const protection = await discover(this.context, this.upstream, config);
-    const { http, metadata } = protection;
+    const discovered = await discover(this.context, this.upstream, config);
+    const { http, metadata } = discovered;
     const methods = metadata.code_challenge_methods_supported;
     if (!(methods?.includes("S256") ?? config.assumePkce)) {
       const fix = methods ? "" : '; if it has that, set "assumePkce" in its credentials';
-      throw new Problem(`its authorization server does not declare PKCE with S256${fix}`);
+      throw new CredentialError(`its authorization server does not declare PKCE with S256${fix}`);
     }
     const url = http.guard.check(metadata.authorization_endpoint ?? "");
     const identity = this.#clients.identityAt(metadata, config);
     const { redirectUri } = identity;
     requireSecure(url);
     requireSecure(new URL(redirectUri), '; give the gateway an https "publicUrl"');
-    const first = config.scopes.length > 0 ? config.scopes : protection.scopes;
-    const needed = unionOf(first, protection.neededScopes, earlier?.oauth?.scopes, earlier?.missingScopes);
+    const first = config.scopes.length > 0 ? config.scopes : discovered.scopes;
+    const needed = unionOf(first, discovered.neededScopes, earlier?.oauth?.scopes, earlier?.missingScopes);
     // On its own it would replace the default scopes.
     const wantsOffline = needed.length > 0 && metadata.scopes_supported?.includes("offline_access");
     const scopes = unionOf(needed, wantsOffline ? ["offline_access"] : []);
-    const mark = digest(metadata.issuer, scopes.toSorted(), redirectUri);
-    return { protection, identity, url, terms: { issuer: metadata.issuer, scopes, redirectUri, mark } };
+    const termsDigest = digest(metadata.issuer, scopes.toSorted(), redirectUri);
+    return {
+      discovered,
+      identity,
+      url,
+      terms: { issuer: metadata.issuer, scopes, redirectUri, digest: termsDigest },
+    };
   }
 
   #httpFor({ trust }: GrantIssuer): OAuthHttp {
@@ -232,31 +243,31 @@ export class OAuthFlow {
     }
   }
 
-  #target({ issuer, client }: GrantIssuer, url: string): [Endpoint, Client] {
+  #target({ issuer, client }: GrantIssuer, url: string): [TokenEndpoint, Client] {
     const endpoint = { url, issuer, authMethods: client.authMethods, tokenType: this.config.tokenType };
     return [endpoint, client.source === "config" ? { ...this.config, clientId: client.clientId } : client];
   }
 
-  async #take(visitor: Visitor, state: string | null): Promise<Pending> {
+  async #take(browser: SignedInBrowser, state: string | null): Promise<PendingAuthorization> {
     const { store, sealer, clock } = this.context;
-    const key = this.#pendingKey(visitor);
-    const open = (sealed = ""): Pending | undefined =>
-      sealer.open(PURPOSE, this.#owner(visitor, state), sealed);
+    const key = this.#pendingKey(browser);
+    const open = (sealed = ""): PendingAuthorization | undefined =>
+      sealer.open(PURPOSE, this.#owner(browser, state), sealed);
     // Looked at first, so that a forged answer does not use up the real one's turn.
     const pending = open(await store.get(key)) && open(await store.take(key));
     if (pending && clock.now() < pending.expiresAt) return pending;
-    throw new Problem(
+    throw new CredentialError(
       "this attempt has expired, was already used, or began in another browser",
       "invalid_params",
     );
   }
 
   /** One for each caller and server, which bounds them. */
-  #pendingKey({ callerId }: Visitor): string {
+  #pendingKey({ callerId }: SignedInBrowser): string {
     return `authorization:${digest(callerId, this.server)}`;
   }
 
-  #owner({ callerId, sessionId }: Visitor, state: string | null): string {
+  #owner({ callerId, sessionId }: SignedInBrowser, state: string | null): string {
     const { url, urls } = this.upstream;
     const { clientId, issuer, resource } = this.config;
     return digest(callerId, sessionId, state, this.server, urls ?? url, clientId, issuer, resource);
@@ -265,7 +276,7 @@ export class OAuthFlow {
 
 function isFromIssuer(
   iss: string | null,
-  { authority: { issuer }, alias, isForTenants, sendsIssuer }: Pending,
+  { authority: { issuer }, alias, isForTenants, sendsIssuer }: PendingAuthorization,
 ): boolean {
   if (iss === null) return !sendsIssuer;
   return iss === issuer || iss === alias || (isForTenants === true && isTenantOf(issuer, iss));
@@ -273,5 +284,5 @@ function isFromIssuer(
 
 function requireSecure(url: URL, fix = ""): void {
   if (!isSecureUrl(url))
-    throw new Problem(`signing in would pass through ${url.origin}, which is not https${fix}`);
+    throw new CredentialError(`signing in would pass through ${url.origin}, which is not https${fix}`);
 }

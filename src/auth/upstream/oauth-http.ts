@@ -1,8 +1,8 @@
 import { PrivateAddressError } from "../../net/addresses.js";
 import type { NetworkSettings } from "../../net/config.js";
-import { AddressGuard, type Trust } from "./address-guard.js";
+import { AddressGuard, type TrustedOrigin } from "./address-guard.js";
 import type { CredentialContext } from "./context.js";
-import { Problem } from "./problem.js";
+import { CredentialError } from "./errors.js";
 
 const MAX_REDIRECTS = 3;
 
@@ -12,7 +12,7 @@ export interface OAuthResponse {
   /** Absent unless the body is a JSON object. */
   readonly json: Readonly<Record<string, unknown>> | undefined;
   /** Set if the status says to try later. */
-  readonly outage: Problem | undefined;
+  readonly outage: CredentialError | undefined;
 }
 
 interface OAuthRequest {
@@ -28,7 +28,7 @@ export class OAuthHttp {
   constructor(
     private readonly context: CredentialContext,
     private readonly settings: NetworkSettings,
-    trust: Trust,
+    trust: TrustedOrigin,
   ) {
     this.guard = new AddressGuard(trust);
   }
@@ -69,16 +69,16 @@ export class OAuthHttp {
       return { status, headers: response.headers, json, outage: outageOf(url, status) };
     } catch (error) {
       if (error instanceof PrivateAddressError)
-        throw new Problem(
+        throw new CredentialError(
           `its OAuth metadata names ${url.origin}, which is a private address; if its authorization server is there, put that in "issuer" in its credentials`,
         );
       this.context.log.warn("an OAuth request got no answer", { origin: url.origin, error });
-      throw new Problem(`${url.origin} did not answer an OAuth request`, "unreachable");
+      throw new CredentialError(`${url.origin} did not answer an OAuth request`, "unreachable");
     }
   }
 }
 
-function outageOf({ origin }: URL, status: number): Problem | undefined {
+function outageOf({ origin }: URL, status: number): CredentialError | undefined {
   if (status < 500 && status !== 429 && status !== 408) return undefined;
-  return new Problem(`${origin} answered an OAuth request with HTTP ${status}`, "unreachable");
+  return new CredentialError(`${origin} answered an OAuth request with HTTP ${status}`, "unreachable");
 }

@@ -3,9 +3,9 @@ import type { HttpEndpoint } from "../../net/config.js";
 import { isTenantOf } from "../tenants.js";
 import type { Challenge } from "./challenge.js";
 import type { OAuthClient } from "./config.js";
-import { isSameIssuer, withoutSlash } from "./issuer.js";
+import { isSameIssuer, withoutSlash } from "./issuer-metadata.js";
 import type { OAuthHttp } from "./oauth-http.js";
-import { Problem } from "./problem.js";
+import { CredentialError } from "./errors.js";
 
 const WELL_KNOWN = "/.well-known/oauth-protected-resource";
 
@@ -19,7 +19,7 @@ const schema = z.object({
 export type ResourceMetadata = Omit<z.infer<typeof schema>, "resource"> & { readonly resource: string };
 
 /** A URL that may hold the metadata, and the identifiers that it can speak for. */
-type Place = readonly [url: string, resources: readonly string[]];
+type MetadataLocation = readonly [url: string, resources: readonly string[]];
 
 /** A query is left out, since it may hold a secret, and a person's browser sees this. */
 function canonicalUri(address: string): string {
@@ -54,21 +54,21 @@ export async function findResourceMetadata(
   const requested = addresses.filter((url) => !new URL(url).search).flatMap(spellingsOf);
   // A challenge may lead only to the URL requested (RFC 9728, 3.3), and the SDKs' often leads to the origin.
   // That document is then set aside, and counts only if the well-known places lead to it too.
-  const pointed: Place[] = metadataUrl ? [[metadataUrl, requested]] : [];
+  const pointed: MetadataLocation[] = metadataUrl ? [[metadataUrl, requested]] : [];
   let another: string | undefined;
-  for (const [url, resources] of [...pointed, ...wellKnownPlaces(upstream.url, addresses)]) {
+  for (const [url, resources] of [...pointed, ...wellKnownLocations(upstream.url, addresses)]) {
     const { status, json } = await http.send(url);
     const found = status === 200 ? schema.safeParse(json).data : undefined;
     const resource = found?.resource.find((each) => resources.includes(each) || each === config.resource);
     if (found && resource !== undefined) return { ...found, resource };
     another ??= found?.resource[0];
     if (metadataUrl && another === undefined)
-      throw new Problem("its protected resource metadata cannot be read");
+      throw new CredentialError("its protected resource metadata cannot be read");
   }
   if (another === undefined) return undefined;
   // Any other value is the upstream's own text, which may hold a secret or name another's server.
   const isNear = `${canonicalUri(upstream.url)}/`.startsWith(another);
-  throw new Problem(
+  throw new CredentialError(
     `its protected resource metadata is for another resource than its url; if ${isNear ? another : "that"} is meant, put it in "resource" in its credentials`,
   );
 }
@@ -80,7 +80,7 @@ function spellingsOf(address: string): string[] {
 }
 
 /** The endpoint's own path, then that without a final slash, then the root. Each may speak for the endpoint. */
-function wellKnownPlaces(address: string, addresses: readonly string[]): Place[] {
+function wellKnownLocations(address: string, addresses: readonly string[]): MetadataLocation[] {
   const { origin } = new URL(address);
   const own = canonicalUri(address);
   return [...new Set([own, withoutSlash(own), origin])].map((identifier) => [

@@ -2,7 +2,7 @@ import { createPrivateKey, randomUUID } from "node:crypto";
 import type { Clock } from "../../util/clock.js";
 import { basicAuthorization } from "../basic.js";
 import type { OAuthHttp, OAuthResponse } from "./oauth-http.js";
-import { errorCodeOf, Problem, OAuthRefusal } from "./problem.js";
+import { errorCodeOf, CredentialError, OAuthRefusal } from "./errors.js";
 
 const RENEW_AHEAD_MS = 60_000;
 /** Time for a request to reach the upstream. */
@@ -33,7 +33,7 @@ export interface Client {
   readonly keyId?: string | undefined;
 }
 
-export interface Endpoint {
+export interface TokenEndpoint {
   readonly url: string;
   /** The audience of a client assertion. */
   readonly issuer: string;
@@ -59,7 +59,7 @@ export function formOf(params: Params): URLSearchParams {
 export async function requestTokens(
   http: OAuthHttp,
   clock: Clock,
-  endpoint: Endpoint,
+  endpoint: TokenEndpoint,
   client: Client,
   params: Params,
 ): Promise<Tokens> {
@@ -72,14 +72,14 @@ export async function requestTokens(
   if (type !== "bearer" && type !== endpoint.tokenType?.toLowerCase()) {
     const word = errorCodeOf(type);
     const fix = word ? '; if it is one, put that word in "tokenType" in its credentials' : "";
-    throw new Problem(
+    throw new CredentialError(
       `its authorization server gave a token of type "${word ?? "unknown"}", not Bearer${fix}`,
     );
   }
   if (typeof access_token !== "string" || !TOKEN_TEXT.test(access_token))
-    throw new Problem("its authorization server gave no usable bearer token");
+    throw new CredentialError("its authorization server gave no usable bearer token");
   if (typeof issued_token_type === "string" && !ACCESS_TOKEN_TYPES.includes(issued_token_type))
-    throw new Problem("its authorization server gave something other than an access token");
+    throw new CredentialError("its authorization server gave something other than an access token");
   const lifetimeMs = Number(expires_in) * 1000;
   const isLimited = lifetimeMs > 0 && lifetimeMs < NEVER;
   return {
@@ -93,7 +93,7 @@ export async function requestTokens(
 export async function postAsClient(
   http: OAuthHttp,
   clock: Clock,
-  { url, issuer, authMethods }: Endpoint,
+  { url, issuer, authMethods }: TokenEndpoint,
   { clientId, clientSecret, privateKey, keyId }: Client,
   params: Params,
 ): Promise<OAuthResponse> {
@@ -118,7 +118,7 @@ async function signAssertion(
 ): Promise<string> {
   const key = createPrivateKey(pem);
   const alg = ALGORITHMS[key.asymmetricKeyDetails?.namedCurve ?? key.asymmetricKeyType ?? ""];
-  if (!alg) throw new Problem("its privateKey must be an RSA, P-256, P-384, P-521 or Ed25519 key");
+  if (!alg) throw new CredentialError("its privateKey must be an RSA, P-256, P-384, P-521 or Ed25519 key");
   const iat = Math.floor(clock.now() / 1000);
   const claims = {
     iss: clientId,

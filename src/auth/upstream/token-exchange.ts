@@ -9,9 +9,9 @@ import { MAX_CALLERS, type CredentialContext } from "./context.js";
 import { discoverIssuer } from "./issuer-metadata.js";
 import { IssuedToken } from "./issued-token.js";
 import { OAuthHttp } from "./oauth-http.js";
-import { Problem } from "./problem.js";
+import { CredentialError } from "./errors.js";
 import { indicatorOf } from "./resource-metadata.js";
-import { ACCESS_TOKEN, JWT, requestTokens, type Endpoint, type Tokens } from "./token-endpoint.js";
+import { ACCESS_TOKEN, JWT, requestTokens, type TokenEndpoint, type Tokens } from "./token-endpoint.js";
 
 const JWT_TEXT = /^eyJ[\w-]*\.[\w-]+\.[\w-]+$/;
 const NO_SUBJECT = failure(
@@ -21,7 +21,7 @@ const NO_SUBJECT = failure(
 
 interface ExchangeTarget {
   readonly http: OAuthHttp;
-  readonly endpoint: Endpoint;
+  readonly endpoint: TokenEndpoint;
 }
 
 /** RFC 8693: each caller's token is traded for one that is meant for the upstream. */
@@ -44,9 +44,9 @@ export class ExchangeSource implements CredentialSource {
   async replace(
     caller: Caller,
     refused: Credential,
-    rebuff: CredentialRejection,
+    rejection: CredentialRejection,
   ): Promise<Credential | Failure> {
-    return this.#tokenOf(caller)?.replace(refused, rebuff) ?? NO_SUBJECT;
+    return this.#tokenOf(caller)?.replace(refused, rejection) ?? NO_SUBJECT;
   }
 
   #tokenOf({ user }: Caller): IssuedToken | undefined {
@@ -65,7 +65,8 @@ export class ExchangeSource implements CredentialSource {
     const oidc = context.oidc();
     const client = config.clientId ? config : { clientSecret: oidc?.clientSecret, clientId: oidc?.clientId };
     const { clientId } = client;
-    if (!oidc || !clientId) throw new Problem("exchanging tokens for it needs auth.oidc and a clientId");
+    if (!oidc || !clientId)
+      throw new CredentialError("exchanging tokens for it needs auth.oidc and a clientId");
     const { http, endpoint } = await this.#targetOf(oidc);
     // "Access token" means one that the same server issued. Another server is told the token's format.
     const isForeign = ![undefined, oidc.issuer, config.tokenUrl].includes(config.issuer);
@@ -80,7 +81,7 @@ export class ExchangeSource implements CredentialSource {
     };
     const tokens = await requestTokens(http, context.clock, endpoint, { ...client, clientId }, params);
     if (tokens.accessToken === subjectToken)
-      throw new Problem("the exchange gave back the caller's own token, which is never passed on");
+      throw new CredentialError("the exchange gave back the caller's own token, which is never passed on");
     return tokens;
   }
 

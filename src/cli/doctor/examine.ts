@@ -8,7 +8,7 @@ import { systemClock as clock, within } from "../../util/clock.js";
 import { type ListKind, PROMPTS, TOOLS } from "../../protocol/mcp.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import { scrubText } from "../../telemetry/scrub.js";
-import { KnownSecrets } from "../../telemetry/secrets.js";
+import { KnownSecrets } from "../../telemetry/redact.js";
 import { mapTexts } from "../edit/server-entry.js";
 import type { Checkup, Finding } from "./checkup.js";
 import { reviewDenials } from "./denials.js";

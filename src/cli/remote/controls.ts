@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Done, StatusResponse } from "../../admin/api/contract.js";
+import type { ActionResponse, StatusResponse } from "../../admin/api/contract.js";
 import { EXIT_UNHEALTHY, type CommandResult } from "../output.js";
 import type { GatewayClient } from "./client.js";
 import { remoteCommand, withGateway, type RemoteOptions } from "./command.js";
@@ -18,14 +18,14 @@ export function addRestartCommand(program: Command): void {
 export function addReloadCommand(program: Command): void {
   remoteCommand(program, "reload").action((options: RemoteOptions) =>
     withGateway(options, async (gateway) => {
-      const { notes } = await gateway.post<Done>("reload");
+      const { notes } = await gateway.post<ActionResponse>("reload");
       return { data: { notes }, lines: [...notes, "The config has been reloaded."] };
     }),
   );
 }
 
 async function restart(gateway: GatewayClient, name: string): Promise<CommandResult> {
-  const { notes } = await gateway.post<Done>(`servers/${encodeURIComponent(name)}/restart`);
+  const { notes } = await gateway.post<ActionResponse>(`servers/${encodeURIComponent(name)}/restart`);
   const server = (await gateway.get<StatusResponse>("status")).servers.find((each) => each.name === name);
   if (!server) throw new Error(`${name} has been removed from the config`);
   const { state, reason } = server;

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import type { CatalogItem, CatalogPage } from "../../admin/api/contract.js";
+import type { CatalogItem, CatalogResponse } from "../../admin/api/contract.js";
 import { CATALOG } from "../../admin/api/requests.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS } from "../../protocol/mcp.js";
 import { collect, counted, type CommandResult } from "../output.js";
@@ -77,7 +77,7 @@ async function listCatalog(
   { server, as }: ListOptions,
 ): Promise<CommandResult> {
   const items: CatalogItem[] = [];
-  let page: CatalogPage;
+  let page: CatalogResponse;
   do {
     page = await gateway.get("catalog", { kind, q, server, as, offset: items.length, limit: PAGE_SIZE });
     items.push(...page.items);

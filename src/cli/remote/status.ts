@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { StatusResponse } from "../../admin/api/contract.js";
-import { failuresIn } from "../../telemetry/samples.js";
+import { failuresIn } from "../../telemetry/traffic-history.js";
 import type { ServerState, ServerStatus } from "../../telemetry/status.js";
 import { counted, EXIT_UNHEALTHY, type CommandResult } from "../output.js";
 import type { GatewayClient } from "./client.js";

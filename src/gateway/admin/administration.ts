@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import type { RecentCall } from "../../admin/api/contract.js";
-import { ApiError } from "../../admin/api/refusal.js";
+import { ApiError } from "../../admin/api/errors.js";
 import type { CallsQuery } from "../../admin/api/requests.js";
 import type { Administration } from "../../admin/api/routes.js";
 import { displayName, type Caller } from "../../protocol/caller.js";
 import { isFailure } from "../../telemetry/call-stats.js";
-import { STEP_MS } from "../../telemetry/samples.js";
+import { STEP_MS } from "../../telemetry/traffic-history.js";
 import type { Runtime } from "../runtime.js";
 import { statusOf } from "../status.js";
 import { approve, changesPage } from "./approvals.js";

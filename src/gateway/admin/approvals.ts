@@ -1,5 +1,5 @@
 import type { Approval, Approved, Changes } from "../../admin/api/contract.js";
-import { ApiError } from "../../admin/api/refusal.js";
+import { ApiError } from "../../admin/api/errors.js";
 import type { ChangesQuery } from "../../admin/api/requests.js";
 import type { DefinitionChange } from "../../catalog/definition-change.js";
 import { StoreUnavailable } from "../../store/store.js";

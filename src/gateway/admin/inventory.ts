@@ -1,10 +1,10 @@
-import type { CatalogItem, CatalogPage, Definition } from "../../admin/api/contract.js";
-import { ApiError } from "../../admin/api/refusal.js";
+import type { CatalogItem, CatalogResponse, Definition } from "../../admin/api/contract.js";
+import { ApiError } from "../../admin/api/errors.js";
 import type { CatalogQuery, DefinitionQuery } from "../../admin/api/requests.js";
 import { unmatchedDenials } from "../../catalog/denials.js";
 import type { CatalogEntry, ServerList } from "../../catalog/server-list.js";
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
-import type { Kind } from "../../policy/scope.js";
+import type { SubjectKind } from "../../policy/scope.js";
 import { localContext, newHost } from "../../protocol/call.js";
 import type { Caller } from "../../protocol/caller.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS, type ListKind } from "../../protocol/mcp.js";
@@ -16,7 +16,7 @@ import { scopeAs } from "./view-as.js";
 const BYTES_PER_TOKEN = 4;
 const SHOWN_LENGTH = 300;
 const SEARCHED_LENGTH = 2000;
-const KINDS: Readonly<Record<CatalogQuery["kind"], readonly [ListKind, Kind]>> = {
+const KINDS: Readonly<Record<CatalogQuery["kind"], readonly [ListKind, SubjectKind]>> = {
   tools: [TOOLS, "tool"],
   prompts: [PROMPTS, "prompt"],
   resources: [RESOURCES, "resource"],
@@ -34,7 +34,7 @@ export class Inventory {
 
   constructor(private readonly runtime: Runtime) {}
 
-  async page(query: CatalogQuery, admin: Caller): Promise<CatalogPage> {
+  async page(query: CatalogQuery, admin: Caller): Promise<CatalogResponse> {
     const { generation, services } = this.runtime;
     const [list, kind] = KINDS[query.kind];
     const scope = scopeAs(generation, query.as, query.view, admin);

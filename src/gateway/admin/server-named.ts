@@ -1,4 +1,4 @@
-import { ApiError } from "../../admin/api/refusal.js";
+import { ApiError } from "../../admin/api/errors.js";
 import { suggestKey } from "../../config/reader/suggest.js";
 import type { Runtime } from "../runtime.js";
 import type { ConfiguredServer } from "../configured-server.js";

@@ -1,6 +1,6 @@
 import type { CallRequest, CallResponse } from "../../admin/api/contract.js";
 import { nearestNames } from "../../admin/api/nearest.js";
-import { ApiError } from "../../admin/api/refusal.js";
+import { ApiError } from "../../admin/api/errors.js";
 import { shuttingDown } from "../../downstream/activity.js";
 import { answerFor } from "../../downstream/failures.js";
 import { localContext, newCall, newHost, type Call } from "../../protocol/call.js";

@@ -1,6 +1,6 @@
 import type { ConfigSummary } from "../../admin/api/contract.js";
-import { ApiError } from "../../admin/api/refusal.js";
-import { withImpliedScopes } from "../../auth/oidc/scope-hierarchy.js";
+import { ApiError } from "../../admin/api/errors.js";
+import { withImpliedScopes } from "../../auth/oidc/claims.js";
 import type { Config } from "../../config/config.js";
 import type { Who } from "../../policy/check-who.js";
 import type { Scope } from "../../policy/scope.js";

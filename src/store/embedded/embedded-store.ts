@@ -3,7 +3,7 @@ import type { Log } from "../../telemetry/log.js";
 import { ChannelListeners } from "../listeners.js";
 import { StoreUnavailable, type Quota, type Store } from "../store.js";
 import { Table } from "./table.js";
-import { Windows } from "./windows.js";
+import { LRUCache } from "lru-cache";
 
 const SWEEP_EVERY_MS = 60_000;
 const SWEEP_BATCH = 1_000;
@@ -18,7 +18,7 @@ export class EmbeddedStore implements Store {
   readonly #clock: Clock;
   readonly #log: Log;
   readonly #table: Table;
-  readonly #windows: Windows;
+  readonly #windows: RateWindows;
   readonly #listeners: ChannelListeners;
   readonly #watchers: ((isAvailable: boolean) => void)[] = [];
   #sweeper: Timer;
@@ -30,7 +30,7 @@ export class EmbeddedStore implements Store {
     this.#clock = clock;
     this.#log = log;
     this.#table = new Table(dataDir, clock);
-    this.#windows = new Windows(clock);
+    this.#windows = new RateWindows(clock);
     this.#listeners = new ChannelListeners(log);
     this.#sweeper = clock.after(SWEEP_EVERY_MS, () => void this.#sweep());
   }
@@ -167,5 +167,31 @@ export class EmbeddedStore implements Store {
     } catch (cause) {
       throw new StoreUnavailable(`the store failed: ${(cause as Error).message}`, { cause });
     }
+  }
+}
+
+const MAX_BYTES = 16 * 1024 * 1024;
+const BYTES_PER_WINDOW = 128;
+
+/** Fixed windows in memory. When they fill it, the one unused for longest is forgotten. */
+class RateWindows {
+  readonly #clock: Clock;
+  readonly #windows = new LRUCache<string, { uses: number; endsAt: number }>({
+    maxSize: MAX_BYTES,
+    sizeCalculation: (_window, key) => BYTES_PER_WINDOW + key.length,
+  });
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  count(key: string, limit: number, windowMs: number): number {
+    const now = this.#clock.monotonic();
+    let window = this.#windows.get(key);
+    if (!window || window.endsAt <= now) {
+      window = { uses: 0, endsAt: now + windowMs };
+      this.#windows.set(key, window);
+    }
+    return ++window.uses <= limit ? 0 : window.endsAt - now;
   }
 }

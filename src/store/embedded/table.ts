@@ -3,8 +3,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { open, type Database, type RootDatabase } from "lmdb";
 import type { Clock } from "../../util/clock.js";
-import { FORMAT_VERSION, requireKnownFormat } from "../format.js";
-import { entryBytes, StoreUnfit, type Quota } from "../store.js";
+import { FORMAT_VERSION, requireKnownFormat, entryBytes, StoreUnusable, type Quota } from "../store.js";
 import { Quotas } from "./quotas.js";
 import { isTruncated } from "./truncation.js";
 
@@ -45,7 +44,7 @@ export class Table {
       mkdirSync(dataDir, { recursive: true, mode: 0o700 });
       this.#root = root = open(options);
       becomeReader(path, root);
-      if (isTruncated(root, path)) throw new StoreUnfit(path, "is cut short", IF_DAMAGED);
+      if (isTruncated(root, path)) throw new StoreUnusable(path, "is cut short", IF_DAMAGED);
       const meta = root.openDB<string, string>("meta", { encoding: "string" });
       meta.transactionSync(() => {
         if (!meta.doesExist("format")) meta.putSync("format", FORMAT_VERSION);
@@ -56,8 +55,8 @@ export class Table {
       this.#quotas = new Quotas(root);
     } catch (error) {
       void root?.close();
-      if (error instanceof StoreUnfit) throw error;
-      throw new StoreUnfit(
+      if (error instanceof StoreUnusable) throw error;
+      throw new StoreUnusable(
         path,
         `cannot be opened: ${(error as Error).message}`,
         `check its permissions and the disk's free space; if it is damaged, ${IF_DAMAGED}`,
@@ -152,7 +151,7 @@ function becomeReader(path: string, root: RootDatabase): void {
   try {
     root.useReadTransaction().done();
   } catch {
-    throw new StoreUnfit(
+    throw new StoreUnusable(
       path,
       "admits no further reader: too many processes have it open, or one in another container has this one's id",
       'give each container a "dataDir" of its own, and share state through "store"',

@@ -1,7 +1,7 @@
 import type { Log } from "../../telemetry/log.js";
-import { entryBytes, StoreUnfit, type Quota, type Store } from "../store.js";
+import { entryBytes, StoreUnusable, type Quota, type Store } from "../store.js";
 import { PREFIX, type Command } from "./connection.js";
-import { Link } from "./link.js";
+import { ReconnectingClient } from "./reconnecting-client.js";
 
 const ENTRY = `${PREFIX}entry:`;
 const COUNTER = `${PREFIX}count:`;
@@ -50,23 +50,23 @@ const COUNT = `
 /** The store that replicas share, on Redis 6.2 or later, or Valkey. */
 export class RedisStore implements Store {
   readonly isShared = true;
-  readonly #link: Link;
+  readonly #client: ReconnectingClient;
 
   /** Opens even if Redis is down, but not if it is there and cannot be used. */
   static async open(url: string, log: Log): Promise<RedisStore> {
-    const link = new Link(url, log);
-    const problem = await link.connect();
-    if (!(problem instanceof StoreUnfit)) return new RedisStore(link);
-    await link.close();
+    const client = new ReconnectingClient(url, log);
+    const problem = await client.connect();
+    if (!(problem instanceof StoreUnusable)) return new RedisStore(client);
+    await client.close();
     throw problem;
   }
 
-  private constructor(link: Link) {
-    this.#link = link;
+  private constructor(client: ReconnectingClient) {
+    this.#client = client;
   }
 
   get isWritable(): boolean {
-    return this.#link.isWritable;
+    return this.#client.isWritable;
   }
 
   async get(key: string): Promise<string | undefined> {
@@ -128,23 +128,23 @@ export class RedisStore implements Store {
   }
 
   async publish(channel: string, message: Buffer): Promise<number> {
-    return this.#link.publish(channel, message);
+    return this.#client.publish(channel, message);
   }
 
   subscribe(channel: string, listener: (message: Buffer) => void): Promise<void> {
-    return this.#link.subscribe(channel, listener);
+    return this.#client.subscribe(channel, listener);
   }
 
   onAvailability(listener: (isAvailable: boolean) => void): void {
-    this.#link.onAvailability(listener);
+    this.#client.onAvailability(listener);
   }
 
   close(): Promise<void> {
-    return this.#link.close();
+    return this.#client.close();
   }
 
   async #send<T>(command: Command): Promise<T> {
-    return this.#link.commands.send<T>(command);
+    return this.#client.commands.send<T>(command);
   }
 }
 

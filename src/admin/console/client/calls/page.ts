@@ -2,12 +2,12 @@ import type { RecentCall, CallsResponse, StatusResponse } from "../../../api/con
 import { get } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child, type View } from "../core/view.js";
-import { badge, empty } from "../parts/controls.js";
-import { choiceFilter, filterBar, serverFilter, textFilter, type Choice } from "../parts/filters.js";
-import { dateAndTime, duration, NOTHING, plural, timeOfDay } from "../parts/format.js";
-import { split } from "../parts/pane.js";
-import { table, type Column } from "../parts/table.js";
-import { visible } from "../parts/visible.js";
+import { badge, empty } from "../components/controls.js";
+import { choiceFilter, filterBar, serverFilter, textFilter, type Choice } from "../components/filters.js";
+import { dateAndTime, duration, NOTHING, plural, timeOfDay } from "../components/format.js";
+import { split } from "../components/pane.js";
+import { table, type Column } from "../components/table.js";
+import { visible } from "../components/visible.js";
 
 const LIMIT = 200;
 const FILTERS = ["name", "caller", "server", "outcome"];

@@ -1,16 +1,16 @@
 import { h, type View } from "../core/view.js";
-import { valueOf } from "../parts/controls.js";
-import { visible } from "../parts/visible.js";
-import type { Field } from "./fields.js";
+import { valueOf } from "../components/controls.js";
+import { visible } from "../components/visible.js";
+import type { FormField } from "./fields.js";
 
-export interface Entry {
+export interface FieldState {
   readonly id: string;
   readonly value: string;
   readonly problem: string | undefined;
   readonly change: (value: string) => void;
 }
 
-export function fieldView(field: Field, { id, value, problem, change }: Entry): View {
+export function fieldView(field: FormField, { id, value, problem, change }: FieldState): View {
   const { name, type, isRequired, description, choices, preset } = field;
   const props = {
     id,

@@ -1,5 +1,5 @@
 /** One property of a tool's input schema. What is typed for it is kept as text, so large numbers stay whole. */
-export interface Field {
+export interface FormField {
   readonly name: string;
   readonly type: "string" | "number" | "integer" | "boolean" | "json";
   readonly isRequired: boolean;
@@ -18,7 +18,7 @@ const isObject = (value: unknown): value is Record<string, unknown> =>
 /** A schema is an upstream's, and any part of it may have any shape. */
 const membersOf = (value: unknown): Record<string, unknown> => (isObject(value) ? value : {});
 
-export function fieldsOf(inputSchema: unknown): Field[] {
+export function fieldsOf(inputSchema: unknown): FormField[] {
   const { properties, required } = membersOf(inputSchema);
   return Object.entries(membersOf(properties)).map(([name, property]) => {
     const schema = membersOf(property);
@@ -46,7 +46,7 @@ function parsed(text: string): unknown {
 
 export const isJsonObject = (text: string): boolean => isObject(parsed(text));
 
-export function problemWith({ type, choices, isRequired }: Field, typed: string): string | undefined {
+export function problemWith({ type, choices, isRequired }: FormField, typed: string): string | undefined {
   if (typed === "") return isRequired ? "This is required." : undefined;
   if (choices || type === "string") return undefined;
   if (type === "integer" || type === "number")
@@ -57,7 +57,7 @@ export function problemWith({ type, choices, isRequired }: Field, typed: string)
 }
 
 /** The arguments as JSON text. An empty field is left out. */
-export function argumentsOf(fields: readonly Field[], typed: ReadonlyMap<string, string>): string {
+export function argumentsOf(fields: readonly FormField[], typed: ReadonlyMap<string, string>): string {
   const members = fields.flatMap((field) => {
     const text = typed.get(field.name);
     if (!text) return [];

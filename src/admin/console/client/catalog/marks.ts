@@ -1,6 +1,6 @@
 import type { CatalogItem } from "../../../api/contract.js";
 import { h, type Child } from "../core/view.js";
-import { badge } from "../parts/controls.js";
+import { badge } from "../components/controls.js";
 
 export function effectOf({ isPending, isReadOnly }: CatalogItem): Child {
   if (isPending) return badge("warn", "Withheld");

@@ -1,18 +1,18 @@
 import type {
   CatalogItem,
-  CatalogPage as Listing,
+  CatalogResponse as Listing,
   ConfigSummary,
   StatusResponse,
 } from "../../../api/contract.js";
 import { get } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child } from "../core/view.js";
-import { badge, empty } from "../parts/controls.js";
-import { choiceFilter, filterBar, serverFilter, textFilter, type Choice } from "../parts/filters.js";
-import { count, plural } from "../parts/format.js";
-import { paneLink, split } from "../parts/pane.js";
-import { PAGE_SIZE, pager, table, type Column } from "../parts/table.js";
-import { visible } from "../parts/visible.js";
+import { badge, empty } from "../components/controls.js";
+import { choiceFilter, filterBar, serverFilter, textFilter, type Choice } from "../components/filters.js";
+import { count, plural } from "../components/format.js";
+import { paneLink, split } from "../components/pane.js";
+import { PAGE_SIZE, pager, table, type Column } from "../components/table.js";
+import { visible } from "../components/visible.js";
 import { decisionOf, effectOf } from "./marks.js";
 import { Selection } from "./selection.js";
 

@@ -1,35 +1,35 @@
-import type { CatalogItem, CatalogPage, Definition } from "../../../api/contract.js";
+import type { CatalogItem, CatalogResponse, Definition } from "../../../api/contract.js";
 import { explain, get } from "../core/api.js";
 import type { Frame } from "../core/page.js";
 import { h, type Child } from "../core/view.js";
-import { badge, empty, facts, textBlock } from "../parts/controls.js";
-import { count, indented } from "../parts/format.js";
-import { pane } from "../parts/pane.js";
-import { visible } from "../parts/visible.js";
-import { fieldsOf, type Field } from "./fields.js";
+import { badge, empty, facts, textBlock } from "../components/controls.js";
+import { count, indented } from "../components/format.js";
+import { pane } from "../components/pane.js";
+import { visible } from "../components/visible.js";
+import { fieldsOf, type FormField } from "./fields.js";
 import { effectOf } from "./marks.js";
-import { Trial } from "./trial.js";
+import { ToolTester } from "./tool-tester.js";
 
 const MAX_LIMIT = 1000;
 
-interface Loaded {
+interface LoadedDefinition {
   readonly item: CatalogItem;
   readonly json: string;
   readonly description: string | undefined;
-  readonly fields: readonly Field[];
+  readonly fields: readonly FormField[];
 }
 
 /** The item of the catalog whose pane is open. */
 export class Selection {
-  readonly #trial: Trial;
-  #loaded: Loaded | undefined;
+  readonly #tester: ToolTester;
+  #loaded: LoadedDefinition | undefined;
   #problem: string | undefined;
 
   constructor(
     frame: Frame,
     private readonly id: { readonly kind: string; readonly server: string; readonly name: string },
   ) {
-    this.#trial = new Trial(frame);
+    this.#tester = new ToolTester(frame);
   }
 
   is(id: Selection["id"]): boolean {
@@ -44,7 +44,7 @@ export class Selection {
       const { json } = await get<Definition>("definition", this.id);
       const item =
         listed.find(isIt) ??
-        (await get<CatalogPage>("catalog", { kind, server, q: name, limit: MAX_LIMIT })).items.find(isIt);
+        (await get<CatalogResponse>("catalog", { kind, server, q: name, limit: MAX_LIMIT })).items.find(isIt);
       const { description, inputSchema } = JSON.parse(json) as Record<string, unknown>;
       const text = typeof description === "string" ? description : undefined;
       this.#loaded = item && { item, json: indented(json), description: text, fields: fieldsOf(inputSchema) };
@@ -60,7 +60,7 @@ export class Selection {
     return pane(JSON.stringify(this.id), visible(this.id.name), close, problem, content);
   }
 
-  #details({ item, json, description, fields }: Loaded): Child {
+  #details({ item, json, description, fields }: LoadedDefinition): Child {
     const isTool = this.id.kind === "tools";
     const review = h("a", { href: `/admin/changes?server=${item.server}` }, "Review its definition");
     return [
@@ -73,7 +73,7 @@ export class Selection {
         ...(isTool && { Effect: effectOf(item) }),
       }),
       isTool &&
-        (item.isPending ? h("p", {}, review, " before it can be called.") : this.#trial.view(item, fields)),
+        (item.isPending ? h("p", {}, review, " before it can be called.") : this.#tester.view(item, fields)),
       h("details", { open: !isTool }, h("summary", {}, "Definition"), textBlock("Definition", visible(json))),
     ];
   }

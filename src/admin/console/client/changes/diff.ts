@@ -1,6 +1,6 @@
 import type { DiffLine } from "../../../../catalog/definition-change.js";
 import { h, type View } from "../core/view.js";
-import { hasHidden, visible } from "../parts/visible.js";
+import { hasHidden, visible } from "../components/visible.js";
 
 const LOOKS = {
   same: { tag: "span", sign: "  " },

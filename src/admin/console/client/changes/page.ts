@@ -3,13 +3,13 @@ import type { Approval, Approved, Changes, StatusResponse } from "../../../api/c
 import { get, post } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child, type View } from "../core/view.js";
-import { confirmed } from "../parts/confirm.js";
-import { actionButton, badge, empty } from "../parts/controls.js";
-import { choiceFilter, filterBar, serverFilter, type Choice } from "../parts/filters.js";
-import { count, dateAndTime, plural } from "../parts/format.js";
-import { split } from "../parts/pane.js";
-import { pager } from "../parts/table.js";
-import { visible } from "../parts/visible.js";
+import { confirmed } from "../components/confirm.js";
+import { actionButton, badge, empty } from "../components/controls.js";
+import { choiceFilter, filterBar, serverFilter, type Choice } from "../components/filters.js";
+import { count, dateAndTime, plural } from "../components/format.js";
+import { split } from "../components/pane.js";
+import { pager } from "../components/table.js";
+import { visible } from "../components/visible.js";
 import { diffView, hidesSomething } from "./diff.js";
 
 const DIFFS_PER_PAGE = 20;

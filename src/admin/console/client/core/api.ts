@@ -1,10 +1,10 @@
-export type Query = Readonly<Record<string, string | number | readonly string[]>>;
+export type QueryParams = Readonly<Record<string, string | number | readonly string[]>>;
 
 /** Past this, what is on the screen is too old to pass for the present. */
 const READ_TIMEOUT_MS = 5000;
 
 /** The gateway answered, and said no. */
-export class Refusal extends Error {
+export class ApiRequestError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -13,7 +13,7 @@ export class Refusal extends Error {
   }
 }
 
-export function get<T>(path: string, query: Query = {}): Promise<T> {
+export function get<T>(path: string, query: QueryParams = {}): Promise<T> {
   const pairs = Object.entries(query).flatMap(([name, values]) =>
     [values].flat().flatMap((value) => (value === "" ? [] : [[name, String(value)]])),
   );
@@ -31,9 +31,9 @@ async function send<T>(path: string, init: RequestInit): Promise<T> {
   if (response.ok) return (await response.json()) as T;
   // A proxy's own error page is not JSON.
   const { error } = (await response.json().catch(() => ({}))) as { error?: string };
-  throw new Refusal(response.status, error ?? `The answer was HTTP ${response.status}.`);
+  throw new ApiRequestError(response.status, error ?? `The answer was HTTP ${response.status}.`);
 }
 
 export function explain(error: unknown): string {
-  return error instanceof Refusal ? error.message : "The gateway did not answer.";
+  return error instanceof ApiRequestError ? error.message : "The gateway did not answer.";
 }

@@ -1,8 +1,8 @@
-import type { Done, StatusResponse } from "../../../api/contract.js";
-import { gatewayBanners, outageBanner } from "../parts/banners.js";
-import { actionButton, banner } from "../parts/controls.js";
-import { visible } from "../parts/visible.js";
-import { Address } from "./address.js";
+import type { ActionResponse, StatusResponse } from "../../../api/contract.js";
+import { gatewayBanners, outageBanner } from "../components/banners.js";
+import { actionButton, banner } from "../components/controls.js";
+import { visible } from "../components/visible.js";
+import { PageUrl } from "./page-url.js";
 import { explain, get, post } from "./api.js";
 import type { Frame, Page } from "./page.js";
 import { PendingCount } from "./pending-count.js";
@@ -14,7 +14,7 @@ const REPORT_MS = 8000;
 
 /** Keeps one page current, and says so when it cannot. */
 export class LiveFrame implements Frame {
-  readonly address = new Address(() => this.#refresh());
+  readonly address = new PageUrl(() => this.#refresh());
   isLive = false;
   isActing = false;
   readonly #poller = new Poller(() => this.#poll());
@@ -44,7 +44,7 @@ export class LiveFrame implements Frame {
     const reload = (): Promise<void> =>
       this.act(
         () => "The config was reloaded.",
-        () => post<Done>("reload"),
+        () => post<ActionResponse>("reload"),
       );
     const [tone, word] = this.isLive
       ? ["ok", "● Live"]
@@ -71,7 +71,7 @@ export class LiveFrame implements Frame {
     );
   }
 
-  async act<T extends Done>(success: (done: T) => string, action: () => Promise<T>): Promise<void> {
+  async act<T extends ActionResponse>(success: (done: T) => string, action: () => Promise<T>): Promise<void> {
     this.isActing = true;
     this.#report = undefined;
     this.draw();

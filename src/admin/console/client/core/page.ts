@@ -1,5 +1,5 @@
-import type { Done, StatusResponse } from "../../../api/contract.js";
-import type { Address } from "./address.js";
+import type { ActionResponse, StatusResponse } from "../../../api/contract.js";
+import type { PageUrl } from "./page-url.js";
 import type { Child } from "./view.js";
 
 export interface Page {
@@ -10,11 +10,11 @@ export interface Page {
 
 /** What the frame does for a page. */
 export interface Frame {
-  readonly address: Address;
+  readonly address: PageUrl;
   /** False while what is shown may be out of date. */
   readonly isLive: boolean;
   readonly isActing: boolean;
   draw(): void;
   /** Runs an admin's action, one at a time, and reports how it went. */
-  act<T extends Done>(success: (done: T) => string, action: () => Promise<T>): Promise<void>;
+  act<T extends ActionResponse>(success: (done: T) => string, action: () => Promise<T>): Promise<void>;
 }

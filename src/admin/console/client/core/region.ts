@@ -24,13 +24,13 @@ export class Region {
 }
 
 /** A child with no key is known by its place, which a sibling that comes and goes does not change. */
-function flatten(child: Child, place: string, into: Map<string, View | string>): void {
+function flatten(child: Child, position: string, into: Map<string, View | string>): void {
   if (child === false || child === undefined) return;
-  if (typeof child !== "object") into.set(place, String(child));
+  if (typeof child !== "object") into.set(position, String(child));
   else if ("tag" in child) {
-    const key = `${child.tag} ${String(child.props.key ?? place)}`;
-    into.set(into.has(key) ? key + place : key, child);
-  } else child.forEach((each, index) => flatten(each, `${place}.${index}`, into));
+    const key = `${child.tag} ${String(child.props.key ?? position)}`;
+    into.set(into.has(key) ? key + position : key, child);
+  } else child.forEach((each, index) => flatten(each, `${position}.${index}`, into));
 }
 
 function reconcile(parent: Element, before: Map<string, Mounted>, content: Child): Map<string, Mounted> {

@@ -1,22 +1,26 @@
-import type { Sample } from "../../../api/contract.js";
+import type { TrafficSample } from "../../../api/contract.js";
 import { h, type Child, type View } from "../core/view.js";
-import { count, duration, plural, span } from "../parts/format.js";
+import { count, duration, plural, span } from "../components/format.js";
 import { combined } from "./traffic.js";
 
 const HEIGHT = 100;
 /** A short history keeps to the right, so that its bars are not stretched. */
 const MIN_SLOTS = 60;
 
-type Measure = (sample: Sample) => number | undefined;
+type Measure = (sample: TrafficSample) => number | undefined;
 
-const peakOf = (samples: readonly Sample[], measure: Measure): number =>
+const peakOf = (samples: readonly TrafficSample[], measure: Measure): number =>
   Math.max(0, ...samples.map((each) => measure(each) ?? 0));
 const slowest: Measure = ({ meanMs = 0, p95Ms = 0 }) => Math.max(meanMs, p95Ms);
 const heightOf = (value: number, peak: number): string =>
   (HEIGHT - (0.94 * HEIGHT * value) / (peak || 1)).toFixed(1);
 
 /** One unit wide for each sample, and stretched to its box. */
-function drawing(label: string, samples: readonly Sample[], paths: Readonly<Record<string, string>>): View {
+function drawing(
+  label: string,
+  samples: readonly TrafficSample[],
+  paths: Readonly<Record<string, string>>,
+): View {
   const slots = Math.max(MIN_SLOTS, samples.length);
   const viewBox = `${samples.length - slots} 0 ${slots} ${HEIGHT}`;
   return h(
@@ -26,14 +30,14 @@ function drawing(label: string, samples: readonly Sample[], paths: Readonly<Reco
   );
 }
 
-function bars(samples: readonly Sample[], measure: Measure, peak: number): string {
+function bars(samples: readonly TrafficSample[], measure: Measure, peak: number): string {
   const bar = (value: number | undefined, x: number): string =>
     value ? `M${x + 0.1} ${HEIGHT}V${heightOf(value, peak)}h.8V${HEIGHT}z` : "";
   return samples.map(measure).map(bar).join("");
 }
 
 /** It breaks where there was no call. A lone sample is a dot. */
-function line(samples: readonly Sample[], measure: Measure, peak: number): string {
+function line(samples: readonly TrafficSample[], measure: Measure, peak: number): string {
   const values = samples.map(measure);
   const step = (value: number | undefined, x: number): string =>
     value === undefined
@@ -42,7 +46,7 @@ function line(samples: readonly Sample[], measure: Measure, peak: number): strin
   return values.map(step).join("");
 }
 
-export function callsChart(samples: readonly Sample[]): View {
+export function callsChart(samples: readonly TrafficSample[]): View {
   const { calls, failures } = combined(samples);
   const peak = peakOf(samples, (each) => each.calls);
   return drawing(`${plural(calls, "call")}, ${count(failures)} failed`, samples, {
@@ -51,7 +55,7 @@ export function callsChart(samples: readonly Sample[]): View {
   });
 }
 
-export function latencyChart(samples: readonly Sample[], withTail = false): View {
+export function latencyChart(samples: readonly TrafficSample[], withTail = false): View {
   const peak = peakOf(samples, withTail ? slowest : (each) => each.meanMs);
   const { meanMs } = combined(samples);
   return drawing(meanMs === undefined ? "No latency measured" : `Mean latency ${duration(meanMs)}`, samples, {
@@ -61,7 +65,7 @@ export function latencyChart(samples: readonly Sample[], withTail = false): View
 }
 
 /** Both charts at full size, with their scales and keys. */
-export function figures(samples: readonly Sample[], stepMs: number): Child {
+export function figures(samples: readonly TrafficSample[], stepMs: number): Child {
   const since = `${span(Math.max(MIN_SLOTS, samples.length) * stepMs)} ago`;
   const figure = (title: string, keys: Record<string, string>, peak: string, chart: View): View =>
     h(

@@ -1,12 +1,12 @@
 import type { ServerStatus } from "../../../../telemetry/status.js";
-import type { Done, ServerAction, ServerLog, Traffic } from "../../../api/contract.js";
+import type { ActionResponse, ServerAction, ServerLog, Traffic } from "../../../api/contract.js";
 import { post } from "../core/api.js";
 import type { Frame } from "../core/page.js";
 import { h, type Child, type View } from "../core/view.js";
-import { confirmed } from "../parts/confirm.js";
-import { actionButton, badge, facts, textBlock } from "../parts/controls.js";
-import { count, dateAndTime, timeOfDay } from "../parts/format.js";
-import { visible } from "../parts/visible.js";
+import { confirmed } from "../components/confirm.js";
+import { actionButton, badge, facts, textBlock } from "../components/controls.js";
+import { count, dateAndTime, timeOfDay } from "../components/format.js";
+import { visible } from "../components/visible.js";
 import { figures } from "./charts.js";
 import { breakerOf, cacheHitsOf, stateBadge, urgencyOf } from "./state.js";
 
@@ -71,7 +71,7 @@ function actions(frame: Frame, name: string): View {
   const run = (verb: ServerAction, success: string): Promise<void> =>
     frame.act(
       () => success,
-      () => post<Done>(serverPath(name, verb)),
+      () => post<ActionResponse>(serverPath(name, verb)),
     );
   const restart = async (): Promise<void> => {
     const detail = "Its processes and connections are replaced, and what they hold in memory is lost.";
@@ -99,6 +99,6 @@ function addressLine({ url, isUp, reason }: ServerStatus["addresses"][number], i
 }
 
 function logLine({ at, level, text, stream }: ServerLog["lines"][number]): View {
-  const origin = h("span", { class: "quiet" }, `${timeOfDay(at)} ${(stream ?? level).padEnd(6)} `);
-  return h("span", { key: `${at} ${text}`, class: "entry" }, origin, h("span", {}, visible(text)));
+  const prefix = h("span", { class: "quiet" }, `${timeOfDay(at)} ${(stream ?? level).padEnd(6)} `);
+  return h("span", { key: `${at} ${text}`, class: "entry" }, prefix, h("span", {}, visible(text)));
 }

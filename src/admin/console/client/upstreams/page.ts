@@ -1,14 +1,14 @@
 import type { ServerStatus } from "../../../../telemetry/status.js";
-import type { Sample, ServerLog, StatusResponse, Traffic } from "../../../api/contract.js";
+import type { TrafficSample, ServerLog, StatusResponse, Traffic } from "../../../api/contract.js";
 import { get } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child } from "../core/view.js";
-import { empty } from "../parts/controls.js";
-import { choiceFilter, filterBar, textFilter } from "../parts/filters.js";
-import { count, duration } from "../parts/format.js";
-import { pane, paneLink, split } from "../parts/pane.js";
-import { PAGE_SIZE, pager, table, type Column } from "../parts/table.js";
-import { visible } from "../parts/visible.js";
+import { empty } from "../components/controls.js";
+import { choiceFilter, filterBar, textFilter } from "../components/filters.js";
+import { count, duration } from "../components/format.js";
+import { pane, paneLink, split } from "../components/pane.js";
+import { PAGE_SIZE, pager, table, type Column } from "../components/table.js";
+import { visible } from "../components/visible.js";
 import { callsChart, latencyChart } from "./charts.js";
 import { serverDetails, serverPath } from "./details.js";
 import { breakerOf, cacheHitsOf, stateBadge, urgencyOf } from "./state.js";
@@ -69,7 +69,8 @@ export class UpstreamsPage implements Page {
 
   #columns(): Column<ServerStatus>[] {
     const { address, isLive } = this.frame;
-    const samplesOf = ({ name }: ServerStatus): readonly Sample[] => this.#traffic?.servers[name] ?? [];
+    const samplesOf = ({ name }: ServerStatus): readonly TrafficSample[] =>
+      this.#traffic?.servers[name] ?? [];
     const trend = (chart: Child, figure: string): Child =>
       h("div", { class: "trend" }, chart, h("span", {}, figure));
     const nameCell = ({ name, reason, lastError }: ServerStatus): Child => {

@@ -1,7 +1,7 @@
 import type { ServerState, ServerStatus } from "../../../../telemetry/status.js";
 import type { View } from "../core/view.js";
-import { badge, type Tone } from "../parts/controls.js";
-import { percent, plural } from "../parts/format.js";
+import { badge, type Tone } from "../components/controls.js";
+import { percent, plural } from "../components/format.js";
 
 const STATES: Record<ServerState, { tone: Tone; word: string; urgency: number }> = {
   down: { tone: "bad", word: "Down", urgency: 2 },

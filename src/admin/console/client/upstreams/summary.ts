@@ -1,6 +1,6 @@
 import type { StatusResponse, Traffic } from "../../../api/contract.js";
 import { h, type Child, type View } from "../core/view.js";
-import { count, duration, NOTHING, plural, span } from "../parts/format.js";
+import { count, duration, NOTHING, plural, span } from "../components/format.js";
 import { callsChart, latencyChart } from "./charts.js";
 import { urgencyOf } from "./state.js";
 import { combined, overall, sum } from "./traffic.js";

@@ -1,6 +1,5 @@
 import { ErrorReply } from "redis";
-import { FORMAT_VERSION, requireKnownFormat } from "../format.js";
-import { StoreUnfit } from "../store.js";
+import { FORMAT_VERSION, requireKnownFormat, StoreUnusable } from "../store.js";
 import {
   isOutOfMemory,
   PING,
@@ -15,7 +14,7 @@ const FORMAT_KEY = `${PREFIX}format`;
 const [TEXT, HASH, SET] = [`${PREFIX}probe:text`, `${PREFIX}probe:hash`, `${PREFIX}probe:set`];
 
 /** Every command that the store sends on keys, from a script or not. Together they leave nothing behind. */
-const TRIALS: readonly Command[] = [
+const REQUIRED_COMMANDS: readonly Command[] = [
   ["EVAL", "return 1", "1", TEXT],
   ["SET", TEXT, "0", "PX", "1000"],
   ["INCR", TEXT],
@@ -36,24 +35,24 @@ const TRIALS: readonly Command[] = [
 ];
 
 /** Replies of a server that is starting, busy, full or failing over, which time or its operator will mend. */
-const PASSING =
+const TEMPORARY =
   /^(LOADING|BUSY|OOM|MISCONF|READONLY|MASTERDOWN|NOREPLICAS|TRYAGAIN|ERR max number of clients)/;
 const ABOUT_PASSWORD = /^(NOAUTH|WRONGPASS)|\bAUTH\b|password/;
 
 /** A refusal on connecting that waiting will not mend, as the error that says so. */
-export function asUnfit(error: Error, place: string): StoreUnfit | undefined {
+export function asUnusable(error: Error, location: string): StoreUnusable | undefined {
   const { cause } = error;
-  if (!(cause instanceof ErrorReply) || PASSING.test(cause.message)) return undefined;
+  if (!(cause instanceof ErrorReply) || TEMPORARY.test(cause.message)) return undefined;
   const fix = ABOUT_PASSWORD.test(cause.message)
     ? 'write its password in "store", as in redis://:PASSWORD@host, or redis://USER:PASSWORD@host'
     : 'check "store", and give its user the commands, keys and channels that docs/replicas.md lists';
-  return new StoreUnfit(place, `refused the gateway: ${problemIn(cause)}`, fix);
+  return new StoreUnusable(location, `refused the gateway: ${problemIn(cause)}`, fix);
 }
 
 /** Rejects with `StoreUnfit` if the server cannot keep the store's promises. */
-export async function requireFit(
+export async function requireUsable(
   { commands, subscriber }: Record<"commands" | "subscriber", RedisConnection>,
-  place: string,
+  location: string,
   channel: string,
 ): Promise<void> {
   // An ACL may deny INFO. That is logged, and the server is then taken on trust.
@@ -62,8 +61,8 @@ export async function requireFit(
   const mode = field("(?:redis|server)_mode") ?? "standalone";
   // A node of a cluster has only some of the keys, and counts only its own subscribers.
   if (mode !== "standalone")
-    throw new StoreUnfit(
-      place,
+    throw new StoreUnusable(
+      location,
       `runs in ${mode} mode`,
       "use the address of a primary that is not in a cluster",
     );
@@ -71,13 +70,13 @@ export async function requireFit(
   // Keys that expire are no safer to lose than the others: leases and sign-outs are among them.
   if (policy !== "noeviction" && field("maxmemory") !== "0") {
     const problem = `would drop data when it is full, as its maxmemory-policy is ${policy}`;
-    throw new StoreUnfit(place, problem, "set maxmemory-policy to noeviction");
+    throw new StoreUnusable(location, problem, "set maxmemory-policy to noeviction");
   }
   await commands.send(PROBE);
-  requireKnownFormat(place, await formatOf(commands));
-  const trials = [...TRIALS, ["PUBSUB", "NUMSUB", channel], ["PUBLISH", channel, ""]];
+  requireKnownFormat(location, await formatOf(commands));
+  const required = [...REQUIRED_COMMANDS, ["PUBSUB", "NUMSUB", channel], ["PUBLISH", channel, ""]];
   await Promise.all([
-    ...trials.map((command) => commands.send(command).catch(unlessFull)),
+    ...required.map((command) => commands.send(command).catch(unlessFull)),
     subscriber.send(PING),
     subscriber.subscribe(channel, () => {}),
   ]);

@@ -1,16 +1,16 @@
 import type { CallRequest, CallResponse, CatalogItem } from "../../../api/contract.js";
-import { explain, post, Refusal } from "../core/api.js";
+import { explain, post, ApiRequestError } from "../core/api.js";
 import type { Frame } from "../core/page.js";
 import { h, type Child, type View } from "../core/view.js";
-import { confirmed } from "../parts/confirm.js";
-import { badge, textBlock } from "../parts/controls.js";
-import { count, duration, indented } from "../parts/format.js";
-import { visible } from "../parts/visible.js";
+import { confirmed } from "../components/confirm.js";
+import { badge, textBlock } from "../components/controls.js";
+import { count, duration, indented } from "../components/format.js";
+import { visible } from "../components/visible.js";
 import { fieldView } from "./field-view.js";
-import { argumentsOf, isJsonObject, problemWith, type Field } from "./fields.js";
+import { argumentsOf, isJsonObject, problemWith, type FormField } from "./fields.js";
 
 const MAX_SHOWN = 100_000;
-const RAW: Field = {
+const RAW: FormField = {
   name: "Arguments",
   type: "json",
   isRequired: true,
@@ -20,7 +20,7 @@ const RAW: Field = {
 };
 
 /** The form with which one tool is tried, and what came of it. */
-export class Trial {
+export class ToolTester {
   readonly #typed = new Map<string, string>();
   /** Set while the arguments are edited as JSON. */
   #raw: string | undefined;
@@ -30,7 +30,7 @@ export class Trial {
 
   constructor(private readonly frame: Frame) {}
 
-  view(item: CatalogItem, fields: readonly Field[]): View {
+  view(item: CatalogItem, fields: readonly FormField[]): View {
     const onsubmit = (event: Event): void => {
       event.preventDefault();
       void this.#submit(item, fields);
@@ -67,7 +67,7 @@ export class Trial {
     );
   }
 
-  #fieldViews(fields: readonly Field[]): Child {
+  #fieldViews(fields: readonly FormField[]): Child {
     if (fields.length === 0) return h("p", { class: "muted" }, "Its schema names no arguments.");
     return fields.map((field, index) => {
       const value = this.#typed.get(field.name) ?? "";
@@ -89,7 +89,7 @@ export class Trial {
     return fieldView(RAW, { id: "raw", value, problem, change });
   }
 
-  async #submit({ exposed, isReadOnly }: CatalogItem, fields: readonly Field[]): Promise<void> {
+  async #submit({ exposed, isReadOnly }: CatalogItem, fields: readonly FormField[]): Promise<void> {
     if (this.#isRunning) return;
     this.#showsProblems = true;
     this.frame.draw();
@@ -128,7 +128,7 @@ function responseView({ isError, json, ms, suggestions }: CallResponse): Child {
 }
 
 function failureView(error: unknown): Child {
-  const isRefused = error instanceof Refusal && error.status < 500;
+  const isRefused = error instanceof ApiRequestError && error.status < 500;
   return h(
     "p",
     {},

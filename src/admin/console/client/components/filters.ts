@@ -1,5 +1,5 @@
 import type { StatusResponse } from "../../../api/contract.js";
-import type { Address, Change } from "../core/address.js";
+import type { PageUrl, QueryChange } from "../core/page-url.js";
 import { h, type Child, type Props, type View } from "../core/view.js";
 import { valueOf } from "./controls.js";
 
@@ -8,7 +8,7 @@ export type Choice = readonly [value: string, text: string];
 export const filterBar = (...filters: Child[]): View =>
   h("div", { class: "filters", role: "search" }, filters);
 
-export function textFilter(address: Address, name: string, label: string, props: Props): View {
+export function textFilter(address: PageUrl, name: string, label: string, props: Props): View {
   const oninput = (event: Event): void => address.filter({ [name]: valueOf(event) });
   const input = { id: name, type: "search", autocomplete: "off", spellcheck: "false", ...props };
   return h(
@@ -20,11 +20,11 @@ export function textFilter(address: Address, name: string, label: string, props:
 }
 
 export function choiceFilter(
-  address: Address,
+  address: PageUrl,
   name: string,
   label: string,
   choices: readonly Choice[],
-  also: Change = {},
+  also: QueryChange = {},
 ): View {
   const value = address.get(name);
   // A bookmark may name what is no longer on offer, and it still filters.
@@ -34,7 +34,7 @@ export function choiceFilter(
   return h("div", {}, h("label", { for: name }, label), h("select", { id: name, value, onchange }, options));
 }
 
-export function serverFilter(address: Address, { servers }: StatusResponse): View {
+export function serverFilter(address: PageUrl, { servers }: StatusResponse): View {
   const choices = servers.map(({ name }): Choice => [name, name]);
   return choiceFilter(address, "server", "Server", [["", "All servers"], ...choices]);
 }

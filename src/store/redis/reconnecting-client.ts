@@ -12,8 +12,8 @@ import {
   type Command,
   type ConnectionEvents,
 } from "./connection.js";
-import { asUnfit, requireFit } from "./fitness.js";
-import { Messages } from "./messages.js";
+import { asUnusable, requireUsable } from "./server-check.js";
+import { PubSub } from "./pub-sub.js";
 
 const RETRY_MS = 500;
 /** A server that refuses one command is likely to refuse thousands. */
@@ -23,25 +23,25 @@ const MAX_REFUSALS = 16;
 const ROOM_PROBE: Command = ["SET", `${PREFIX}probe`, "", "XX"];
 const ROOM_PROBE_MS = 2_000;
 
-interface Line {
+interface ConnectionPair {
   readonly commands: RedisConnection;
   /** A connection that subscribes can do nothing else. */
   readonly subscriber: RedisConnection;
-  readonly messages: Messages;
+  readonly pubSub: PubSub;
 }
 
 /** Keeps a line to Redis, and makes a new one whenever it is lost. Like Redis's expiry, it runs on real time. */
-export class Link {
+export class ReconnectingClient {
   readonly #url: string;
   /** Unlike the URL, it holds no password. */
-  readonly #place: string;
+  readonly #location: string;
   /** Channels ignore the database's number, so their names hold it. */
   readonly #channelPrefix: string;
   readonly #log: Log;
   readonly #listeners: ChannelListeners;
   readonly #watchers: ((isAvailable: boolean) => void)[] = [];
   readonly #loggedRefusals = new LRUCache<string, true>({ max: MAX_REFUSALS, ttl: REFUSAL_GAP_MS });
-  #line: Line | undefined;
+  #pair: ConnectionPair | undefined;
   #isUp = false;
   #isFull = false;
   #roomProbe: NodeJS.Timeout | undefined;
@@ -54,7 +54,7 @@ export class Link {
     if (!URL.canParse(url)) throw new Error('"store" is not a URL such as redis://127.0.0.1:6379');
     const { host, pathname } = new URL(url);
     this.#url = url;
-    this.#place = host;
+    this.#location = host;
     this.#channelPrefix = `${PREFIX}${Number(pathname.slice(1))}:`;
     this.#log = log;
     this.#listeners = new ChannelListeners(log);
@@ -62,29 +62,29 @@ export class Link {
 
   /** Settles after one attempt, with the reason if it failed. Attempts go on until `close`. */
   async connect(): Promise<Error | undefined> {
-    const lose = (reason: Error): void => this.#lose(line, reason);
+    const lose = (reason: Error): void => this.#lose(pair, reason);
     const events: ConnectionEvents = { ended: lose, refused: (reply) => this.#noteRefusal(reply) };
     const commands = new RedisConnection(this.#url, PROBE, events);
     const subscriber = new RedisConnection(this.#url, PING, events);
-    const line: Line = { commands, subscriber, messages: new Messages(commands, `${PREFIX}parcel:`) };
-    this.#line = line;
+    const pair: ConnectionPair = { commands, subscriber, pubSub: new PubSub(commands, `${PREFIX}parcel:`) };
+    this.#pair = pair;
     this.#isFull = false;
     try {
       await Promise.all([commands.open(), subscriber.open()]);
-      await requireFit(line, this.#place, `${this.#channelPrefix}probe`);
+      await requireUsable(pair, this.#location, `${this.#channelPrefix}probe`);
       // A channel may be added while an earlier one is awaited.
       for (let done = 0, channel; (channel = this.#listeners.channels()[done]) !== undefined; done++) {
-        await this.#listen(line, channel);
+        await this.#listen(pair, channel);
       }
     } catch (error) {
-      const reason = asUnfit(error as Error, this.#place) ?? (error as Error);
+      const reason = asUnusable(error as Error, this.#location) ?? (error as Error);
       lose(reason);
       return reason;
     }
-    if (this.#line !== line) return undefined;
-    this.#log.info("Connected to the store", { store: this.#place });
+    if (this.#pair !== pair) return undefined;
+    this.#log.info("Connected to the store", { store: this.#location });
     this.#lastProblem = undefined;
-    this.#roomProbe = setInterval(() => this.#probeRoom(line), ROOM_PROBE_MS).unref();
+    this.#roomProbe = setInterval(() => this.#probeRoom(pair), ROOM_PROBE_MS).unref();
     this.#announce(true);
     return undefined;
   }
@@ -98,17 +98,17 @@ export class Link {
   }
 
   publish(channel: string, message: Buffer): Promise<number> {
-    return this.#working().messages.publish(this.#channelPrefix + channel, message);
+    return this.#working().pubSub.publish(this.#channelPrefix + channel, message);
   }
 
   /** Succeeds in an outage too: the next line subscribes before it counts as available. */
   async subscribe(channel: string, listener: (message: Buffer) => void): Promise<void> {
     const isNew = !this.#listeners.has(channel);
     this.#listeners.add(channel, listener);
-    const line = this.#line;
-    if (!line || !this.#isUp) return;
-    const confirmed = isNew ? this.#listen(line, channel) : line.subscriber.send(PING);
-    await confirmed.catch((error: Error) => this.#lose(line, error));
+    const pair = this.#pair;
+    if (!pair || !this.#isUp) return;
+    const confirmed = isNew ? this.#listen(pair, channel) : pair.subscriber.send(PING);
+    await confirmed.catch((error: Error) => this.#lose(pair, error));
   }
 
   onAvailability(watcher: (isAvailable: boolean) => void): void {
@@ -119,16 +119,16 @@ export class Link {
     this.#isClosed = true;
     clearTimeout(this.#retry);
     // Its answer comes after those of all commands sent so far.
-    if (this.#isUp) await this.#line?.commands.send(PING).catch(() => {});
-    if (this.#line) this.#lose(this.#line, new Error("it is closed"));
+    if (this.#isUp) await this.#pair?.commands.send(PING).catch(() => {});
+    if (this.#pair) this.#lose(this.#pair, new Error("it is closed"));
   }
 
-  #working(): Line {
-    if (this.#line && this.#isUp) return this.#line;
+  #working(): ConnectionPair {
+    if (this.#pair && this.#isUp) return this.#pair;
     throw new StoreUnavailable("the store is unavailable: there is no connection to it");
   }
 
-  #probeRoom({ commands }: Line): void {
+  #probeRoom({ commands }: ConnectionPair): void {
     // A refusal reaches `#noteRefusal`, as any command's does.
     commands.send(ROOM_PROBE).then(
       () => (this.#isFull = false),
@@ -141,25 +141,25 @@ export class Link {
     const problem = problemIn(reply);
     if (this.#loggedRefusals.has(problem)) return;
     this.#loggedRefusals.set(problem, true);
-    this.#log.warn("The store refused a command", { store: this.#place, problem });
+    this.#log.warn("The store refused a command", { store: this.#location, problem });
   }
 
-  #listen({ subscriber, messages }: Line, channel: string): Promise<void> {
+  #listen({ subscriber, pubSub }: ConnectionPair, channel: string): Promise<void> {
     return subscriber.subscribe(this.#channelPrefix + channel, (published) =>
-      messages.receive(published, (message) => this.#listeners.deliver(channel, message)),
+      pubSub.receive(published, (message) => this.#listeners.deliver(channel, message)),
     );
   }
 
-  #lose(line: Line, reason: NodeJS.ErrnoException): void {
-    if (this.#line !== line) return;
-    this.#line = undefined;
+  #lose(pair: ConnectionPair, reason: NodeJS.ErrnoException): void {
+    if (this.#pair !== pair) return;
+    this.#pair = undefined;
     clearInterval(this.#roomProbe);
-    line.commands.end(reason);
-    line.subscriber.end(reason);
+    pair.commands.end(reason);
+    pair.subscriber.end(reason);
     if (this.#isClosed) return;
     const problem = problemIn(reason);
     if (problem !== this.#lastProblem)
-      this.#log.warn("The store is unavailable", { store: this.#place, problem });
+      this.#log.warn("The store is unavailable", { store: this.#location, problem });
     this.#lastProblem = problem;
     this.#retry = setTimeout(() => void this.connect(), RETRY_MS * (0.5 + Math.random())).unref();
     if (this.#isUp) this.#announce(false);

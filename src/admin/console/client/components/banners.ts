@@ -1,12 +1,12 @@
 import type { StatusResponse } from "../../../api/contract.js";
-import { Refusal } from "../core/api.js";
+import { ApiRequestError } from "../core/api.js";
 import { h, type Child, type View } from "../core/view.js";
 import { banner } from "./controls.js";
 import { timeOfDay } from "./format.js";
 
 export function outageBanner(error: unknown, last: StatusResponse | undefined): View {
   const age = last ? `What you see is from ${timeOfDay(last.at)}. ` : "";
-  if (error instanceof Refusal && (error.status === 401 || error.status === 403)) {
+  if (error instanceof ApiRequestError && (error.status === 401 || error.status === 403)) {
     const again = h("a", { href: location.pathname + location.search }, "Sign in again");
     return banner("bad", "You are no longer signed in as an admin.", age, again);
   }

@@ -1,7 +1,7 @@
-export type Change = Readonly<Record<string, string>>;
+export type QueryChange = Readonly<Record<string, string>>;
 
 /** What a page shows is all in the query of its address, so that any state can be bookmarked. */
-export class Address {
+export class PageUrl {
   constructor(private readonly onChange: () => void) {
     addEventListener("popstate", onChange);
   }
@@ -15,7 +15,7 @@ export class Address {
   }
 
   /** An empty value removes its name. */
-  with(change: Change): string {
+  with(change: QueryChange): string {
     const url = new URL(location.href);
     for (const [name, value] of Object.entries(change)) {
       if (value) url.searchParams.set(name, value);
@@ -24,13 +24,13 @@ export class Address {
     return url.pathname + url.search;
   }
 
-  go(change: Change): void {
+  go(change: QueryChange): void {
     history.pushState(undefined, "", this.with(change));
     this.onChange();
   }
 
   /** Goes back to the first page, and leaves no step in the history for each keystroke. */
-  filter(change: Change): void {
+  filter(change: QueryChange): void {
     history.replaceState(undefined, "", this.with({ ...change, offset: "" }));
     this.onChange();
   }

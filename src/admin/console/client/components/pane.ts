@@ -1,4 +1,4 @@
-import type { Address, Change } from "../core/address.js";
+import type { PageUrl, QueryChange } from "../core/page-url.js";
 import { h, type Child, type View } from "../core/view.js";
 
 /** A list, with the details of one of its rows beside it. */
@@ -12,7 +12,7 @@ export function split(list: Child, details: Child): View {
 }
 
 /** Opens a row's pane, and takes the focus there. */
-export function paneLink(address: Address, change: Change, isOpen: boolean, text: Child): View {
+export function paneLink(address: PageUrl, change: QueryChange, isOpen: boolean, text: Child): View {
   const onclick = (event: MouseEvent): void => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();

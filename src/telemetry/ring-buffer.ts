@@ -1,5 +1,5 @@
 /** The last `capacity` items. */
-export class Ring<T> {
+export class RingBuffer<T> {
   readonly #items: T[] = [];
   #next = 0;
 

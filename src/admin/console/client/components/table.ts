@@ -1,4 +1,4 @@
-import type { Address } from "../core/address.js";
+import type { PageUrl } from "../core/page-url.js";
 import { h, type Child, type Props, type View } from "../core/view.js";
 import { button } from "./controls.js";
 import { count } from "./format.js";
@@ -30,7 +30,7 @@ export function table<T>(
   );
 }
 
-export function pager(address: Address, total: number, size = PAGE_SIZE): Child {
+export function pager(address: PageUrl, total: number, size = PAGE_SIZE): Child {
   const { offset } = address;
   if (total <= size && offset === 0) return undefined;
   const go = (to: number): void => address.go({ offset: to > 0 ? String(to) : "" });

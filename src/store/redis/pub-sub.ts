@@ -3,11 +3,11 @@ import { StoreUnavailable } from "../store.js";
 import type { RedisConnection } from "./connection.js";
 
 const MAX_INLINE_BYTES = 16 * 1024;
-const PART_BYTES = 512 * 1024;
-const PARCEL_TTL_MS = 60_000;
+const CHUNK_BYTES = 512 * 1024;
+const CHUNK_TTL_MS = 60_000;
 const MAX_BACKLOG = 10_000;
 const INLINE = 0;
-const PARCEL = 1;
+const CHUNKED = 1;
 
 /**
  * PUBLISH's own count includes whoever watches a pattern, and leaves out subscribers on the server's replicas,
@@ -18,11 +18,11 @@ const PUBLISH = `${COUNT_READERS}
   if readers > 0 then redis.call('PUBLISH', ARGV[1], ARGV[2]) end
   return readers`;
 /** One step, so that a sender which is cut off leaves no key without an expiry. */
-const STORE_PART = `
+const STORE_CHUNK = `
   redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
-  redis.call('PEXPIRE', KEYS[1], ${PARCEL_TTL_MS})`;
+  redis.call('PEXPIRE', KEYS[1], ${CHUNK_TTL_MS})`;
 /** A full server lets a script finish if its first write needs no memory, and the parcel may be what filled it. */
-const EVEN_IF_FULL = `redis.call('PEXPIRE', KEYS[1], ${PARCEL_TTL_MS})`;
+const EVEN_IF_FULL = `redis.call('PEXPIRE', KEYS[1], ${CHUNK_TTL_MS})`;
 const ANNOUNCE = `${EVEN_IF_FULL}
   ${COUNT_READERS}
   if readers == 0 or redis.call('HLEN', KEYS[1]) ~= tonumber(ARGV[3]) then
@@ -39,15 +39,15 @@ const MARK_READ = `${EVEN_IF_FULL}
  * Messages of any size, in order. Redis drops a subscriber that is 32 MB behind, so a large message waits
  * in a key, as a parcel of parts that each subscriber fetches at its own pace. Only its name is published.
  */
-export class Messages {
+export class PubSub {
   readonly #commands: RedisConnection;
-  readonly #parcelPrefix: string;
+  readonly #chunksPrefix: string;
   #delivered: Promise<void> = Promise.resolve();
   #backlog = 0;
 
-  constructor(commands: RedisConnection, parcelPrefix: string) {
+  constructor(commands: RedisConnection, chunksPrefix: string) {
     this.#commands = commands;
-    this.#parcelPrefix = parcelPrefix;
+    this.#chunksPrefix = chunksPrefix;
   }
 
   /** Sends every command before it waits for any, so that a later message cannot overtake. */
@@ -62,14 +62,14 @@ export class Messages {
       ]);
     }
     const id = randomUUID();
-    const key = this.#parcelPrefix + id;
-    const parts = Math.ceil(message.length / PART_BYTES);
-    const stored = Array.from({ length: parts }, (_, index) => {
-      const part = message.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);
-      return this.#commands.send(["EVAL", STORE_PART, "1", key, `${index}`, part]);
+    const key = this.#chunksPrefix + id;
+    const chunks = Math.ceil(message.length / CHUNK_BYTES);
+    const stored = Array.from({ length: chunks }, (_, index) => {
+      const chunk = message.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES);
+      return this.#commands.send(["EVAL", STORE_CHUNK, "1", key, `${index}`, chunk]);
     });
-    const notice = Buffer.concat([Buffer.of(PARCEL), Buffer.from(`${id} ${parts}`)]);
-    const announced = this.#commands.send<number>(["EVAL", ANNOUNCE, "1", key, channel, notice, `${parts}`]);
+    const notice = Buffer.concat([Buffer.of(CHUNKED), Buffer.from(`${id} ${chunks}`)]);
+    const announced = this.#commands.send<number>(["EVAL", ANNOUNCE, "1", key, channel, notice, `${chunks}`]);
     await Promise.all([...stored, announced]);
     return announced;
   }
@@ -89,15 +89,15 @@ export class Messages {
 
   async #collect(notice: string): Promise<Buffer> {
     const [id, count] = notice.split(" ");
-    const key = `${this.#parcelPrefix}${id}`;
+    const key = `${this.#chunksPrefix}${id}`;
     const fetched = Array.from({ length: Number(count) }, (_, index) =>
       this.#commands.sendForBytes(["HGET", key, `${index}`]),
     );
-    const [parts] = await Promise.all([
+    const [chunks] = await Promise.all([
       Promise.all(fetched),
       this.#commands.send(["EVAL", MARK_READ, "1", key]),
     ]);
-    if (!parts.every((part) => part !== null)) throw new StoreUnavailable("a message expired unread");
-    return Buffer.concat(parts);
+    if (!chunks.every((chunk) => chunk !== null)) throw new StoreUnavailable("a message expired unread");
+    return Buffer.concat(chunks);
   }
 }

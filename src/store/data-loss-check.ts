@@ -5,8 +5,8 @@ import type { Sealer } from "./sealer.js";
 import { StoreUnavailable, type Store } from "./store.js";
 
 /** A sealed value that every store in use holds. It is gone if the store was lost, and shut if the secret was. */
-const MARK_KEY = "secret-check";
-const MARK_PURPOSE = "secret-check/1";
+const CHECK_KEY = "secret-check";
+const CHECK_PURPOSE = "secret-check/1";
 const EMBEDDED = "store.mdb";
 
 const LOST_WITH_SECRET =
@@ -16,7 +16,7 @@ const LOST_WITH_STORE =
   "Connected accounts, registered OAuth clients, approvals of pinned tools, kept lists and sessions' " +
   "subscriptions are lost";
 
-export interface ContinuityOptions {
+export interface DataLossOptions {
   readonly dataDir: string;
   /** Of Redis. Absent: the embedded store. */
   readonly url: string | undefined;
@@ -25,29 +25,29 @@ export interface ContinuityOptions {
 }
 
 /** Says what was lost with a secret or a store. Make it before opening either, which creates what is missing. */
-export class Continuity {
+export class DataLossCheck {
   readonly #log: Log;
-  readonly #place: string;
+  readonly #location: string;
   /** Names the store that was last used with this folder, which tells a store that was emptied from a new one. */
-  readonly #noteFile: string;
+  readonly #lastStoreFile: string;
   readonly #secretProblem: string;
   /** What the files alone show, which is all there is to go by where the store has no mark. */
-  #unmarkedLoss: "secret" | "store" | undefined;
+  #lossShownByFiles: "secret" | "store" | undefined;
 
-  constructor({ dataDir, url, isSecretSet, log }: ContinuityOptions) {
+  constructor({ dataDir, url, isSecretSet, log }: DataLossOptions) {
     const [secretFile, storeFile] = [join(dataDir, "secret"), join(dataDir, EMBEDDED)];
     const redis = url === undefined ? undefined : new URL(url);
     const [hadSecret, hadStore] = [hasContent(secretFile), hasContent(storeFile)];
     this.#log = log;
-    this.#place = redis ? `${redis.host}/${Number(redis.pathname.slice(1))}` : EMBEDDED;
-    this.#noteFile = join(dataDir, "last-store");
+    this.#location = redis ? `${redis.host}/${Number(redis.pathname.slice(1))}` : EMBEDDED;
+    this.#lastStoreFile = join(dataDir, "last-store");
     if (isSecretSet) this.#secretProblem = '"secret" is not the one that the store was last used with';
     else if (hadSecret)
       this.#secretProblem = `${secretFile} is not the secret that the store was last used with`;
     else this.#secretProblem = `${secretFile} was missing, so a new secret was made`;
     if (redis) return;
-    if (hadStore && !hadSecret && !isSecretSet) this.#unmarkedLoss = "secret";
-    if (!hadStore && hadSecret && this.#note() === undefined) this.#unmarkedLoss = "store";
+    if (hadStore && !hadSecret && !isSecretSet) this.#lossShownByFiles = "secret";
+    if (!hadStore && hadSecret && this.#lastStore() === undefined) this.#lossShownByFiles = "store";
   }
 
   /** Checks now, and whenever the store comes back, as a Redis with no persistence comes back empty. */
@@ -62,26 +62,28 @@ export class Continuity {
   }
 
   async #check(store: Store, sealer: Sealer): Promise<void> {
-    const mark = await store.get(MARK_KEY);
-    const isNoted = this.#note() === this.#place;
-    if (mark === undefined || !sealer.open(MARK_PURPOSE, "", mark)) {
-      if (mark !== undefined || this.#unmarkedLoss === "secret") {
+    const checkValue = await store.get(CHECK_KEY);
+    const isLastStore = this.#lastStore() === this.#location;
+    if (checkValue === undefined || !sealer.open(CHECK_PURPOSE, "", checkValue)) {
+      if (checkValue !== undefined || this.#lossShownByFiles === "secret") {
         const fix = "to get them back, restore the old secret and restart";
         this.#log.error(`${this.#secretProblem}. ${LOST_WITH_SECRET}\n  fix: ${fix}`);
-      } else if (isNoted || this.#unmarkedLoss === "store") {
+      } else if (isLastStore || this.#lossShownByFiles === "store") {
         const fix = store.isShared
           ? "restore it from a backup, and turn persistence on"
           : "restore it from a backup";
-        this.#log.error(`The store (${this.#place}) was missing or empty. ${LOST_WITH_STORE}\n  fix: ${fix}`);
+        this.#log.error(
+          `The store (${this.#location}) was missing or empty. ${LOST_WITH_STORE}\n  fix: ${fix}`,
+        );
       }
-      await store.set(MARK_KEY, sealer.seal(MARK_PURPOSE, "", true));
+      await store.set(CHECK_KEY, sealer.seal(CHECK_PURPOSE, "", true));
     }
-    this.#unmarkedLoss = undefined;
-    if (!isNoted) writeFileSync(this.#noteFile, `${this.#place}\n`, { mode: 0o600 });
+    this.#lossShownByFiles = undefined;
+    if (!isLastStore) writeFileSync(this.#lastStoreFile, `${this.#location}\n`, { mode: 0o600 });
   }
 
-  #note(): string | undefined {
-    return hasContent(this.#noteFile) ? readFileSync(this.#noteFile, "utf8").trim() : undefined;
+  #lastStore(): string | undefined {
+    return hasContent(this.#lastStoreFile) ? readFileSync(this.#lastStoreFile, "utf8").trim() : undefined;
   }
 }
 
