@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
 import { Namespaces } from "../../dist/catalog/namespaces.js";
-import { Part } from "../../dist/catalog/server-list.js";
+import { ServerList } from "../../dist/catalog/server-list.js";
 import { ToolIndex } from "../../dist/search/tool-index.js";
 import { Pacer } from "../../dist/resilience/pacer.js";
 import { TOOLS } from "../../dist/protocol/mcp.js";
@@ -47,8 +47,8 @@ function readQueries(file, lists) {
     });
 }
 
-async function partsOf(toolsByServer) {
-  const parts = [];
+async function serverListsOf(toolsByServer) {
+  const serverLists = [];
   for (const [name, tools] of toolsByServer) {
     const config = { name, prefix: true, tools: new Map(), excludeTools: [], readOnlyTools: [] };
     const setup = {
@@ -58,19 +58,22 @@ async function partsOf(toolsByServer) {
       log: console,
       pacer: new Pacer(),
     };
-    parts.push({ server: name, part: await Part.build(setup, [Buffer.from(JSON.stringify(tools))]) });
+    serverLists.push({
+      server: name,
+      serverList: await ServerList.build(setup, [Buffer.from(JSON.stringify(tools))]),
+    });
   }
-  return parts;
+  return serverLists;
 }
 
 async function measureRanking(file, lists, { showsMisses }) {
   const queries = readQueries(file, lists);
   const tools = [...lists.values()].flat();
-  const parts = await partsOf(lists);
+  const serverLists = await serverListsOf(lists);
   const index = new ToolIndex();
   let [first, top, bytes] = [0, 0, 0];
   for (const { query, answers } of queries) {
-    const found = await index.search(query, parts, allowAll, TOP);
+    const found = await index.search(query, serverLists, allowAll, TOP);
     const names = found.map(({ server, entry }) => `${server}/${entry.name}`);
     const rank = names.findIndex((name) => answers.includes(name));
     if (rank === 0) first++;
@@ -94,7 +97,7 @@ async function measureSpeed(servers) {
     const tool = everyTool[number % everyTool.length];
     return { ...tool, name: `${tool.name}_${number}` };
   };
-  const parts = await partsOf(
+  const serverLists = await serverListsOf(
     Array.from({ length: servers }, (_, server) => [
       `server-${server}`,
       Array.from({ length: size }, (_, tool) => toolAt(server * size + tool)),
@@ -103,7 +106,7 @@ async function measureSpeed(servers) {
   const index = new ToolIndex();
   const time = async (query) => {
     const start = performance.now();
-    await index.search(query, parts, allowAll, TOP);
+    await index.search(query, serverLists, allowAll, TOP);
     return performance.now() - start;
   };
   const building = await time("first");

@@ -30,7 +30,7 @@ interface Stored {
 }
 
 /**
- * The last good public values of one feed, by profile, kept in the store for the next start. They are sealed,
+ * The last good public values of one list, by profile, kept in the store for the next start. They are sealed,
  * since whoever could write them there could put words before every model.
  */
 export class Archive<T> {

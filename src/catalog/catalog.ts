@@ -9,24 +9,30 @@ import type { CatalogServices, ServerCatalog } from "./server-catalog.js";
 
 const NOTHING: Names = { entries: [], byName: new Map(), hidden: new Set(), hasApps: false };
 
-export interface CatalogTerms {
+interface CatalogOptions {
   readonly namespaces: Namespaces;
   readonly policy: Policy;
   /** Set when there are several callers, whose answers no cache downstream may share. */
   readonly alwaysPrivate: boolean;
 }
 
-/** The upstreams' shelves under one config, in its order, and what each host may use of them. */
+/** The servers' catalogs under one config, in its order, and what each host may use of them. */
 export class Catalog {
+  readonly namespaces: Namespaces;
+  readonly policy: Policy;
+  readonly alwaysPrivate: boolean;
   readonly unprefixed: readonly ServerCatalog[];
   readonly #byName: ReadonlyMap<string, ServerCatalog>;
   readonly #reached = new WeakMap<Scope, readonly ServerCatalog[]>();
 
   constructor(
     readonly serverCatalogs: readonly ServerCatalog[],
-    readonly terms: CatalogTerms,
+    { namespaces, policy, alwaysPrivate }: CatalogOptions,
     readonly services: CatalogServices,
   ) {
+    this.namespaces = namespaces;
+    this.policy = policy;
+    this.alwaysPrivate = alwaysPrivate;
     this.#byName = new Map(serverCatalogs.map((serverCatalog) => [serverCatalog.name, serverCatalog]));
     this.unprefixed = serverCatalogs.filter(({ source }) => !source.config.prefix);
   }
@@ -36,7 +42,7 @@ export class Catalog {
   }
 
   scopeOf({ caller, view }: RequestContext): Scope {
-    return this.terms.policy.scopeFor(caller, view);
+    return this.policy.scopeFor(caller, view);
   }
 
   /** Whether the host may use anything of that server, at the endpoint where it is. */
@@ -46,7 +52,7 @@ export class Catalog {
 
   /** In a search view, the tools that it lists beside its own, if the host may use them. Elsewhere absent. */
   alwaysListed({ view }: RequestContext): Scope | undefined {
-    return this.terms.policy.alwaysListedIn(view);
+    return this.policy.alwaysListedIn(view);
   }
 
   /** Whether a change to that server's list can show in the host's. */
@@ -55,7 +61,7 @@ export class Catalog {
     return this.reaches(host, server);
   }
 
-  /** The shelves that the host reaches. */
+  /** The servers that the host reaches. */
   serverCatalogsFor(host: RequestContext): readonly ServerCatalog[] {
     if (host.endpoint !== undefined) {
       const serverCatalog = this.serverCatalog(host.endpoint);
@@ -70,42 +76,46 @@ export class Catalog {
     return reached;
   }
 
-  /** What a tool or prompt of that shelf is called at the host's endpoint. */
+  /** What a tool or prompt of that server is called at the host's endpoint. */
   nameAt({ endpoint }: RequestContext, { source }: ServerCatalog, name: string): string {
-    return endpoint === undefined ? this.terms.namespaces.exposeName(source.config, name) : name;
+    return endpoint === undefined ? this.namespaces.exposeName(source.config, name) : name;
   }
 
   /**
-   * Every shelf's part, for proving a bare name unique. A caller's credential is never presented to a
+   * Every server's names, for proving a bare name unique. A caller's credential is never presented to a
    * server that they may not use, and one on which they have no account has nothing for them.
    */
-  async vouchedParts(host: Host, list: ListKind): Promise<(Names | undefined)[]> {
-    const partOf = async (serverCatalog: ServerCatalog): Promise<Names | undefined> => {
+  async namesOfEveryServer(host: Host, list: ListKind): Promise<(Names | undefined)[]> {
+    const namesOf = async (serverCatalog: ServerCatalog): Promise<Names | undefined> => {
       if (serverCatalog.source.isPersonal && !this.reaches(host, serverCatalog.name)) return NOTHING;
-      const part = await serverCatalog.list(list).vouched(host);
-      return part === "needs_account" ? NOTHING : part;
+      const cache = serverCatalog.list(list);
+      if (cache.isValidFor(host)) return cache.getCached(host);
+      const { value, problem } = await cache.getFresh(host);
+      return problem?.code === "needs_account" ? NOTHING : (value ?? cache.getCached(host));
     };
-    return Promise.all(this.serverCatalogs.map(partOf));
+    return Promise.all(this.serverCatalogs.map(namesOf));
   }
 
-  /** One view for each of `shelvesFor(host)`. */
-  views<T>(
+  /** A fresh list for each of `serverCatalogsFor(host)`. */
+  freshLists<T>(
     host: Host,
-    feedOf: (serverCatalog: ServerCatalog) => ListCache<T>,
+    cacheOf: (serverCatalog: ServerCatalog) => ListCache<T>,
   ): CachedList<T>[] | Promise<CachedList<T>[]> {
-    return allReady(this.serverCatalogsFor(host).map((serverCatalog) => feedOf(serverCatalog).view(host)));
+    return allReady(
+      this.serverCatalogsFor(host).map((serverCatalog) => cacheOf(serverCatalog).getFresh(host)),
+    );
   }
 }
 
 /** The one decision about a listed item, for listing it as for using it. */
 export function permits(
   scope: Scope,
-  { name: server, gate }: ServerCatalog,
+  { name: server, pinFilter }: ServerCatalog,
   list: ListKind,
   entry: CatalogEntry,
 ): boolean {
   const { name, isReadOnly } = entry;
-  if (list === TOOLS) return scope.allowsTool(server, name, isReadOnly) && !gate?.withholds(entry);
+  if (list === TOOLS) return scope.allowsTool(server, name, isReadOnly) && !pinFilter?.withholds(entry);
   if (list === PROMPTS) return scope.allowsPrompt(server, name);
   return list === RESOURCES ? scope.allowsUri(server, name) : scope.allowsTemplate(server, name);
 }

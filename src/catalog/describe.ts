@@ -19,8 +19,8 @@ const RELAYED_EXTENSIONS = [mcp.TASKS_EXTENSION, mcp.APPS_EXTENSION];
 /** Answers `server/discover`. */
 export async function describe(catalog: Catalog, host: Host): Promise<Outcome> {
   const { limits } = catalog.services;
-  const views = await catalog.views(host, (serverCatalog) => serverCatalog.description);
-  const descriptions = views.map(({ value }) => value);
+  const lists = await catalog.freshLists(host, (serverCatalog) => serverCatalog.description);
+  const descriptions = lists.map(({ value }) => value);
   const own = host.endpoint === undefined ? undefined : descriptions[0];
   const description = own
     ? passedOn(own)
@@ -37,7 +37,7 @@ export async function describe(catalog: Catalog, host: Host): Promise<Outcome> {
   return complete(
     mcp.withMeta(description, { [mcp.META_SERVER_INFO]: isNamed ? serverInfo : mcp.IDENTITY }).with({
       supportedVersions: mcp.ALL_VERSIONS,
-      ...hintMembers(mergeHints(views, catalog.terms.alwaysPrivate)),
+      ...hintMembers(mergeHints(lists, catalog.alwaysPrivate)),
     }),
   );
 }

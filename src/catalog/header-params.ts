@@ -1,5 +1,5 @@
 import type { Json } from "../json/json.js";
-import type { HeaderParam } from "../protocol/mcp-headers.js";
+import type { HeaderParam } from "../protocol/call.js";
 
 const ANNOTATION = "x-mcp-header";
 const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;

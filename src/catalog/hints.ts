@@ -21,13 +21,13 @@ export function hintMembers({ ttlMs, isPrivate }: Hints): { ttlMs: number; cache
   return { ttlMs, cacheScope: isPrivate ? "private" : "public" };
 }
 
-/** The hints of an answer that is made of several parts. */
-export function mergeHints(parts: readonly Hints[], alwaysPrivate: boolean): Hints {
-  let ttlMs = parts.length > 0 ? LONGEST_TTL_MS : 0;
+/** The hints of an answer that is made of several lists. */
+export function mergeHints(all: readonly Hints[], alwaysPrivate: boolean): Hints {
+  let ttlMs = all.length > 0 ? LONGEST_TTL_MS : 0;
   let isPrivate = alwaysPrivate;
-  for (const part of parts) {
-    ttlMs = Math.min(ttlMs, part.ttlMs);
-    isPrivate ||= part.isPrivate;
+  for (const each of all) {
+    ttlMs = Math.min(ttlMs, each.ttlMs);
+    isPrivate ||= each.isPrivate;
   }
   return { ttlMs, isPrivate };
 }

@@ -1,15 +1,33 @@
 import { LRUCache } from "lru-cache";
 import type { ServerConfig } from "../config/config.js";
-import type { Call, Host } from "../protocol/call.js";
+import { compose, newCall, type Call, type Host } from "../protocol/call.js";
 import type { Feature } from "../protocol/mcp.js";
 import type { Notice, Owner } from "../protocol/notice.js";
-import type { Failure, Outcome } from "../protocol/outcome.js";
+import type { Failure } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
+import { deadline } from "../resilience/deadline.js";
+import { resend } from "../resilience/resend.js";
 import type { Log } from "../telemetry/log.js";
+import { relayedProfile } from "../upstream/sharing.js";
 import type { Upstream } from "../upstream/upstream.js";
-import { NO_AUTHORITY, type CredentialCacheKey } from "./credential-cache-key.js";
+import type { Clock } from "../util/clock.js";
+import type { Send } from "./loaders.js";
 
 const MAX_OWNERS = 100_000;
+
+/** The credentials that an upstream is sent for a host. A private answer is reused only with the same. */
+export interface CredentialCacheKey {
+  /** What differs between one person's own tokens: the one that is exchanged, or the identity that is passed on. */
+  readonly rights: string;
+  /** The access token that was last in use. A new one makes an answer stale, but it is still this caller's. */
+  readonly token: string | undefined;
+}
+
+export const NO_CREDENTIAL: CredentialCacheKey = { rights: "", token: undefined };
+
+export function isSameCredential(one: CredentialCacheKey, other: CredentialCacheKey): boolean {
+  return one.rights === other.rights && one.token === other.token;
+}
 
 interface OwnLists {
   /** One object for as long as the session lasts, so that what is cached under it goes with it. */
@@ -44,7 +62,7 @@ export class ListSource {
   }
 
   /** What a shared list depends on. Hosts with the same value here may be given the same list. */
-  listProfileFor(profile: Profile): Profile {
+  listProfileOf({ profile }: Host): Profile {
     return profile & this.upstream.status.listCapabilities;
   }
 
@@ -61,9 +79,9 @@ export class ListSource {
     return lists?.changed.has(feature) ? lists.owner : undefined;
   }
 
-  authorityOf(host: Host): CredentialCacheKey {
+  credentialKeyOf(host: Host): CredentialCacheKey {
     const { credentials, identityHeaders } = this.config;
-    if (!credentials && !identityHeaders) return NO_AUTHORITY;
+    if (!credentials && !identityHeaders) return NO_CREDENTIAL;
     const { user, groups } = host.caller;
     const exchanged = credentials?.type === "tokenExchange" ? user?.token : undefined;
     return {
@@ -79,9 +97,15 @@ export class ListSource {
     return !this.upstream.sessionOf(host, !owner).isOpen;
   }
 
-  /** Sends a list request: on the owner's session if one is named, and otherwise on one that is nobody's. */
-  list(call: Call, owner: Owner | undefined): Promise<Outcome> {
-    return this.upstream.call({ ...call, forEveryone: !owner });
+  /** The host as a list request carries it: at no endpoint, and with only the capabilities that are relayed. */
+  hostToListAs(host: Host): Host {
+    return { ...host, endpoint: undefined, profile: relayedProfile(this.config, host.profile) };
+  }
+
+  /** Sends list requests: on the owner's session if one is named, and otherwise on a shared one. */
+  sender(host: Host, owner: Owner | undefined, clock: Clock): Send {
+    const send = compose<Call>([deadline(this.config, clock), resend], (call) => this.upstream.call(call));
+    return (method, params) => send(newCall(host, method, params, { forEveryone: !owner }));
   }
 
   /** Keeps track of whose lists are their own, and gives what the notice means for the cached lists. */

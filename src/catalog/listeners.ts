@@ -21,11 +21,11 @@ export interface HostListener {
   ask?(method: string, params: Json, withdrawal: Cancellation): Promise<Answer>;
 }
 
-/** Decides who hears what. */
+/** Sends upstreams' announcements, logs and questions to the hosts that they concern. */
 export class HostListeners {
   readonly #byCaller = new Map<string, Set<HostListener>>();
   /** While an announcement's gap lasts: the servers that have changed since, by audience and feature. */
-  readonly #held = new Map<string, Set<string>>();
+  readonly #pending = new Map<string, Set<string>>();
 
   /** `reaches` says whether a host may, at this moment, use anything of a server, or is listed a feature of it. */
   constructor(
@@ -51,8 +51,8 @@ export class HostListeners {
   /** The first announcement goes at once. Those that follow it closely go as one. */
   announce(server: string, feature: Feature, owner: Owner | undefined): void {
     const key = owner ? `${feature} ${owner.session} ${owner.callerId}` : feature;
-    const held = this.#held.get(key);
-    if (held) held.add(server);
+    const pending = this.#pending.get(key);
+    if (pending) pending.add(server);
     else this.#announceNow(key, new Set([server]), feature, owner);
   }
 
@@ -74,11 +74,11 @@ export class HostListeners {
   }
 
   #announceNow(key: string, servers: Set<string>, feature: Feature, owner: Owner | undefined): void {
-    const held = new Set<string>();
-    this.#held.set(key, held);
+    const pending = new Set<string>();
+    this.#pending.set(key, pending);
     this.clock.after(ANNOUNCEMENT_GAP_MS, () => {
-      if (held.size > 0) this.#announceNow(key, held, feature, owner);
-      else this.#held.delete(key);
+      if (pending.size > 0) this.#announceNow(key, pending, feature, owner);
+      else this.#pending.delete(key);
     });
     const audience = owner ? [...(this.#byCaller.get(owner.callerId) ?? [])] : this.all();
     const changed = [...servers];

@@ -7,15 +7,15 @@ import { asFailure, failure, type Failure, type Outcome } from "../protocol/outc
 import type { Codec } from "./archive.js";
 import { hintsOf } from "./hints.js";
 import { ServerList, type ServerListOptions } from "./server-list.js";
-import type { Gate } from "./definition-change.js";
+import type { PinFilter } from "./definition-history.js";
 
 /** Pages in a row that bring nothing new, after which a list is taken to be going in circles. */
-const MAX_BARREN_PAGES = 100;
-/** A part's tables and serialised rows, as a multiple of the list's own size. */
-const PART_OVERHEAD = 4;
+const MAX_EMPTY_PAGES = 100;
+/** What a list takes in memory with its tables and serialised forms, as a multiple of its size. */
+const MEMORY_FACTOR = 4;
 const UNSUPPORTED_TTL_MS = 300_000;
 
-type Send = (method: string, params: Json) => Promise<Outcome>;
+export type Send = (method: string, params: Json) => Promise<Outcome>;
 
 export interface Loaded<T> {
   readonly kind: "loaded";
@@ -29,18 +29,18 @@ export interface Loaded<T> {
 /** Fetches a value. If it equals one of `candidates`, that one is returned, so identity tells a change. */
 export type Loader<T> = (send: Send, candidates: readonly T[]) => Promise<Loaded<T> | Failure>;
 
-export interface ListSetup extends ServerListOptions {
-  readonly gate: Gate | undefined;
+interface ListLoaderOptions extends ServerListOptions {
+  readonly pinFilter: PinFilter | undefined;
 }
 
-async function buildPart(setup: ListSetup, pages: readonly Buffer[]): Promise<ServerList> {
-  const part = await ServerList.build(setup, pages);
-  await setup.gate?.prepare(part);
-  return part;
+async function buildList(options: ListLoaderOptions, pages: readonly Buffer[]): Promise<ServerList> {
+  const serverList = await ServerList.build(options, pages);
+  await options.pinFilter?.prepare(serverList);
+  return serverList;
 }
 
-export function listLoader(setup: ListSetup, limits: Limits, clock: Clock): Loader<ServerList> {
-  const { list, config } = setup;
+export function listLoader(options: ListLoaderOptions, limits: Limits, clock: Clock): Loader<ServerList> {
+  const { list, config } = options;
   const load = async (
     send: Send,
     candidates: readonly ServerList[],
@@ -49,7 +49,7 @@ export function listLoader(setup: ListSetup, limits: Limits, clock: Clock): Load
     const pages: Buffer[] = [];
     const cursors = new Set<string>();
     const seen = new Set<string | undefined>();
-    let [expiresAt, isPrivate, bytes, items, barren] = [Infinity, false, 0, 0, 0];
+    let [expiresAt, isPrivate, bytes, items, emptyPages] = [Infinity, false, 0, 0, 0];
     for (let cursor: string | undefined; ;) {
       const outcome = await send(list.method, Json.of({ cursor }));
       if (outcome.kind === "error" && errorCode(outcome.error) === METHOD_NOT_FOUND && pages.length === 0) {
@@ -67,7 +67,7 @@ export function listLoader(setup: ListSetup, limits: Limits, clock: Clock): Load
       bytes += pages.at(-1)!.length;
       cursor = outcome.result.get("nextCursor")?.string;
       // The usual case for a list that may not be cached, and one that needs no second look.
-      if (cursor === undefined && candidates.some((part) => part.isMadeOf(pages))) break;
+      if (cursor === undefined && candidates.some((serverList) => serverList.isMadeOf(pages))) break;
       const pageItems = page.items(limits.maxListItems + 1);
       items += pageItems.length;
       if (items > limits.maxListItems) return tooLong(list.method, "maxListItems", limits);
@@ -78,29 +78,30 @@ export function listLoader(setup: ListSetup, limits: Limits, clock: Clock): Load
       bytes += cursor.length;
       const known = seen.size;
       for (const item of pageItems) seen.add(item.get(list.identifier)?.string);
-      barren = seen.size > known ? 0 : barren + 1;
-      if (barren >= MAX_BARREN_PAGES) break;
+      emptyPages = seen.size > known ? 0 : emptyPages + 1;
+      if (emptyPages >= MAX_EMPTY_PAGES) break;
     }
-    const value = candidates.find((part) => part.isMadeOf(pages)) ?? (await buildPart(setup, pages));
+    const value =
+      candidates.find((serverList) => serverList.isMadeOf(pages)) ?? (await buildList(options, pages));
     return {
       kind: "loaded",
       value,
       expiresAt,
       isPrivate,
-      bytes: bytes * PART_OVERHEAD,
+      bytes: bytes * MEMORY_FACTOR,
       requests: pages.length,
     };
   };
   return (send, candidates) => load(send, candidates, true);
 }
 
-/** As of a cursor that is no longer valid. */
+/** Such as of a cursor that has expired. */
 function isRefusal(outcome: Outcome): boolean {
   return outcome.kind === "error" || (outcome.kind === "failed" && outcome.code === "rejected");
 }
 
-export function listCodec(setup: ListSetup): Codec<ServerList> {
-  return { encode: ({ pages }) => pages, decode: (pages) => buildPart(setup, pages) };
+export function listCodec(options: ListLoaderOptions): Codec<ServerList> {
+  return { encode: ({ pages }) => pages, decode: (pages) => buildList(options, pages) };
 }
 
 export const DESCRIPTION_CODEC: Codec<Json> = {

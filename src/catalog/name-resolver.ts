@@ -14,7 +14,7 @@ export interface FoundName {
 
 /**
  * Finds the upstream that a tool or prompt belongs to. In doubt it refuses, and what the host may not use
- * takes the same road, to the same answer, as what does not exist.
+ * gets the same answer, by the same steps, as what does not exist.
  */
 export class NameResolver {
   constructor(private readonly catalog: Catalog) {}
@@ -40,7 +40,7 @@ export class NameResolver {
   #checked(host: Host, name: string, found: FoundName): FoundName | Promise<FoundName | Failure> {
     const { serverCatalog, entry } = found;
     const restsOnDefinition =
-      serverCatalog.gate !== undefined ||
+      serverCatalog.pinFilter !== undefined ||
       (isJudgedByHint(found) &&
         !this.catalog.scopeOf(host).allowsTool(serverCatalog.name, entry.name, false));
     return restsOnDefinition ? this.#current(host, name, found) : found;
@@ -69,7 +69,7 @@ export class NameResolver {
 
   #route(host: Host, list: ListKind, name: string): FoundName | Promise<FoundName | Failure> {
     const { catalog } = this;
-    const named = catalog.serverCatalog(host.endpoint ?? catalog.terms.namespaces.serverOfName(name));
+    const named = catalog.serverCatalog(host.endpoint ?? catalog.namespaces.serverOfName(name));
     const serverCatalogs = named ? [named] : host.endpoint === undefined ? catalog.unprefixed : [];
     const found = firstWith(host, list, name, serverCatalogs);
     return found && this.#permits(host, list, found)
@@ -89,13 +89,13 @@ export class NameResolver {
     named: ServerCatalog | undefined,
   ): Promise<FoundName | Failure> {
     const reached = serverCatalogs.filter((serverCatalog) => this.catalog.reaches(host, serverCatalog.name));
-    const views = await Promise.all(
-      reached.map((serverCatalog) => serverCatalog.list(list).doubt(host, reached.length === 1)),
+    const lists = await Promise.all(
+      reached.map((serverCatalog) => serverCatalog.list(list).refreshAfterMiss(host, reached.length === 1)),
     );
-    const fetched = new Map(reached.map((serverCatalog, index) => [serverCatalog, views[index]!.value]));
+    const fetched = new Map(reached.map((serverCatalog, index) => [serverCatalog, lists[index]!.value]));
     let found: FoundName | Failure | undefined = firstWith(host, list, name, serverCatalogs, fetched);
     if (found && this.#permits(host, list, found)) return found;
-    const problem = views.find((view) => view.problem && !view.value)?.problem;
+    const problem = lists.find((each) => each.problem && !each.value)?.problem;
     if (problem) return { ...problem, sent: false };
 
     if (!found && list === TOOLS && host.endpoint === undefined) {
@@ -112,25 +112,29 @@ export class NameResolver {
   /** An app calls its server's tools by their own names. Servers that the host may not use count too. */
   async #appTool(host: Host, name: string): Promise<FoundName | Failure | undefined> {
     const { serverCatalogs } = this.catalog;
-    const isAppTool = (part: Names | undefined): boolean =>
-      part !== undefined && part.hasApps && part.byName.has(name);
-    if (!serverCatalogs.some((serverCatalog) => isAppTool(serverCatalog.list(TOOLS).known(host))))
+    const isAppTool = (serverList: Names | undefined): boolean =>
+      serverList !== undefined && serverList.hasApps && serverList.byName.has(name);
+    if (!serverCatalogs.some((serverCatalog) => isAppTool(serverCatalog.list(TOOLS).getCached(host))))
       return undefined;
-    const parts = await this.catalog.vouchedParts(host, TOOLS);
+    const serverLists = await this.catalog.namesOfEveryServer(host, TOOLS);
     const holders = serverCatalogs.filter(
-      (_, index) => parts[index]?.byName.has(name) || parts[index]?.hidden.has(name),
+      (_, index) => serverLists[index]?.byName.has(name) || serverLists[index]?.hidden.has(name),
     );
-    const part = parts[serverCatalogs.indexOf(holders[0]!)];
+    const serverList = serverLists[serverCatalogs.indexOf(holders[0]!)];
     // A clash gets the answer of a name that nobody has, which gives away no tool that is withheld.
-    if (holders.length !== 1 || !isAppTool(part)) return undefined;
-    const found: FoundName = { kind: "found", serverCatalog: holders[0]!, entry: part!.byName.get(name)! };
-    return parts.includes(undefined) && this.#permits(host, TOOLS, found)
+    if (holders.length !== 1 || !isAppTool(serverList)) return undefined;
+    const found: FoundName = {
+      kind: "found",
+      serverCatalog: holders[0]!,
+      entry: serverList!.byName.get(name)!,
+    };
+    return serverLists.includes(undefined) && this.#permits(host, TOOLS, found)
       ? failure("unknown_name", unproven("tool", name))
       : found;
   }
 }
 
-/** Whether it is the upstream's word, and not the config's, that says if the tool only reads. */
+/** Whether it is the upstream's annotation, and not the config's, that says if the tool only reads. */
 function isJudgedByHint({ serverCatalog, entry }: FoundName): boolean {
   const { trustAnnotations, readOnlyTools } = serverCatalog.source.config;
   return trustAnnotations && !readOnlyTools.includes(entry.name);
@@ -153,8 +157,8 @@ function firstWith(
   fetched?: ReadonlyMap<ServerCatalog, ServerList | undefined>,
 ): FoundName | undefined {
   for (const serverCatalog of serverCatalogs) {
-    const part = fetched?.get(serverCatalog) ?? serverCatalog.list(list).known(host);
-    const entry = (host.endpoint === undefined ? part?.byExposed : part?.byShown)?.get(name);
+    const serverList = fetched?.get(serverCatalog) ?? serverCatalog.list(list).getCached(host);
+    const entry = (host.endpoint === undefined ? serverList?.byExposed : serverList?.byShown)?.get(name);
     if (entry) return { kind: "found", serverCatalog, entry };
   }
   return undefined;

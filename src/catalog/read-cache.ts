@@ -5,10 +5,9 @@ import { Json } from "../json/json.js";
 import * as mcp from "../protocol/mcp.js";
 import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
 import { detached } from "../telemetry/ring-buffer.js";
-import { isSameAuthority, type CredentialCacheKey } from "./credential-cache-key.js";
 import type { Cache, CacheCounts, Sized } from "./cache.js";
 import { hintMembers, hintsOf } from "./hints.js";
-import type { ListSource } from "./list-source.js";
+import { isSameCredential, type CredentialCacheKey, type ListSource } from "./list-source.js";
 
 /** The members of `_meta` that cannot change what is read, or are in the key by way of the profile. */
 const INERT_META: ReadonlySet<string> = new Set([
@@ -29,7 +28,7 @@ interface Read extends Sized {
   readonly result: Json;
   readonly expiresAt: number;
   /** Set if it is private. */
-  readonly authority: CredentialCacheKey | undefined;
+  readonly credentialKey: CredentialCacheKey | undefined;
 }
 
 /** What is cached or being fetched for one URI, so that an update can reach all of it. */
@@ -69,7 +68,11 @@ export class ReadCache {
     const cached = this.#fresh(ownKey, host) ?? this.#fresh(sharedKey, host);
     this.counts[cached ? "hits" : "misses"]++;
     if (cached)
-      return hinted(complete(cached.result), cached.expiresAt - this.clock.monotonic(), !!cached.authority);
+      return hinted(
+        complete(cached.result),
+        cached.expiresAt - this.clock.monotonic(),
+        !!cached.credentialKey,
+      );
 
     const resource = this.#resources.get(uri) ?? { keys: new Set<string>(), fetches: new Map(), running: 0 };
     this.#resources.set(uri, resource);
@@ -82,8 +85,8 @@ export class ReadCache {
       const ttlMs = this.#resources.get(uri) === resource ? hints.ttlMs : 0;
       this.#isWorthJoining = hints.ttlMs > 0;
       if (ttlMs > 0) {
-        const authority = isPrivate ? this.source.authorityOf(host) : undefined;
-        this.#keep(uri, resource, isPrivate ? ownKey : sharedKey, outcome.result, ttlMs, authority);
+        const credentialKey = isPrivate ? this.source.credentialKeyOf(host) : undefined;
+        this.#keep(uri, resource, isPrivate ? ownKey : sharedKey, outcome.result, ttlMs, credentialKey);
       }
       return hinted(outcome, ttlMs, isPrivate);
     });
@@ -117,7 +120,8 @@ export class ReadCache {
 
   #fresh(key: string, host: Host): Read | undefined {
     const read = this.cache.get(key) as Read | undefined;
-    if (read?.authority && !isSameAuthority(read.authority, this.source.authorityOf(host))) return undefined;
+    if (read?.credentialKey && !isSameCredential(read.credentialKey, this.source.credentialKeyOf(host)))
+      return undefined;
     if (!read || read.expiresAt > this.clock.monotonic()) return read;
     this.cache.delete(key);
     return undefined;
@@ -129,7 +133,7 @@ export class ReadCache {
     key: string,
     result: Json,
     ttlMs: number,
-    authority: CredentialCacheKey | undefined,
+    credentialKey: CredentialCacheKey | undefined,
   ): void {
     const bytes = result.toBuffer();
     const dropped = (): void => {
@@ -141,7 +145,7 @@ export class ReadCache {
       result: Json.parse(bytes, Infinity),
       bytes: 2 * bytes.length + RECORD_BYTES + uri.length,
       expiresAt,
-      authority,
+      credentialKey,
       dropped,
     };
     if (this.cache.set(key, read).has(key)) resource.keys.add(key);

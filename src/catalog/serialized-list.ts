@@ -4,7 +4,7 @@ import type { CatalogEntry } from "./server-list.js";
 
 const COMMA = 0x2c;
 
-/** Some of a part's items, serialised and separated by commas. */
+/** Some of a list's items, serialised and separated by commas. */
 export class SerializedList implements Sized {
   readonly id = randomUUID();
 

@@ -8,18 +8,16 @@ import type { Notice, Owner } from "../protocol/notice.js";
 import type { Pacer } from "../resilience/pacer.js";
 import { throttled } from "../telemetry/throttle.js";
 import { Archive, type ArchiveServices, type Codec } from "./archive.js";
-import type { Cache } from "./cache.js";
-import { ListCache } from "./list-cache.js";
-import type { ListCacheOptions } from "./fetcher.js";
+import { ServerCache, type Cache } from "./cache.js";
+import { ListCache, type ListCacheOptions } from "./list-cache.js";
 import type { HostListeners } from "./listeners.js";
 import { DESCRIPTION_CODEC, descriptionLoader, listCodec, listLoader } from "./loaders.js";
 import type { Namespaces } from "./namespaces.js";
 import type { ServerList } from "./server-list.js";
-import type { DefinitionTracker, Gate } from "./definition-change.js";
+import type { DefinitionTracker, PinFilter } from "./definition-history.js";
 import { ReadCache } from "./read-cache.js";
-import { ServerCache } from "./server-cache.js";
 import type { ListSource } from "./list-source.js";
-import { Starts, type FirstList } from "./starts.js";
+import { StartupTimer, type FirstList } from "./startup-timer.js";
 
 /** What outlasts a reload. */
 export interface CatalogServices {
@@ -39,7 +37,7 @@ export class ServerCatalog {
   readonly reads: ReadCache;
   readonly cache: ServerCache;
   /** Present if the server is pinned. */
-  readonly gate: Gate | undefined;
+  readonly pinFilter: PinFilter | undefined;
   readonly #lists = new Map<ListKind, ListCache<ServerList>>();
 
   constructor(
@@ -51,7 +49,7 @@ export class ServerCatalog {
     const { config } = source;
     const log = throttled(source.log, clock);
     this.cache = new ServerCache(cache);
-    const common = { source, cache: this.cache, clock, log, starts: new Starts(firstList, clock) };
+    const common = { source, cache: this.cache, clock, log, startup: new StartupTimer(firstList, clock) };
     const archiveOf = <T>(name: string, codec: Codec<T>): Archive<T> | undefined =>
       source.isPersonal ? undefined : new Archive(`${config.fingerprint}:${name}`, codec, services);
     this.name = config.name;
@@ -63,18 +61,30 @@ export class ServerCatalog {
       changed: ignore,
     });
     this.reads = new ReadCache(source, cache, clock);
-    this.gate = config.pin ? definitions.gateOf(config.name) : undefined;
-    const record: ListCacheOptions<ServerList>["fetched"] = (part, owner, profile, at) => {
+    this.pinFilter = config.pin ? definitions.filterOf(config.name) : undefined;
+    const record: ListCacheOptions<ServerList>["fetched"] = (serverList, owner, profile, at) => {
       const audience = owner ? `caller ${fingerprint(owner.key, 16)}` : `profile ${profile}`;
-      definitions.see(config.name, part, { audience, isOwn: owner !== undefined, isPinned: config.pin, at });
+      definitions.record(config.name, serverList, {
+        audience,
+        isOwn: owner !== undefined,
+        isPinned: config.pin,
+        at,
+      });
     };
-    const isAlike = (part: ServerList, other: ServerList): boolean => part.isAlike(other);
+    const isAlike = (serverList: ServerList, other: ServerList): boolean => serverList.isAlike(other);
     for (const list of LISTS) {
       const { feature } = list;
-      const setup = { list, config, namespaces, log, pacer, gate: list === TOOLS ? this.gate : undefined };
+      const options = {
+        list,
+        config,
+        namespaces,
+        log,
+        pacer,
+        pinFilter: list === TOOLS ? this.pinFilter : undefined,
+      };
       const fetched = list === TOOLS ? record : undefined;
-      const load = listLoader(setup, limits, clock);
-      const archive = archiveOf(list.field, listCodec(setup));
+      const load = listLoader(options, limits, clock);
+      const archive = archiveOf(list.field, listCodec(options));
       const changed = (owner: Owner | undefined): void => listeners.announce(config.name, feature, owner);
       this.#lists.set(list, new ListCache({ ...common, feature, load, archive, changed, fetched, isAlike }));
     }
@@ -84,7 +94,7 @@ export class ServerCatalog {
     return this.#lists.get(kind)!;
   }
 
-  hear(notice: Notice): void {
+  onNotice(notice: Notice): void {
     for (const each of this.source.interpret(notice)) this.#apply(each);
   }
 
@@ -94,24 +104,24 @@ export class ServerCatalog {
     switch (notice.kind) {
       case "list_changed": {
         const { feature, owner } = notice;
-        const verdicts = LISTS.filter((list) => list.feature === feature).map((list) =>
+        const mayAnnounce = LISTS.filter((list) => list.feature === feature).map((list) =>
           this.list(list).invalidate(owner),
         );
         if (feature === "resources") this.reads.clear();
-        if (verdicts.every(Boolean)) listeners.announce(this.name, feature, owner);
+        if (mayAnnounce.every(Boolean)) listeners.announce(this.name, feature, owner);
         return;
       }
       case "interrupted":
-        for (const feed of this.#feeds()) feed.markStale(notice.owner);
+        for (const listCache of this.#listCaches()) listCache.markStale(notice.owner);
         return;
       case "resumed":
         this.reads.clear();
-        for (const feed of this.#feeds()) feed.recheck(notice.owner);
+        for (const listCache of this.#listCaches()) listCache.recheck(notice.owner);
         return;
       case "credentials_refused":
         if (notice.owner) this.reads.forget(notice.owner.callerId);
         else this.reads.clear();
-        for (const feed of this.#feeds()) feed.purge(notice.owner);
+        for (const listCache of this.#listCaches()) listCache.purge(notice.owner);
         return;
       case "resource_updated":
         return this.reads.invalidate(notice.uri);
@@ -121,17 +131,17 @@ export class ServerCatalog {
   }
 
   close(): void {
-    for (const feed of this.#feeds()) feed.close();
+    for (const listCache of this.#listCaches()) listCache.close();
     this.cache.detach();
     this.reads.clear();
   }
 
   /** Removes its lists from the store, when the config has no server with its settings. */
   discard(): void {
-    for (const feed of this.#feeds()) feed.discard();
+    for (const listCache of this.#listCaches()) listCache.discard();
   }
 
-  #feeds(): (ListCache<Json> | ListCache<ServerList>)[] {
+  #listCaches(): (ListCache<Json> | ListCache<ServerList>)[] {
     return [this.description, ...this.#lists.values()];
   }
 }

@@ -3,10 +3,10 @@ import type { ServerConfig } from "../config/config.js";
 import type { ToolFacts } from "../protocol/call.js";
 import { Json } from "../json/json.js";
 import { TOOLS, type ListKind } from "../protocol/mcp.js";
-import { Wire } from "../json/wire.js";
+import { ByteWriter } from "../json/byte-writer.js";
 import type { Pacer } from "../resilience/pacer.js";
 import type { Log } from "../telemetry/log.js";
-import { checkDefinition } from "./definitions.js";
+import { checkDefinition } from "./check-definition.js";
 import { headerParamsOf } from "./header-params.js";
 import type { Namespaces } from "./namespaces.js";
 import { SerializedList } from "./serialized-list.js";
@@ -53,7 +53,7 @@ export interface ServerListOptions {
   readonly pacer: Pacer;
 }
 
-/** One upstream's share of one list: checked, named, and serialised once for each way it is shown. */
+/** One upstream's items in one list: checked, named, and serialised once for each way it is shown. */
 export class ServerList implements Names {
   readonly entries: CatalogEntry[] = [];
   readonly byName = new Map<string, CatalogEntry>();
@@ -62,22 +62,22 @@ export class ServerList implements Names {
   readonly hidden = new Set<string>();
   hasApps = false;
   readonly #renamedTo: ReadonlySet<string>;
-  readonly #rows = new Map<string, SerializedList | Promise<SerializedList>>();
+  readonly #serialized = new Map<string, SerializedList | Promise<SerializedList>>();
 
   /** `pages` are the arrays as they arrived, by which an unchanged list is recognised. */
   private constructor(
-    private readonly setup: ServerListOptions,
+    private readonly options: ServerListOptions,
     readonly pages: readonly Buffer[],
   ) {
     this.#renamedTo = new Set(
-      [...setup.config.tools].flatMap(([own, { name }]) => (name && name !== own ? name : [])),
+      [...options.config.tools].flatMap(([own, { name }]) => (name && name !== own ? name : [])),
     );
   }
 
-  static async build(setup: ServerListOptions, pages: readonly Buffer[]): Promise<ServerList> {
-    const part = new ServerList(setup, pages);
-    await setup.pacer.each(itemsIn(pages), (item) => part.#add(item));
-    return part;
+  static async build(options: ServerListOptions, pages: readonly Buffer[]): Promise<ServerList> {
+    const serverList = new ServerList(options, pages);
+    await options.pacer.each(itemsIn(pages), (item) => serverList.#add(item));
+    return serverList;
   }
 
   isMadeOf(pages: readonly Buffer[]): boolean {
@@ -99,43 +99,43 @@ export class ServerList implements Names {
 
   /** Goes through the entries without stalling the event loop. */
   each(work: (entry: CatalogEntry) => void): Promise<void> {
-    return this.setup.pacer.each(this.entries, work);
+    return this.options.pacer.each(this.entries, work);
   }
 
   /** An item as the merged catalog shows it. */
   exposed({ definition, exposed }: CatalogEntry): Json {
-    const { list, config, namespaces } = this.setup;
+    const { list, config, namespaces } = this.options;
     const exposeUri = (uri: string): string => namespaces.exposeUri(config, uri);
     return mapAppUris(definition.forget(), exposeUri).with({ [list.identifier]: exposed });
   }
 
   /** `fit` is the same function whenever it is given. */
-  row(
+  serialized(
     namespaced: boolean,
     fit: ((tool: Json) => Json) | undefined,
   ): SerializedList | Promise<SerializedList> {
     const key = `${namespaced} ${fit !== undefined}`;
-    let row = this.#rows.get(key);
-    if (!row) {
-      row = this.#serialise(namespaced, fit);
-      this.#rows.set(key, row);
-      void row.then((ready) => this.#rows.set(key, ready));
+    let serialized = this.#serialized.get(key);
+    if (!serialized) {
+      serialized = this.#serialise(namespaced, fit);
+      this.#serialized.set(key, serialized);
+      void serialized.then((ready) => this.#serialized.set(key, ready));
     }
-    return row;
+    return serialized;
   }
 
   async #serialise(namespaced: boolean, fit: ((tool: Json) => Json) | undefined): Promise<SerializedList> {
-    const wire = new Wire();
+    const writer = new ByteWriter();
     const ends: number[] = [];
     await this.each((entry) => {
       const item = namespaced ? this.exposed(entry) : entry.definition.forget();
-      ends.push((fit?.(item) ?? item).writeTo(wire.add(ends.length > 0 ? "," : "")).length);
+      ends.push((fit?.(item) ?? item).writeTo(writer.add(ends.length > 0 ? "," : "")).length);
     });
-    return new SerializedList(this.entries, wire.toBuffer(), ends);
+    return new SerializedList(this.entries, writer.toBuffer(), ends);
   }
 
   #add(item: Json): void {
-    const { list, config, log } = this.setup;
+    const { list, config, log } = this.options;
     const name = item.get(list.identifier)?.string ?? "";
     // Pages may overlap, and a looping cursor repeats them.
     if (this.byName.has(name)) return;
@@ -154,7 +154,7 @@ export class ServerList implements Names {
 
   /** The entry, or the reason to withhold the item. */
   #entryFor(name: string, item: Json): CatalogEntry | string {
-    const { list, config, namespaces } = this.setup;
+    const { list, config, namespaces } = this.options;
     let definition = checkDefinition(list, item);
     if (typeof definition === "string") return definition;
     const override = list === TOOLS ? config.tools.get(name) : undefined;

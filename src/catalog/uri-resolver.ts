@@ -17,9 +17,9 @@ export interface FoundUri {
 }
 
 /** Which server gave a caller a URI that was left as it was; "" if several did. */
-export type Links = LRUCache<string, string>;
+export type LinkCache = LRUCache<string, string>;
 
-export function createLinks(): Links {
+export function createLinkCache(): LinkCache {
   return new LRUCache({
     maxSize: REMEMBERED_LINK_BYTES,
     sizeCalculation: (_server, key) => key.length + 100,
@@ -30,14 +30,14 @@ export function createLinks(): Links {
 export class UriResolver {
   constructor(
     private readonly catalog: Catalog,
-    private readonly links: Links,
+    private readonly links: LinkCache,
   ) {}
 
   /** With `isTemplate`, the URI may be a template, as in a completion's reference. */
   async resolve(host: Host, asked: string, isTemplate = false): Promise<FoundUri | Failure> {
     const { catalog } = this;
     const { serverCatalogs } = catalog;
-    const split = host.endpoint === undefined ? catalog.terms.namespaces.splitUri(asked) : undefined;
+    const split = host.endpoint === undefined ? catalog.namespaces.splitUri(asked) : undefined;
     const server =
       host.endpoint ?? split?.server ?? (serverCatalogs.length === 1 ? serverCatalogs[0]!.name : undefined);
     const serverCatalog =
@@ -50,12 +50,11 @@ export class UriResolver {
     return { ...notFound(asked), denied: { server: serverCatalog.name, name: uri } };
   }
 
-  /** The mapping for URIs that come from this shelf's upstream, or none where they are shown as they are. */
+  /** The mapping for URIs that come from this server, or none where they are shown as they are. */
   exposer(host: Host, { source: { config } }: ServerCatalog): ExposeUri | undefined {
     if (host.endpoint !== undefined) return undefined;
     return (uri, link) => {
-      const exposed =
-        link && /^https?:/i.test(uri) ? uri : this.catalog.terms.namespaces.exposeUri(config, uri);
+      const exposed = link && /^https?:/i.test(uri) ? uri : this.catalog.namespaces.exposeUri(config, uri);
       if (link && exposed === uri) {
         const key = detached(linkKey(host, uri));
         this.links.set(key, (this.links.get(key) ?? config.name) === config.name ? config.name : "");
@@ -75,10 +74,10 @@ export class UriResolver {
     const linked = this.catalog.serverCatalog(this.links.get(linkKey(host, uri)));
     let survey = await this.#survey(host, uri);
     if (survey.holders.length === 0 && !linked) {
-      const feeds = this.catalog
+      const caches = this.catalog
         .serverCatalogsFor(host)
         .flatMap((serverCatalog) => [serverCatalog.list(RESOURCES), serverCatalog.list(TEMPLATES)]);
-      await Promise.all(feeds.map((feed) => feed.doubt(host, false)));
+      await Promise.all(caches.map((cache) => cache.refreshAfterMiss(host, false)));
       survey = await this.#survey(host, uri);
     }
     const { holders, isComplete } = survey;
@@ -97,8 +96,8 @@ export class UriResolver {
   async #survey(host: Host, uri: string): Promise<{ holders: ServerCatalog[]; isComplete: boolean }> {
     const { catalog } = this;
     const [resources, templates] = await Promise.all([
-      catalog.vouchedParts(host, RESOURCES),
-      catalog.vouchedParts(host, TEMPLATES),
+      catalog.namesOfEveryServer(host, RESOURCES),
+      catalog.namesOfEveryServer(host, TEMPLATES),
     ]);
     const holders = catalog.serverCatalogs.filter(
       (_, index) =>

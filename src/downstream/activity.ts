@@ -4,6 +4,7 @@ import type { Caller } from "../protocol/caller.js";
 import { LONGEST_TIMER_MS, type Clock, type Timer } from "../util/clock.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import { Bag, type BagEntry } from "../util/bag.js";
+import { ByteQuota } from "../resilience/byte-quota.js";
 import { FairQuota } from "../resilience/fair-quota.js";
 
 /** A body or backlog up to this size costs no more than its connection's own buffers, so it is always taken. */
@@ -17,7 +18,10 @@ const MOST_OVERFILL = 2;
 export class Activity {
   readonly requests: FairQuota;
   /** Requests' bodies, and answers that hosts have not read. */
-  readonly bytes: FairQuota;
+  readonly bytes: ByteQuota;
+  /** For what lets running work end, such as answers and cancellations, while those two are full. */
+  readonly reserveRequests: FairQuota;
+  readonly reserveBytes: ByteQuota;
   readonly streams: FairQuota;
   readonly sessions: FairQuota;
   readonly subscriptions: FairQuota;
@@ -37,7 +41,9 @@ export class Activity {
     private readonly descriptors: number,
   ) {
     this.requests = new FairQuota("maxCalls", limits.maxCalls);
-    this.bytes = new FairQuota("maxBufferedBytes", limits.maxBufferedBytes);
+    this.bytes = new ByteQuota(limits.maxBufferedBytes);
+    this.reserveRequests = new FairQuota("maxCalls", limits.maxCalls + limits.maxParkedCalls);
+    this.reserveBytes = new ByteQuota(limits.maxRequestBytes);
     this.streams = new FairQuota(
       "maxStreams",
       Math.min(limits.maxStreams, Math.floor(STREAMS_PER_DESCRIPTOR * descriptors)),

@@ -1,18 +1,18 @@
 import type { Readable, Writable } from "node:stream";
-import { localContext, newHost } from "../protocol/call.js";
+import { localContext, newHost, type RequestContext } from "../protocol/call.js";
 import { ANONYMOUS } from "../protocol/caller.js";
 import { Json } from "../json/json.js";
 import * as rpc from "../protocol/jsonrpc.js";
 import { LineSplitter } from "../net/line-splitter.js";
 import type { Pieces } from "../json/pieces.js";
 import { readInTurns } from "../net/read-in-turns.js";
-import { Wire } from "../json/wire.js";
+import { ByteWriter } from "../json/byte-writer.js";
 import type { Log } from "../telemetry/log.js";
 import { serveLegacy } from "./legacy/adapter.js";
-import { Asking } from "./legacy/asking.js";
+import { OpenQuestions } from "./legacy/open-questions.js";
 import { serveBatch } from "./legacy/batch.js";
 import { Session } from "./legacy/session.js";
-import { termsOf } from "./legacy/session-ids.js";
+import { claimsOf } from "./legacy/session-ids.js";
 import {
   errorMessage,
   hasModernEnvelope,
@@ -27,12 +27,12 @@ import type { Reply, GatewayService } from "./service.js";
 
 /** There is one host at the other end, so all its requests belong together. */
 const SESSION = "stdio";
-const ARRIVAL = localContext(ANONYMOUS);
+const CONTEXT: RequestContext = { ...localContext(ANONYMOUS), session: SESSION };
 
 /** Serves the merged catalog to the host that started this process, in either era. */
 export class StdioEndpoint {
   readonly #modernRequests = new RunningRequests();
-  readonly #asking: Asking;
+  readonly #questions: OpenQuestions;
   #session: Session | undefined;
   /** Bytes sent ahead of answers since the backlog passed `maxUnreadBytes`. */
   #sentBehind = 0;
@@ -44,7 +44,7 @@ export class StdioEndpoint {
     log: Log,
   ) {
     const { limits, clock } = service;
-    this.#asking = new Asking(clock, limits);
+    this.#questions = new OpenQuestions(clock, limits);
     const lines = new LineSplitter(limits.maxRequestBytes, {
       line: (line) => {
         this.#receive(line).catch((error: unknown) =>
@@ -63,7 +63,7 @@ export class StdioEndpoint {
     );
     input.on("end", () => {
       lines.end();
-      this.#asking.close();
+      this.#questions.close();
     });
   }
 
@@ -112,16 +112,16 @@ export class StdioEndpoint {
       cancellation.cancel("host");
       tellEnded();
     };
-    return serveModern(this.service, request, { arrival: ARRIVAL, session: SESSION, cancellation }, reply);
+    return serveModern(this.service, request, CONTEXT, reply, cancellation);
   }
 
   async #startSession(initialize: rpc.Request): Promise<void> {
-    const [, version, profile, name] = termsOf(initialize.params);
+    const [, version, profile, name] = claimsOf(initialize.params);
     this.#session?.close();
     const session = new Session(
       this.service,
-      this.#asking,
-      newHost(ARRIVAL, SESSION, profile, name ?? undefined, "legacy"),
+      this.#questions,
+      newHost(CONTEXT, SESSION, profile, name ?? undefined, "legacy"),
       version,
     );
     this.#session = session;
@@ -169,7 +169,7 @@ export class StdioEndpoint {
   }
 
   #write(message: Json): void {
-    message.writeTo(new Wire()).add("\n").writeTo(this.output);
+    message.writeTo(new ByteWriter()).add("\n").writeTo(this.output);
   }
 }
 

@@ -43,7 +43,7 @@ export class ConfiguredServer {
     const log = (this.log = services.log.child({ server: config.name }));
     this.stats = new ServerStats(breaker(config.breaker, clock, log), cap(config, clock), clock);
     const listener: UpstreamListener = {
-      notify: (notice) => this.serverCatalog.hear(notice),
+      notify: (notice) => this.serverCatalog.onNotice(notice),
       findHost: (owner, method, params) => {
         const host = listeners.toAsk(this.serverCatalog.source, owner, method, params);
         return host && ((withdrawal) => host.ask!(method, params, withdrawal));

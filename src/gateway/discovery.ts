@@ -1,5 +1,5 @@
 import type { ServerList } from "../catalog/server-list.js";
-import { reportUnmatched } from "../catalog/unmatched.js";
+import { reportUnmatched } from "../catalog/unmatched-rules.js";
 import type { Policy } from "../policy/policy.js";
 import { within, type Clock } from "../util/clock.js";
 import { LISTS, PROMPTS, TOOLS, type ListKind } from "../protocol/mcp.js";

@@ -90,7 +90,7 @@ export class DrainingServers {
 
 function awaitsList({ host }: Call, { catalog }: ConfigGeneration, server: string): boolean {
   return (
-    catalog.reaches(host, server) && catalog.serverCatalog(server)!.list(TOOLS).known(host) === undefined
+    catalog.reaches(host, server) && catalog.serverCatalog(server)!.list(TOOLS).getCached(host) === undefined
   );
 }
 
@@ -100,13 +100,13 @@ function ownNameIn(call: Call, { catalog }: ConfigGeneration, server: string): s
   const isMerged = host.endpoint === undefined;
   if (method === "resources/read") {
     const uri = params.get("uri")?.string ?? "";
-    return (isMerged ? catalog.terms.namespaces.splitUri(uri)?.uri : undefined) ?? uri;
+    return (isMerged ? catalog.namespaces.splitUri(uri)?.uri : undefined) ?? uri;
   }
   if (method !== "tools/call" && method !== "prompts/get") return method;
   const name = nameCalledBy(catalog, call);
   if (name === undefined) return undefined;
   const cache = catalog.serverCatalog(server)!.list(method === "tools/call" ? TOOLS : PROMPTS);
-  const listed = cache.known(host);
+  const listed = cache.getCached(host);
   // An app calls its server's tools by their own names.
   return (isMerged ? listed?.byExposed : listed?.byShown)?.get(name)?.name ?? name;
 }

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import type { CustomLayer } from "../api/types.js";
 import { createCache, type Cache } from "../catalog/cache.js";
-import type { FirstList } from "../catalog/starts.js";
-import { createLinks, type Links } from "../catalog/uri-resolver.js";
+import type { FirstList } from "../catalog/startup-timer.js";
+import { createLinkCache, type LinkCache } from "../catalog/uri-resolver.js";
 import type { Config } from "../config/config.js";
 import { Activity } from "../downstream/activity.js";
 import { Outbound } from "../net/outbound.js";
@@ -47,7 +47,7 @@ export interface ProcessServices extends ProcessOptions, UpstreamServices {
   readonly cache: Cache;
   readonly firstList: FirstList;
   readonly pacer: Pacer;
-  readonly links: Links;
+  readonly links: LinkCache;
   readonly activity: Activity;
   readonly traceIds: TraceIds;
   readonly tracing: Tracing | undefined;
@@ -99,7 +99,7 @@ export async function startProcessServices(
     },
     cache: createCache(limits.cacheBytes),
     firstList: { isServed: false },
-    links: createLinks(),
+    links: createLinkCache(),
     pacer: new Pacer(),
     activity,
     traceIds,

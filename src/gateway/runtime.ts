@@ -110,7 +110,7 @@ export class Runtime {
     await Promise.all(
       [...servers.values()].map((server) => {
         const isNew = previous?.catalog.serverCatalog(server.config.name) !== server.serverCatalog;
-        return discover(server, isNew, catalog.terms.policy, this.services.clock);
+        return discover(server, isNew, catalog.policy, this.services.clock);
       }),
     );
   }

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { GatewayService } from "../downstream/service.js";
-import { counted } from "../downstream/subscription-room.js";
+import { counted } from "../downstream/subscription-quota.js";
 import { report } from "../pipeline/layers/observe.js";
 import { Subscription, type SubscriptionServices } from "../pipeline/subscription.js";
 import { mayFollowTask } from "../pipeline/task-ids.js";
@@ -64,7 +64,7 @@ export function serviceOf(services: GenerationServices, generation: () => Config
       return undefined;
     },
     featuresFor(host) {
-      const description = generation().catalog.serverCatalog(host.endpoint)?.description.known(host);
+      const description = generation().catalog.serverCatalog(host.endpoint)?.description.getCached(host);
       return description ? featuresIn(description) : FEATURES;
     },
     watch(subscriber, topic, deliver, why) {

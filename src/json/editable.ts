@@ -67,7 +67,9 @@ export class EditableJson {
         isAligned && (isCopy || typeof item !== "object" || item === null) ? before.get(index) : undefined,
       ),
     );
-    return isAligned && items.every((item, index) => item === before.get(index)) ? source! : Json.row(items);
+    return isAligned && items.every((item, index) => item === before.get(index))
+      ? source!
+      : Json.array(items);
   }
 
   /** A doubled key is written once, so that every reader gets the value that was decoded. */

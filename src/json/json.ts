@@ -1,7 +1,7 @@
 import { SHORT_BYTES, JsonSource } from "./source.js";
 import { foldCase, MemberTable } from "./member-table.js";
 import { joined, slice, type Pieces } from "./pieces.js";
-import { Wire } from "./wire.js";
+import { ByteWriter } from "./byte-writer.js";
 
 const QUOTE = 0x22;
 const OPEN_BRACKET = 0x5b;
@@ -60,14 +60,14 @@ export class Json {
       return new Json(undefined, 0, 0, literal, undefined, undefined);
     }
     if (value instanceof Json) return value;
-    if (Array.isArray(value)) return Json.row(value.map((item) => Json.of(item)));
+    if (Array.isArray(value)) return Json.array(value.map((item) => Json.of(item)));
     const members: Member[] = [];
     for (const key of Object.keys(value)) addMember(members, key, (value as Record<string, unknown>)[key]);
     return Json.object(members);
   }
 
   /** An array, in which a buffer stands for one or more items already serialised with their commas. */
-  static row(elements: readonly (Json | Buffer)[]): Json {
+  static array(elements: readonly (Json | Buffer)[]): Json {
     return new Json(undefined, 0, 0, undefined, undefined, elements);
   }
 
@@ -126,7 +126,7 @@ export class Json {
 
   /** Its length as it is written. */
   get byteLength(): number {
-    return this.source ? this.end - this.start : this.writeTo(new Wire()).length;
+    return this.source ? this.end - this.start : this.writeTo(new ByteWriter()).length;
   }
 
   get boolean(): boolean | undefined {
@@ -238,7 +238,7 @@ export class Json {
     const items = this.items(this.elements ? Infinity : MAX_AT_ONCE);
     if (this.source && items.length === MAX_AT_ONCE) return this.mapInRuns(change);
     const changed = items.map(change);
-    return changed.every((item, index) => item === items[index]) ? this : Json.row(changed);
+    return changed.every((item, index) => item === items[index]) ? this : Json.array(changed);
   }
 
   /** As `update`, for each member of an object. */
@@ -267,7 +267,7 @@ export class Json {
     const count = members.length + items.length;
     if (count === 0 || count > budget.parts) return Json.ofPieces(slice(original, start, end), end - start);
     budget.parts -= count;
-    if (this.isArray) return Json.row(items.map((item) => item.movedTo(original, budget)));
+    if (this.isArray) return Json.array(items.map((item) => item.movedTo(original, budget)));
     return Json.object(
       members.map((member) => ({ ...member, value: member.value.movedTo(original, budget) })),
     );
@@ -285,37 +285,37 @@ export class Json {
   }
 
   toBuffer(): Buffer {
-    return this.writeTo(new Wire()).toBuffer();
+    return this.writeTo(new ByteWriter()).toBuffer();
   }
 
   /** Writes the value on one line. */
-  writeTo(wire: Wire): Wire {
+  writeTo(writer: ByteWriter): ByteWriter {
     const { source, start, end, members, elements, pieces } = this;
     if (source) {
-      if (end - start <= SHORT_BYTES) return wire.add(source.byteString(start, end));
-      return wire.addBuffer(source.bytes.subarray(start, end));
+      if (end - start <= SHORT_BYTES) return writer.add(source.byteString(start, end));
+      return writer.addBuffer(source.bytes.subarray(start, end));
     }
     if (pieces) {
-      for (const piece of pieces) wire.addBuffer(piece);
-      return wire;
+      for (const piece of pieces) writer.addBuffer(piece);
+      return writer;
     }
     if (members) {
       let opener = '{"';
       for (const { spelling, value } of members) {
-        value.writeTo(wire.add(`${opener}${spelling}":`));
+        value.writeTo(writer.add(`${opener}${spelling}":`));
         opener = ',"';
       }
-      return wire.add(members.length === 0 ? "{}" : "}");
+      return writer.add(members.length === 0 ? "{}" : "}");
     }
-    if (!elements) return wire.add(this.literal!);
+    if (!elements) return writer.add(this.literal!);
     let opener = "[";
     for (const element of elements) {
-      wire.add(opener);
-      if (element instanceof Json) element.writeTo(wire);
-      else wire.addBuffer(element);
+      writer.add(opener);
+      if (element instanceof Json) element.writeTo(writer);
+      else writer.addBuffer(element);
       opener = ",";
     }
-    return wire.add(elements.length === 0 ? "[]" : "]");
+    return writer.add(elements.length === 0 ? "[]" : "]");
   }
 
   private firstByte(): number {
@@ -355,13 +355,13 @@ export class Json {
         runs.push(source.bytes.subarray(at, end));
       } else {
         const paired = members?.map((member, index) => ({ ...member, value: changed[index]! }));
-        runs.push((paired ? Json.object(paired) : Json.row(changed)).toBuffer().subarray(1, -1));
+        runs.push((paired ? Json.object(paired) : Json.array(changed)).toBuffer().subarray(1, -1));
         isChanged = true;
       }
       at = source.nextAfter(end);
     }
     if (!isChanged) return this;
-    const bytes = Json.row(runs).toBuffer();
+    const bytes = Json.array(runs).toBuffer();
     if (this.isObject) bytes.fill("{", 0, 1).fill("}", bytes.length - 1);
     return Json.ofPieces([bytes], bytes.length);
   }
@@ -393,7 +393,7 @@ export class Json {
 }
 
 function itemsOf(serialised: Buffer): Json[] {
-  return Json.parse(Json.row([serialised]).toBuffer(), Infinity).items();
+  return Json.parse(Json.array([serialised]).toBuffer(), Infinity).items();
 }
 
 function addMember(members: Member[], key: string, value: unknown): void {

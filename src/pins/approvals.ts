@@ -1,11 +1,11 @@
 import { within, type Clock, type Timer } from "../util/clock.js";
 import { Backoff } from "../resilience/backoff.js";
 import type { Log } from "../telemetry/log.js";
-import type { Ledger } from "./ledger.js";
+import type { DefinitionStore } from "./definition-store.js";
 import type { RecordPage } from "./page.js";
 
 /** How long a list waits for the store. After that it goes without the tools, and they are announced later. */
-const PATIENCE_MS = 2000;
+const LOAD_TIMEOUT_MS = 2000;
 
 /** What this process knows to be approved on one server. Whatever it does not know of is withheld. */
 export class Approvals {
@@ -17,7 +17,7 @@ export class Approvals {
   #announced = 0;
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly definitions: DefinitionStore,
     private readonly clock: Clock,
     private readonly log: Log,
     private readonly announce: () => void,
@@ -34,7 +34,7 @@ export class Approvals {
 
   /** Settles when they have first been read, or could not be. */
   ready(): Promise<unknown> {
-    return (this.#loading ??= within(this.clock, PATIENCE_MS, this.#load()));
+    return (this.#loading ??= within(this.clock, LOAD_TIMEOUT_MS, this.#load()));
   }
 
   /** Reads them again, if they have ever been needed. */
@@ -49,7 +49,7 @@ export class Approvals {
 
   async #load(): Promise<void> {
     try {
-      await this.ledger.read((page) => this.#learn(page));
+      await this.definitions.read((page) => this.#learn(page));
       this.#backoff.reset();
     } catch (error) {
       this.#tryLater(error);

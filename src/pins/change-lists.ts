@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
-import type { DefinitionChange, DiffLine } from "../catalog/definition-change.js";
+import type { DefinitionChange, DiffLine } from "../catalog/definition-history.js";
 import { diffLines } from "./diff.js";
-import type { Ledger } from "./ledger.js";
-import type { Change } from "./page.js";
+import type { DefinitionStore } from "./definition-store.js";
+import type { StoredChange } from "./page.js";
 
 const MAX_BYTES = 64 * 1024 * 1024;
 /** Allows for the wordings and the lines of their diff. */
@@ -14,28 +14,28 @@ export interface ChangeList {
   readonly history: readonly DefinitionChange[];
 }
 
-/** Each server's changes, which the console polls. A ledger's pages are read again only when it has been edited. */
+/** Each server's changes, which the console polls. Its pages are read again only after an edit. */
 export class ChangeLists {
   readonly #known = new LRUCache<string, ChangeList & { readonly revision: string }>({ maxSize: MAX_BYTES });
 
-  async of(server: string, ledger: Ledger): Promise<ChangeList> {
-    const revision = await ledger.revision();
+  async of(server: string, definitions: DefinitionStore): Promise<ChangeList> {
+    const revision = await definitions.revision();
     const known = this.#known.get(server);
     if (known && known.revision === revision) return known;
 
     const pending: DefinitionChange[] = [];
     const history: DefinitionChange[] = [];
     let size = BYTES_PER_CHANGE;
-    const take = (change: Change): DefinitionChange => {
+    const take = (change: StoredChange): DefinitionChange => {
       size += BYTES_PER_CHANGE + BYTES_PER_CHARACTER * ((change.before?.length ?? 0) + change.after.length);
       return withDiff(server, change);
     };
-    await ledger.read((page) => {
+    await definitions.read((page) => {
       pending.push(...page.pending().map(take));
       history.push(...page.history().map(take));
     });
     // Pages that were read during an edit belong to no revision.
-    if (revision !== undefined && revision === (await ledger.revision()))
+    if (revision !== undefined && revision === (await definitions.revision()))
       this.#known.set(server, { pending, history, revision }, { size });
     return { pending, history };
   }
@@ -45,7 +45,7 @@ export class ChangeLists {
   }
 }
 
-function withDiff(server: string, { before, after, ...change }: Change): DefinitionChange {
+function withDiff(server: string, { before, after, ...change }: StoredChange): DefinitionChange {
   let diff: DiffLine[] | undefined;
   return {
     server,

@@ -1,4 +1,4 @@
-import type { DefinitionChange, Sighting } from "../catalog/definition-change.js";
+import type { DefinitionChange, FetchInfo } from "../catalog/definition-history.js";
 
 const MAX_HISTORY = 32;
 const MAX_HISTORY_LENGTH = 512 * 1024;
@@ -7,15 +7,15 @@ const MAX_TOOLS_LENGTH = 2 * 1024 * 1024;
 const MAX_APPROVALS_PER_TOOL = 100;
 /** Of one tool's definitions that were found on callers' own connections. */
 const MAX_WAITING = 8;
-/** After this long such a definition gives up its place to a newer one. */
-const PLACE_HELD_MS = 86_400_000;
+/** After this long such a definition may be replaced by a newer one. */
+const MIN_WAITING_MS = 86_400_000;
 
-export interface SeenTool {
+export interface ListedTool {
   readonly digest: string;
   wording(): string;
 }
 
-export interface Change extends Omit<DefinitionChange, "server" | "diff"> {
+export interface StoredChange extends Omit<DefinitionChange, "server" | "diff"> {
   readonly before: string | undefined;
   readonly after: string;
 }
@@ -23,7 +23,7 @@ export interface Change extends Omit<DefinitionChange, "server" | "diff"> {
 interface Version {
   readonly digest: string;
   readonly wording: string;
-  /** The profiles that were last given it: since which of the tool's turns, and since when. */
+  /** The profiles that were last given it: since which step of the tool's `turn` counter, and since when. */
   readonly audiences: Record<string, { readonly turn: number; readonly at: number }>;
   /** The caller on whose own connection it was found. */
   readonly finder?: string;
@@ -45,12 +45,12 @@ interface ToolRecord {
  */
 export class RecordPage {
   readonly #tools: Map<string, ToolRecord>;
-  readonly #history: Change[];
+  readonly #history: StoredChange[];
 
   constructor(text: string | undefined) {
     const { tools = [], history = [] } = JSON.parse(text ?? "{}") as {
       tools?: ToolRecord[];
-      history?: Change[];
+      history?: StoredChange[];
     };
     this.#tools = new Map(tools.map((record) => [record.tool, record]));
     this.#history = history;
@@ -68,29 +68,29 @@ export class RecordPage {
     );
   }
 
-  pending(): Change[] {
+  pending(): StoredChange[] {
     return [...this.#tools.values()].flatMap((record) =>
       record.versions.filter(waits).map((version) => waitingChange(record, version)),
     );
   }
 
   /** The newest first. */
-  history(): Change[] {
+  history(): StoredChange[] {
     return this.#history.toReversed();
   }
 
   /** `listed` are all of this page's tools that the list has. A server's very first list is no change. */
-  see(listed: ReadonlyMap<string, SeenTool>, sighting: Sighting, isFirst: boolean): void {
+  record(listed: ReadonlyMap<string, ListedTool>, fetch: FetchInfo, isFirst: boolean): void {
     const hasRoom = this.#makeRoom();
     for (const record of this.#tools.values()) {
-      if (!listed.has(record.tool)) this.#leave(record, sighting);
+      if (!listed.has(record.tool)) this.#removeAudience(record, fetch);
     }
     for (const [tool, seen] of listed) {
-      if (sighting.isOwn && !hasRoom && !this.#tools.has(tool)) continue;
+      if (fetch.isOwn && !hasRoom && !this.#tools.has(tool)) continue;
       const record = this.#tools.get(tool) ?? { tool, turn: 0, versions: [], approvals: [] };
       this.#tools.set(tool, record);
-      if (sighting.isOwn) this.#seeOwn(record, seen, sighting);
-      else this.#seeShared(record, seen, sighting, isFirst);
+      if (fetch.isOwn) this.#recordOwn(record, seen, fetch);
+      else this.#recordShared(record, seen, fetch, isFirst);
       // The last one stays in any case, as what the next is compared with.
       record.versions = record.versions.filter(
         (each, index, all) => isInUse(each) || index === all.length - 1,
@@ -110,10 +110,10 @@ export class RecordPage {
     return true;
   }
 
-  #seeShared(record: ToolRecord, seen: SeenTool, sighting: Sighting, isFirst: boolean): void {
+  #recordShared(record: ToolRecord, seen: ListedTool, fetch: FetchInfo, isFirst: boolean): void {
     const { tool, versions } = record;
     const { digest } = seen;
-    const { audience, at, isPinned } = sighting;
+    const { audience, at, isPinned } = fetch;
     const last = versions.find((each) => each.audiences[audience]);
     const since = last?.audiences[audience];
     const known = versions.find((each) => each.digest === digest);
@@ -125,27 +125,27 @@ export class RecordPage {
     if (version === last) return;
 
     // If another profile has come to it since, the change has been recorded.
-    const isNews = !known || (since && Object.values(known.audiences).every(({ turn }) => turn < since.turn));
+    const isNew = !known || (since && Object.values(known.audiences).every(({ turn }) => turn < since.turn));
     const before = (last ?? versions.at(-1))?.wording;
-    this.#leave(record, sighting);
+    this.#removeAudience(record, fetch);
     version.audiences[audience] = { turn: ++record.turn, at };
     record.versions = [...versions.filter((each) => each !== version), version];
-    if (!isNews || isFirst || (isPinned && !approval)) return;
+    if (!isNew || isFirst || (isPinned && !approval)) return;
     const state = isPinned ? "approved" : "recorded";
     const approvedBy = isPinned ? approval?.by : undefined;
     this.#remember({ tool, digest, at, state, approvedBy, before, after: version.wording });
   }
 
-  #seeOwn(record: ToolRecord, seen: SeenTool, sighting: Sighting): void {
+  #recordOwn(record: ToolRecord, seen: ListedTool, fetch: FetchInfo): void {
     const { digest } = seen;
-    const { audience, at } = sighting;
+    const { audience, at } = fetch;
     const known = record.versions.find((each) => each.digest === digest);
-    if (known?.finder !== audience) this.#leave(record, sighting);
+    if (known?.finder !== audience) this.#removeAudience(record, fetch);
     if (record.approvals.some((each) => each.digest === digest)) return;
     if (known) return void (known.waitsSince ??= at);
     const found = record.versions.filter((each) => each.finder !== undefined && waits(each));
     if (found.length >= MAX_WAITING) {
-      if (at - found[0]!.waitsSince! < PLACE_HELD_MS) return;
+      if (at - found[0]!.waitsSince! < MIN_WAITING_MS) return;
       this.#stopWaiting(record, found[0]!);
     }
     record.versions.push({
@@ -158,7 +158,7 @@ export class RecordPage {
   }
 
   /** The audience no longer has the definition that it had. */
-  #leave(record: ToolRecord, { audience, at }: Sighting): void {
+  #removeAudience(record: ToolRecord, { audience, at }: FetchInfo): void {
     for (const version of record.versions) {
       const since = version.audiences[audience];
       if (since ? at < since.at : version.finder !== audience || hasAudience(version)) continue;
@@ -172,7 +172,7 @@ export class RecordPage {
     version.waitsSince = undefined;
   }
 
-  #remember(change: Change): void {
+  #remember(change: StoredChange): void {
     const history = this.#history;
     history.push(change);
     const length = (): number => sum(history.map(({ before = "", after }) => before.length + after.length));
@@ -211,7 +211,7 @@ function isInUse(version: Version): boolean {
 function waitingChange(
   { tool, approvedWording }: ToolRecord,
   { digest, wording, waitsSince }: Version,
-): Change {
+): StoredChange {
   return { tool, digest, at: waitsSince!, state: "pending", before: approvedWording, after: wording };
 }
 

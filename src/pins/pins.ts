@@ -7,15 +7,15 @@ import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
 import type {
   DefinitionChange,
-  Definitions,
+  DefinitionHistory,
   DefinitionTracker,
-  Gate,
-  Sighting,
-} from "../catalog/definition-change.js";
+  PinFilter,
+  FetchInfo,
+} from "../catalog/definition-history.js";
 import type { CatalogEntry, ServerList } from "../catalog/server-list.js";
 import { Approvals } from "./approvals.js";
 import { ChangeLists } from "./change-lists.js";
-import { Ledger, pageOf } from "./ledger.js";
+import { DefinitionStore, pageOf } from "./definition-store.js";
 import { Recorder } from "./recorder.js";
 import { Digests } from "./wording.js";
 
@@ -36,15 +36,15 @@ export interface PinServices {
   readonly announce: (server: string) => void;
 }
 
-interface Book {
-  readonly ledger: Ledger;
+interface ServerPins {
+  readonly definitions: DefinitionStore;
   readonly recorder: Recorder;
   readonly approvals: Approvals;
 }
 
 /** Every server's record of definitions, and the approvals of those that are pinned. It outlasts reloads. */
-export class Pins implements Definitions, DefinitionTracker {
-  readonly #books = new Map<string, Book>();
+export class Pins implements DefinitionHistory, DefinitionTracker {
+  readonly #servers = new Map<string, ServerPins>();
   readonly #digests = new Digests();
   readonly #changeLists = new ChangeLists();
   /** Unpinned servers' lists are recorded one after another, since nothing waits for that. */
@@ -52,41 +52,41 @@ export class Pins implements Definitions, DefinitionTracker {
 
   constructor(private readonly services: PinServices) {
     const { bus, store } = services;
-    bus.on(EDITED, (server) => this.#books.get(server.string!)?.recorder.forget());
-    bus.on(APPROVED, (server) => this.#catchUp(server.string!));
+    bus.on(EDITED, (server) => this.#servers.get(server.string!)?.recorder.forget());
+    bus.on(APPROVED, (server) => this.#reloadApprovals(server.string!));
     store.onAvailability((isAvailable) => {
       if (!isAvailable) return;
-      for (const [server, { recorder }] of this.#books)
-        void Promise.all([this.#catchUp(server), recorder.flush()]);
+      for (const [server, { recorder }] of this.#servers)
+        void Promise.all([this.#reloadApprovals(server), recorder.flush()]);
     });
   }
 
-  gateOf(server: string): Gate {
-    const { approvals } = this.#bookOf(server);
+  filterOf(server: string): PinFilter {
+    const { approvals } = this.#pinsOf(server);
     return {
       get revision(): number {
         return approvals.revision;
       },
       withholds: (entry) => !approvals.has(entry.name, this.#digests.of(entry)),
-      prepare: (part) => Promise.all([approvals.ready(), this.#digests.prepare(part)]),
+      prepare: (serverList) => Promise.all([approvals.ready(), this.#digests.prepare(serverList)]),
     };
   }
 
-  see(server: string, part: ServerList, sighting: Sighting): void {
-    if (!sighting.isPinned && sighting.isOwn) return;
-    const { recorder } = this.#bookOf(server);
-    if (!recorder.see(part, sighting)) return;
-    if (sighting.isPinned) return void recorder.flush();
+  record(server: string, serverList: ServerList, fetch: FetchInfo): void {
+    if (!fetch.isPinned && fetch.isOwn) return;
+    const { recorder } = this.#pinsOf(server);
+    if (!recorder.add(serverList, fetch)) return;
+    if (fetch.isPinned) return void recorder.flush();
     this.services.clock.after(RECORDING_DELAY_MS, () => {
       this.#background = this.#background.then(() => recorder.flush());
     });
   }
 
   isPending(server: string, entry: CatalogEntry): boolean {
-    return this.#isPinned(server) && entry.tool !== undefined && this.gateOf(server).withholds(entry);
+    return this.#isPinned(server) && entry.tool !== undefined && this.filterOf(server).withholds(entry);
   }
 
-  async changes(filter: Parameters<Definitions["changes"]>[0]): Promise<DefinitionChange[]> {
+  async changes(filter: Parameters<DefinitionHistory["changes"]>[0]): Promise<DefinitionChange[]> {
     const found: DefinitionChange[] = [];
     for (const server of this.services.servers().keys()) {
       if ((filter.server ?? server) !== server) continue;
@@ -98,23 +98,23 @@ export class Pins implements Definitions, DefinitionTracker {
     return found.sort((a, b) => rank(a) - rank(b) || b.at - a.at);
   }
 
-  async approve(changes: Parameters<Definitions["approve"]>[0], by: string): Promise<number> {
+  async approve(changes: Parameters<DefinitionHistory["approve"]>[0], by: string): Promise<number> {
     let count = 0;
     for (const server of new Set(changes.map((change) => change.server))) {
       if (!this.#isPinned(server)) continue;
-      const { ledger, recorder } = this.#bookOf(server);
+      const { definitions, recorder } = this.#pinsOf(server);
       const wanted: (typeof changes)[number][][] = [];
       for (const change of changes)
         if (change.server === server) (wanted[pageOf(change.tool)] ??= []).push(change);
       const before = count;
       await recorder.flush();
       try {
-        await ledger.edit((page, index) => {
+        await definitions.edit((page, index) => {
           for (const { tool, digest } of wanted[index] ?? []) if (page.approve(tool, digest, by)) count++;
         });
       } finally {
         // Even after a failure, some pages may have been written.
-        await Promise.all([this.#catchUp(server), this.services.bus.inform(APPROVED, server)]);
+        await Promise.all([this.#reloadApprovals(server), this.services.bus.inform(APPROVED, server)]);
       }
       if (count > before)
         this.services.log.info("definitions approved", { server, count: count - before, by });
@@ -122,49 +122,49 @@ export class Pins implements Definitions, DefinitionTracker {
     return count;
   }
 
-  /** Lets go of what is held in memory for a server. Its ledger stays in the store. */
+  /** Lets go of what is held in memory for a server. Its pages stay in the store. */
   async release(server: string): Promise<void> {
-    const book = this.#books.get(server);
-    this.#books.delete(server);
+    const pins = this.#servers.get(server);
+    this.#servers.delete(server);
     this.#changeLists.forget(server);
-    book?.approvals.close();
-    await book?.recorder.close();
+    pins?.approvals.close();
+    await pins?.recorder.close();
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#books.keys()].map((server) => this.release(server)));
+    await Promise.all([...this.#servers.keys()].map((server) => this.release(server)));
   }
 
   async #changesOf(server: string): Promise<readonly DefinitionChange[]> {
-    const { ledger, recorder } = this.#bookOf(server);
+    const { definitions, recorder } = this.#pinsOf(server);
     await recorder.flush();
-    const { pending, history } = await this.#changeLists.of(server, ledger);
+    const { pending, history } = await this.#changeLists.of(server, definitions);
     return this.#isPinned(server) ? [...pending, ...history] : history;
   }
 
-  async #catchUp(server: string): Promise<void> {
-    const book = this.#books.get(server);
-    book?.recorder.approved();
-    await book?.approvals.refresh();
+  async #reloadApprovals(server: string): Promise<void> {
+    const pins = this.#servers.get(server);
+    pins?.recorder.onApproved();
+    await pins?.approvals.refresh();
   }
 
   #isPinned(server: string): boolean {
     return this.services.servers().get(server)?.config.pin ?? false;
   }
 
-  #bookOf(server: string): Book {
-    const known = this.#books.get(server);
+  #pinsOf(server: string): ServerPins {
+    const known = this.#servers.get(server);
     if (known) return known;
     const { store, pacer, bus, clock, announce } = this.services;
     const log = this.services.log.child({ server });
-    const ledger = new Ledger(server, store, pacer);
-    const recorder: Recorder = new Recorder(ledger, this.#digests, clock, log, () => {
+    const definitions = new DefinitionStore(server, store, pacer);
+    const recorder: Recorder = new Recorder(definitions, this.#digests, clock, log, () => {
       recorder.forget();
       bus.broadcast(EDITED, server);
     });
-    const approvals = new Approvals(ledger, clock, throttled(log, clock), () => announce(server));
-    const book = { ledger, recorder, approvals };
-    this.#books.set(server, book);
-    return book;
+    const approvals = new Approvals(definitions, clock, throttled(log, clock), () => announce(server));
+    const pins = { definitions, recorder, approvals };
+    this.#servers.set(server, pins);
+    return pins;
   }
 }

@@ -2,20 +2,20 @@ import type { Clock, Timer } from "../util/clock.js";
 import { Backoff } from "../resilience/backoff.js";
 import { StoreUnavailable } from "../store/store.js";
 import type { Log } from "../telemetry/log.js";
-import type { Sighting } from "../catalog/definition-change.js";
+import type { FetchInfo } from "../catalog/definition-history.js";
 import type { ServerList } from "../catalog/server-list.js";
-import { pageOf, type Ledger } from "./ledger.js";
-import type { SeenTool } from "./page.js";
+import { pageOf, type DefinitionStore } from "./definition-store.js";
+import type { ListedTool } from "./page.js";
 import { wordingOf, type Digests } from "./wording.js";
 
 /** Lists that wait to be recorded, as while the store is away. */
 const MAX_QUEUED = 32;
 
-/** Enters one server's lists in its ledger, in order, and off the path of any request. */
+/** Writes one server's lists to the store, in order, and off the path of any request. */
 export class Recorder {
-  readonly #queue: { readonly part: ServerList; readonly sighting: Sighting }[] = [];
+  readonly #queue: { readonly serverList: ServerList; readonly fetch: FetchInfo }[] = [];
   readonly #backoff = new Backoff();
-  /** Lists that would add nothing to the ledger as it is: each profile's last, and callers' own. */
+  /** Lists that would add nothing to what is stored: each profile's last, and callers' own. */
   readonly #lastShared = new Map<string, WeakRef<ServerList>>();
   #own = new WeakSet<ServerList>();
   #working: Promise<void> | undefined;
@@ -24,7 +24,7 @@ export class Recorder {
   #lastWaiting = 0;
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly definitions: DefinitionStore,
     private readonly digests: Digests,
     private readonly clock: Clock,
     private readonly log: Log,
@@ -32,33 +32,34 @@ export class Recorder {
   ) {}
 
   /** Says whether a `flush` is now called for. */
-  see(part: ServerList, sighting: Sighting): boolean {
-    const { audience, isOwn } = sighting;
-    if (isOwn ? this.#own.has(part) : this.#lastShared.get(audience)?.deref() === part) return false;
+  add(serverList: ServerList, fetch: FetchInfo): boolean {
+    const { audience, isOwn } = fetch;
+    if (isOwn ? this.#own.has(serverList) : this.#lastShared.get(audience)?.deref() === serverList)
+      return false;
     if (this.#queue.length >= MAX_QUEUED) {
-      // The first may be being written. One that is dropped is entered when it is next fetched.
+      // The first may be being written. One that is dropped is written when it is next fetched.
       this.#queue.splice(1, 1);
       this.forget();
     }
-    if (isOwn) this.#own.add(part);
-    else this.#lastShared.set(audience, new WeakRef(part));
-    this.#queue.push({ part, sighting });
+    if (isOwn) this.#own.add(serverList);
+    else this.#lastShared.set(audience, new WeakRef(serverList));
+    this.#queue.push({ serverList, fetch });
     return !this.#retry;
   }
 
-  /** The ledger has changed, so a list that has not may now be news to it. */
+  /** What is stored has changed, so an unchanged list may differ from it. */
   forget(): void {
     this.#lastShared.clear();
     this.#own = new WeakSet();
   }
 
   /** Whatever waits from now on is worth a line in the log. */
-  approved(): void {
+  onApproved(): void {
     this.#lastWaiting = 0;
     this.forget();
   }
 
-  /** Settles when all that has been seen is entered, or the store has failed. */
+  /** Settles when all that is queued is written, or the store has failed. */
   async flush(): Promise<void> {
     if (this.#queue.length > 0 && !this.#isClosed) this.#working ??= this.#work();
     await this.#working;
@@ -76,7 +77,7 @@ export class Recorder {
     this.#retry = undefined;
     try {
       for (let next; (next = this.#queue[0]); this.#queue.shift())
-        await this.#enter(next.part, next.sighting);
+        await this.#write(next.serverList, next.fetch);
       this.#backoff.reset();
     } catch (error) {
       // The store has logged its own failure.
@@ -86,17 +87,17 @@ export class Recorder {
     this.#working = undefined;
   }
 
-  async #enter(part: ServerList, sighting: Sighting): Promise<void> {
-    await this.digests.prepare(part);
-    const listed: Map<string, SeenTool>[] = [];
-    for (const entry of part.entries) {
+  async #write(serverList: ServerList, fetch: FetchInfo): Promise<void> {
+    await this.digests.prepare(serverList);
+    const listed: Map<string, ListedTool>[] = [];
+    for (const entry of serverList.entries) {
       const digest = this.digests.of(entry);
       const seen = { digest, wording: () => wordingOf(entry, digest) };
       (listed[pageOf(entry.name)] ??= new Map()).set(entry.name, seen);
     }
     let waiting = 0;
-    const isChanged = await this.ledger.edit((page, index, isFirst) => {
-      page.see(listed[index] ?? new Map(), sighting, isFirst);
+    const isChanged = await this.definitions.edit((page, index, isFirst) => {
+      page.record(listed[index] ?? new Map(), fetch, isFirst);
       waiting += new Set(page.pending().map(({ tool }) => tool)).size;
     });
     if (isChanged) this.edited();

@@ -118,7 +118,7 @@ function spell(text: string): string {
 /** The digest of each tool's wording, worked out once. */
 export class Digests {
   readonly #known = new WeakMap<CatalogEntry, string>();
-  readonly #parts = new WeakMap<ServerList, Promise<void>>();
+  readonly #serverLists = new WeakMap<ServerList, Promise<void>>();
 
   of(entry: CatalogEntry): string {
     let digest = this.#known.get(entry);
@@ -130,9 +130,9 @@ export class Digests {
   }
 
   /** Works out a whole list's, without stalling the event loop. */
-  prepare(part: ServerList): Promise<void> {
-    const prepared = this.#parts.get(part) ?? part.each((entry) => this.of(entry));
-    this.#parts.set(part, prepared);
+  prepare(serverList: ServerList): Promise<void> {
+    const prepared = this.#serverLists.get(serverList) ?? serverList.each((entry) => this.of(entry));
+    this.#serverLists.set(serverList, prepared);
     return prepared;
   }
 }

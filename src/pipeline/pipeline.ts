@@ -5,7 +5,7 @@ import { mergeList } from "../catalog/merge.js";
 import { NameResolver } from "../catalog/name-resolver.js";
 import { listSearchView } from "../search/view/list.js";
 import type { ToolIndex } from "../search/tool-index.js";
-import { UriResolver, type Links } from "../catalog/uri-resolver.js";
+import { UriResolver, type LinkCache } from "../catalog/uri-resolver.js";
 import type { ServerConfig } from "../config/config.js";
 import type { RateLimits } from "../policy/rate-limits.js";
 import { compose, type Call, type Handler, type Layer, type RoutedCall } from "../protocol/call.js";
@@ -42,7 +42,7 @@ export interface PipelineOptions {
   readonly layers: readonly CustomLayer[];
   readonly observers: readonly Observer[];
   readonly inFlight: InFlightCounter;
-  readonly links: Links;
+  readonly links: LinkCache;
   readonly toolIndex: ToolIndex;
   readonly sealer: Sealer;
   readonly log: Log;

@@ -67,7 +67,7 @@ export class Router {
     const outcome = await this.#sendTool(call, found);
     if (outcome.kind !== "error" || errorCode(outcome.error) !== HEADER_MISMATCH) return outcome;
     // The tool was refused unrun. Its definition may have changed since it was listed.
-    const entry = (await found.serverCatalog.list(TOOLS).doubt(host, true)).value?.byName.get(
+    const entry = (await found.serverCatalog.list(TOOLS).refreshAfterMiss(host, true)).value?.byName.get(
       found.entry.name,
     );
     const mirrorsOthers =
@@ -214,10 +214,10 @@ export class Router {
 }
 
 function isAllApproved(serverCatalog: ServerCatalog, host: Host): boolean {
-  const { gate } = serverCatalog;
-  if (!gate) return true;
-  const tools = serverCatalog.list(TOOLS).known(host);
-  return tools !== undefined && !tools.entries.some((entry) => gate.withholds(entry));
+  const { pinFilter } = serverCatalog;
+  if (!pinFilter) return true;
+  const tools = serverCatalog.list(TOOLS).getCached(host);
+  return tools !== undefined && !tools.entries.some((entry) => pinFilter.withholds(entry));
 }
 
 async function settled<T>(call: Call, lookup: T | Promise<T | Failure>): Promise<T | Failure> {

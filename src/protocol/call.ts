@@ -2,13 +2,12 @@ import type { Caller } from "./caller.js";
 import { Cancellation } from "./cancellation.js";
 import type { Json } from "../json/json.js";
 import type { Era, LogWish } from "./mcp.js";
-import type { HeaderParam } from "./mcp-headers.js";
 import type { Failure, Outcome } from "./outcome.js";
 import type { Profile } from "./profile.js";
 
 export type Headers = Readonly<Record<string, string | string[] | undefined>>;
 
-/** Who is asking, and through which door. */
+/** Who sent a request, and to which endpoint. */
 export interface RequestContext {
   readonly caller: Caller;
   /** The `<server>` of `/mcp/<server>`; `undefined` for the merged catalog or a view of it. */
@@ -17,10 +16,11 @@ export interface RequestContext {
   /** Of the HTTP request. Only those that a server's `forwardHeaders` names go any further. */
   readonly headers: Headers | undefined;
   readonly address: string | undefined;
+  /** Set for a host whose requests are known to belong together. */
+  readonly session?: string | undefined;
 }
 
 export interface Host extends RequestContext {
-  /** Set for a host whose requests are known to belong together. */
   readonly session: string | undefined;
   readonly profile: Profile;
   /** What the host calls itself. */
@@ -102,6 +102,13 @@ export interface Target {
 export interface ToolFacts {
   readonly headerParams: readonly HeaderParam[];
   readonly needsTask: boolean;
+}
+
+/** A tool parameter that is mirrored into an `Mcp-Param-*` header. */
+export interface HeaderParam {
+  /** The header's name in lower case. */
+  readonly header: string;
+  readonly path: readonly string[];
 }
 
 export interface RoutedCall extends Call {

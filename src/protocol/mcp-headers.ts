@@ -1,13 +1,6 @@
-import type { Headers } from "./call.js";
+import type { HeaderParam, Headers } from "./call.js";
 import type { Json } from "../json/json.js";
 import { isTaskMethod } from "./mcp.js";
-
-/** A tool parameter that is mirrored into an `Mcp-Param-*` header. */
-export interface HeaderParam {
-  /** The header's name in lower case. */
-  readonly header: string;
-  readonly path: readonly string[];
-}
 
 const ENCODED = /^=\?base64\?(.*)\?=$/s;
 const SAFE_AS_IT_IS = /^(?:[!-~](?:[ -~]*[!-~])?)?$/;

@@ -3,7 +3,7 @@ import type { Layer, RoutedCall } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
 import type { Clock } from "../util/clock.js";
 import { cancelled, failure, type Failure } from "../protocol/outcome.js";
-import { Slots } from "./slots.js";
+import { isWithinShare, loneShare } from "./fair-quota.js";
 
 interface Waiter {
   readonly caller: Caller;
@@ -13,42 +13,95 @@ interface Waiter {
 
 const RETRY_AFTER_MS = 1000;
 
-/** A line for each caller, served in turn. */
+/** Who holds one upstream's `maxConcurrent` slots, and who may take another. */
+class Slots {
+  running = 0;
+  readonly #limit: number;
+  readonly #isPerCaller: boolean;
+  readonly #held = new Map<string, number>();
+  /** The calls that count against other callers. */
+  #used = 0;
+
+  constructor(config: ServerConfig) {
+    this.#limit = config.maxConcurrent;
+    this.#isPerCaller = config.transport.traits.differsByCaller;
+  }
+
+  /** Whether nobody may take one. */
+  get isFull(): boolean {
+    return this.#used >= this.#limit;
+  }
+
+  hasRoom(caller: Caller): boolean {
+    if (this.isFull) return false;
+    const held = this.#held.get(caller.id);
+    if (held === undefined) return true;
+    return this.#isPerCaller ? held < this.#limit : isWithinShare(held + 1, this.#limit - this.#used - 1);
+  }
+
+  /** Whether there are free slots, which are kept for other callers. */
+  get areKeptForOthers(): boolean {
+    return !this.isFull && !this.#isPerCaller;
+  }
+
+  /** Takes one, whether or not there is room. */
+  take(caller: Caller): void {
+    this.#add(caller, 1);
+  }
+
+  giveBack(caller: Caller): void {
+    this.#add(caller, -1);
+  }
+
+  #add({ id, authenticated }: Caller, change: number): void {
+    this.running += change;
+    // The anonymous caller stands for everyone, and may fill them.
+    if (!authenticated) return void (this.#used += change);
+    const before = this.#held.get(id) ?? 0;
+    const after = before + change;
+    if (after > 0) this.#held.set(id, after);
+    else this.#held.delete(id);
+    // Calls that resume can take a caller past its share, and those must cost the others nothing.
+    if (!this.#isPerCaller && Math.max(before, after) <= loneShare(this.#limit)) this.#used += change;
+  }
+}
+
+/** A queue for each caller, served in turn. */
 class FairQueue {
-  readonly #lines = new Map<string, Set<Waiter>>();
+  readonly #queues = new Map<string, Set<Waiter>>();
   size = 0;
 
   add(waiter: Waiter): void {
     const callerId = waiter.caller.id;
-    this.#lines.set(callerId, (this.#lines.get(callerId) ?? new Set<Waiter>()).add(waiter));
+    this.#queues.set(callerId, (this.#queues.get(callerId) ?? new Set<Waiter>()).add(waiter));
     this.size++;
   }
 
   delete(waiter: Waiter): void {
     const callerId = waiter.caller.id;
-    const line = this.#lines.get(callerId);
-    if (!line?.delete(waiter)) return;
-    if (line.size === 0) this.#lines.delete(callerId);
+    const queue = this.#queues.get(callerId);
+    if (!queue?.delete(waiter)) return;
+    if (queue.size === 0) this.#queues.delete(callerId);
     this.size--;
   }
 
-  /** The first of the line whose turn it is, among those with room. That line goes to the back. */
+  /** The first of the queue whose turn it is, among those with room. That queue goes to the back. */
   next(slots: Slots): Waiter | undefined {
-    for (const [callerId, line] of this.#lines) {
-      const first = line.values().next().value!;
+    for (const [callerId, queue] of this.#queues) {
+      const first = queue.values().next().value!;
       if (!slots.hasRoom(first.caller)) continue;
-      this.#lines.delete(callerId);
-      this.#lines.set(callerId, line);
+      this.#queues.delete(callerId);
+      this.#queues.set(callerId, queue);
       return first;
     }
     return undefined;
   }
 
-  /** The last of the longest line, if giving its place to this caller would be fairer. */
+  /** The last of the longest queue, if dropping it for this caller would be fairer. */
   greedierThan(callerId: string): Waiter | undefined {
     let longest: Set<Waiter> | undefined;
-    for (const line of this.#lines.values()) if (line.size > (longest?.size ?? 0)) longest = line;
-    const own = this.#lines.get(callerId)?.size ?? 0;
+    for (const queue of this.#queues.values()) if (queue.size > (longest?.size ?? 0)) longest = queue;
+    const own = this.#queues.get(callerId)?.size ?? 0;
     return longest && longest.size > own + 1 ? [...longest].at(-1) : undefined;
   }
 }

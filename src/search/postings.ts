@@ -8,7 +8,7 @@ const SATURATION = 3;
 const DILUTION = 0.7;
 
 export interface Postings {
-  /** By stem, a flat list of pairs: a tool's place in its part, and how much it is about that stem (0 to 1). */
+  /** By stem, a flat list of pairs: a tool's position in its list, and how much it is about that stem (0 to 1). */
   readonly terms: ReadonlyMap<string, readonly number[]>;
   /** By operation, the places of the tools that do it. */
   readonly operations: ReadonlyMap<string, readonly number[]>;
@@ -16,14 +16,14 @@ export interface Postings {
 
 export async function buildPostings(
   server: string,
-  part: ServerList,
+  serverList: ServerList,
   learn: (term: string) => void,
 ): Promise<Postings> {
   const terms = new Map<string, number[]>();
   const operations = new Map<string, number[]>();
   const stems = new Map<string, string>();
-  let place = 0;
-  await part.each(({ shown, definition }) => {
+  let position = 0;
+  await serverList.each(({ shown, definition }) => {
     const tool = definition.forget();
     const counts = new Map<string, number>();
     for (const { text, weight, usualLength } of fieldsOf(server, shown, tool)) {
@@ -38,10 +38,10 @@ export async function buildPostings(
         counts.set(term, (counts.get(term) ?? 0) + each);
       }
     }
-    for (const [term, count] of counts) append(terms, term, place, count / (count + SATURATION));
+    for (const [term, count] of counts) append(terms, term, position, count / (count + SATURATION));
     const hintsReadOnly = tool.get("annotations")?.get("readOnlyHint")?.boolean === true;
-    for (const operation of operationsOfTool(shown, hintsReadOnly)) append(operations, operation, place);
-    place++;
+    for (const operation of operationsOfTool(shown, hintsReadOnly)) append(operations, operation, position);
+    position++;
   });
   return { terms, operations };
 }

@@ -14,9 +14,9 @@ export interface Hit {
   readonly entry: CatalogEntry;
 }
 
-export interface IndexedPart {
+export interface IndexedList {
   readonly server: string;
-  readonly part: ServerList;
+  readonly serverList: ServerList;
   readonly postings: Postings;
 }
 
@@ -25,7 +25,7 @@ export type Readings = readonly (readonly [term: string, share: number])[];
 
 /** The scores of one search, by BM25F. Only allowed tools are counted, so the others leave no trace. */
 export class Ranking {
-  /** Tools are numbered through all parts. This is each part's first number. */
+  /** Tools are numbered through all lists. This is each list's first number. */
   readonly #starts: number[] = [];
   readonly #allowed: Uint8Array;
   readonly #scores: Float64Array;
@@ -35,18 +35,18 @@ export class Ranking {
   #allowedCount = 0;
 
   constructor(
-    private readonly parts: readonly IndexedPart[],
+    private readonly serverLists: readonly IndexedList[],
     private readonly vocabulary: Vocabulary,
     allows: (server: string, entry: CatalogEntry) => boolean,
   ) {
-    const total = parts.reduce((sum, { part }) => sum + part.entries.length, 0);
+    const total = serverLists.reduce((sum, { serverList }) => sum + serverList.entries.length, 0);
     this.#allowed = new Uint8Array(total);
     this.#scores = new Float64Array(total);
     this.#gains = new Float64Array(total);
     let tool = 0;
-    for (const { server, part } of parts) {
+    for (const { server, serverList } of serverLists) {
       this.#starts.push(tool);
-      for (const entry of part.entries)
+      for (const entry of serverList.entries)
         this.#allowedCount += this.#allowed[tool++] = allows(server, entry) ? 1 : 0;
     }
   }
@@ -80,36 +80,36 @@ export class Ranking {
   /** Each match earns a share of its server's mean score, since a tool rarely repeats its server's subject. */
   addServers(): void {
     const totals = new Map<string, { score: number; tools: number }>();
-    this.parts.forEach(({ server, part }, index) => {
+    this.serverLists.forEach(({ server, serverList }, index) => {
       const total = totals.get(server) ?? { score: 0, tools: 0 };
       totals.set(server, total);
       const start = this.#starts[index]!;
-      for (let tool = start; tool < start + part.entries.length; tool++) {
+      for (let tool = start; tool < start + serverList.entries.length; tool++) {
         total.score += this.#scores[tool]!;
         total.tools += this.#allowed[tool]!;
       }
     });
-    this.parts.forEach(({ server, part }, index) => {
+    this.serverLists.forEach(({ server, serverList }, index) => {
       const { score, tools } = totals.get(server)!;
       const start = this.#starts[index]!;
-      for (let tool = start; tool < start + part.entries.length; tool++)
+      for (let tool = start; tool < start + serverList.entries.length; tool++)
         if (this.#scores[tool]! > 0) this.#scores[tool]! += (SERVER_SHARE * score) / tools;
     });
   }
 
   favour(operation: string): void {
-    this.parts.forEach(({ postings }, index) => {
-      for (const place of postings.operations.get(operation) ?? [])
-        this.#scores[this.#starts[index]! + place]! *= SAME_OPERATION;
+    this.serverLists.forEach(({ postings }, index) => {
+      for (const position of postings.operations.get(operation) ?? [])
+        this.#scores[this.#starts[index]! + position]! *= SAME_OPERATION;
     });
   }
 
   /** An exposed name comes before the same name on a server that prefixes it. */
   addName(name: string): void {
-    this.parts.forEach(({ part }, index) => {
-      const entry = part.byExposed.get(name) ?? part.byShown.get(name);
+    this.serverLists.forEach(({ serverList }, index) => {
+      const entry = serverList.byExposed.get(name) ?? serverList.byShown.get(name);
       if (!entry) return;
-      const tool = this.#starts[index]! + part.entries.indexOf(entry);
+      const tool = this.#starts[index]! + serverList.entries.indexOf(entry);
       if (this.#allowed[tool]) this.#scores[tool]! += EXACT_NAME * (entry.exposed === name ? 2 : 1);
     });
   }
@@ -117,26 +117,26 @@ export class Ranking {
   /** Ties keep the catalog's order. */
   best(limit: number): Hit[] {
     const best: (Hit & { score: number })[] = [];
-    this.parts.forEach(({ server, part: { entries } }, index) => {
-      for (let place = 0; place < entries.length; place++) {
-        const score = this.#scores[this.#starts[index]! + place]!;
+    this.serverLists.forEach(({ server, serverList: { entries } }, index) => {
+      for (let position = 0; position < entries.length; position++) {
+        const score = this.#scores[this.#starts[index]! + position]!;
         if (score <= (best[limit - 1]?.score ?? 0)) continue;
         const rank = best.findLastIndex((hit) => hit.score >= score) + 1;
-        best.splice(rank, 0, { server, entry: entries[place]!, score });
+        best.splice(rank, 0, { server, entry: entries[position]!, score });
         if (best.length > limit) best.pop();
       }
     });
     return best.map(({ server, entry }) => ({ server, entry }));
   }
 
-  /** Pairs of an allowed tool's number and its strength. Asking every part is most of a search's cost. */
+  /** Pairs of an allowed tool's number and its strength. Asking every list is most of a search's cost. */
   #matchesOf(term: string): number[] {
     let matches = this.#matches.get(term);
     if (matches) return matches;
     this.#matches.set(term, (matches = []));
     if (this.vocabulary.rulesOut(term)) return matches;
-    for (let index = 0; index < this.parts.length; index++) {
-      const pairs = this.parts[index]!.postings.terms.get(term);
+    for (let index = 0; index < this.serverLists.length; index++) {
+      const pairs = this.serverLists[index]!.postings.terms.get(term);
       if (!pairs) continue;
       const start = this.#starts[index]!;
       for (let at = 0; at < pairs.length; at += 2) {

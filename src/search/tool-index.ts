@@ -2,7 +2,7 @@ import type { CatalogEntry, ServerList } from "../catalog/server-list.js";
 import { synonymsOf } from "./lexicon/synonyms.js";
 import { buildPostings, type Postings } from "./postings.js";
 import { type QueryTerm, readQuery } from "./query.js";
-import { type Hit, type IndexedPart, Ranking, type Readings } from "./ranking.js";
+import { type Hit, type IndexedList, Ranking, type Readings } from "./ranking.js";
 import { Vocabulary } from "./vocabulary.js";
 import { kinOf } from "./words.js";
 
@@ -15,7 +15,7 @@ const KIN_SHARE = 0.6;
 const TYPO_SHARE = 0.5;
 
 /**
- * Finds tools by words. Each part is indexed when it is first searched, and its index goes when it does.
+ * Finds tools by words. Each list is indexed when it is first searched, and its index goes when it does.
  * minisearch's own ranking is not used: it weighs a word by one index's tools, refused ones included.
  */
 export class ToolIndex {
@@ -25,13 +25,13 @@ export class ToolIndex {
   /** The best matches first. `allows` is asked once about each tool. */
   async search(
     query: string,
-    parts: readonly { server: string; part: ServerList }[],
+    serverLists: readonly { server: string; serverList: ServerList }[],
     allows: (server: string, entry: CatalogEntry) => boolean,
     limit: number,
   ): Promise<Hit[]> {
-    const indexed: IndexedPart[] = [];
-    for (const { server, part } of parts)
-      indexed.push({ server, part, postings: await this.#postingsOf(server, part) });
+    const indexed: IndexedList[] = [];
+    for (const { server, serverList } of serverLists)
+      indexed.push({ server, serverList, postings: await this.#postingsOf(server, serverList) });
 
     const text = query.slice(0, MAX_QUERY_LENGTH).trim();
     const ranking = new Ranking(indexed, this.#vocabulary, allows);
@@ -56,11 +56,11 @@ export class ToolIndex {
     ];
   }
 
-  #postingsOf(server: string, part: ServerList): Promise<Postings> {
-    let postings = this.#postings.get(part);
+  #postingsOf(server: string, serverList: ServerList): Promise<Postings> {
+    let postings = this.#postings.get(serverList);
     if (!postings) {
-      postings = buildPostings(server, part, this.#vocabulary.openFor(part));
-      this.#postings.set(part, postings);
+      postings = buildPostings(server, serverList, this.#vocabulary.openFor(serverList));
+      this.#postings.set(serverList, postings);
     }
     return postings;
   }

@@ -3,9 +3,9 @@ import SearchableMap from "minisearch/SearchableMap";
 /** Shorter words are one slip away from too many others. */
 const MIN_TYPO_LENGTH = 4;
 
-/** The stemmed words of all indexed parts, so that a typo is looked up once rather than once per server. */
+/** The stemmed words of all indexed lists, so that a typo is looked up once rather than once per server. */
 export class Vocabulary {
-  /** How many parts have each word. */
+  /** How many lists have each word. */
   readonly #uses = new SearchableMap<number>();
   readonly #owners = new FinalizationRegistry<Iterable<string>>((words) => this.#release(words));
 
@@ -25,7 +25,7 @@ export class Vocabulary {
     return this.#uses.has(word);
   }
 
-  /** Whether no part has this word, which spares asking each of them. */
+  /** Whether no list has this word, which spares asking each of them. */
   rulesOut(word: string): boolean {
     return word.length >= MIN_TYPO_LENGTH && !this.has(word);
   }

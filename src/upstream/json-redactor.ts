@@ -1,5 +1,5 @@
 import { Json } from "../json/json.js";
-import { Wire } from "../json/wire.js";
+import { ByteWriter } from "../json/byte-writer.js";
 import { createExactRedactor } from "../telemetry/redact.js";
 
 const MAX_NEEDLE_BYTES = 32;
@@ -20,7 +20,8 @@ export class JsonRedactor {
   }
 
   json(json: Json): Json {
-    if (this.#needles.length === 0 || !this.#mayHoldSecret(json.writeTo(new Wire()).toPieces())) return json;
+    if (this.#needles.length === 0 || !this.#mayHoldSecret(json.writeTo(new ByteWriter()).toPieces()))
+      return json;
     const written = json.toString();
     const redacted = mapStrings(written, this.text);
     return redacted === written ? json : Json.parse(Buffer.from(redacted), Infinity);

@@ -6,7 +6,7 @@ import type { Catalog } from "../../src/catalog/catalog.js";
 import { ReadCache } from "../../src/catalog/read-cache.js";
 import type { ServerCatalog } from "../../src/catalog/server-catalog.js";
 import type { ListSource } from "../../src/catalog/list-source.js";
-import { createLinks, UriResolver } from "../../src/catalog/uri-resolver.js";
+import { createLinkCache, UriResolver } from "../../src/catalog/uri-resolver.js";
 import { localContext, newHost, type RoutedCall } from "../../src/protocol/call.js";
 import { ANONYMOUS } from "../../src/protocol/caller.js";
 import { Cancellation } from "../../src/protocol/cancellation.js";
@@ -53,7 +53,7 @@ test("small reads take about the memory that the cache counts", async () => {
 });
 
 test("a remembered link does not hold on to the result that it came in", () => {
-  const links = createLinks();
+  const links = createLinkCache();
   const expose = new UriResolver({} as Catalog, links).exposer(host, { source } as ServerCatalog)!;
   const before = memoryInUse();
   for (let index = 0; index < 20_000; index++) expose(messageOf(index).get("uri")!.string!, true);

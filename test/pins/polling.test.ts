@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ChangeLists } from "../../src/pins/change-lists.js";
-import { Ledger } from "../../src/pins/ledger.js";
+import { DefinitionStore } from "../../src/pins/definition-store.js";
 import { systemClock } from "../../src/util/clock.js";
 import { Pacer } from "../../src/resilience/pacer.js";
 import { EmbeddedStore } from "../../src/store/embedded/embedded-store.js";
@@ -37,7 +37,10 @@ describe.each(["embedded", "redis"])("between two processes on the %s store", (k
     onTestFinished(() => redis?.close());
     const store = await openStore({ dataDir, url: redis?.url, clock: systemClock, log: recordingLog() });
     onTestFinished(() => store.close());
-    const [reader, writer] = [new Ledger("up", store, new Pacer()), new Ledger("up", store, new Pacer())];
+    const [reader, writer] = [
+      new DefinitionStore("up", store, new Pacer()),
+      new DefinitionStore("up", store, new Pacer()),
+    ];
     const lists = new ChangeLists();
     const sighting = { audience: "all", isOwn: false, isPinned: true, at: 1 };
     return {
@@ -47,7 +50,7 @@ describe.each(["embedded", "redis"])("between two processes on the %s store", (k
       list: (digest: string) =>
         writer.edit((page, index) => {
           if (index < 2)
-            page.see(new Map([[`${index}`, { digest, wording: () => digest }]]), sighting, false);
+            page.record(new Map([[`${index}`, { digest, wording: () => digest }]]), sighting, false);
         }),
     };
   }
@@ -74,7 +77,7 @@ describe.each(["embedded", "redis"])("between two processes on the %s store", (k
     await expect(list("two")).rejects.toThrow("lost");
     failing.mockRestore();
     expect(await waiting()).toEqual(["two", "one"]);
-    expect(await new Ledger("up", store, new Pacer()).edit(() => {})).toBe(false);
+    expect(await new DefinitionStore("up", store, new Pacer()).edit(() => {})).toBe(false);
     await waiting();
     const get = vi.spyOn(store, "get");
     expect(await waiting()).toEqual(["two", "one"]);

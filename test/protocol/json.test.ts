@@ -109,7 +109,7 @@ test("map agrees with a plain array, and gives the same value when nothing chang
       const expected = items.map(oneLine).map((item) => (item.startsWith('"') ? `[${item}]` : item));
       expect(
         json
-          .map((item) => (item.isString ? Json.row([item]) : item))
+          .map((item) => (item.isString ? Json.array([item]) : item))
           .items()
           .map(String),
       ).toEqual(expected);

@@ -11,7 +11,7 @@ import { TOOLS } from "../../src/protocol/mcp.js";
 import { tool } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 
-async function partOf(server: string, tools: object[]) {
+async function serverListOf(server: string, tools: object[]) {
   const config: any = { name: server, prefix: true, tools: new Map(), excludeTools: [], readOnlyTools: [] };
   const setup = {
     list: TOOLS,
@@ -20,23 +20,23 @@ async function partOf(server: string, tools: object[]) {
     log: console as any,
     pacer: new Pacer(),
   };
-  return { server, part: await ServerList.build(setup, [Buffer.from(JSON.stringify(tools))]) };
+  return { server, serverList: await ServerList.build(setup, [Buffer.from(JSON.stringify(tools))]) };
 }
 
 const objectOf = (properties: object) => ({ type: "object", properties });
 
-type Parts = Awaited<ReturnType<typeof partOf>>[];
+type Lists = Awaited<ReturnType<typeof serverListOf>>[];
 const everything = (_server: string, _entry: CatalogEntry) => true;
 const search = async (
   query: string,
-  parts: Parts,
+  serverLists: Lists,
   allows = everything,
   index = new ToolIndex(),
   limit = 50,
-) => (await index.search(query, parts, allows, limit)).map(({ entry }) => entry.exposed);
+) => (await index.search(query, serverLists, allows, limit)).map(({ entry }) => entry.exposed);
 
 const fleet = [
-  await partOf("shop", [
+  await serverListOf("shop", [
     tool("list_orders", { description: "Lists orders. Use getHTTPStatus or shop__getHTTPStatus first." }),
     tool("getHTTPStatus"),
     tool("delete-invoice", { title: "Café refund" }),
@@ -45,7 +45,7 @@ const fleet = [
       inputSchema: { type: "object", properties: { postCode: { description: "A parcel's goal" }, x: true } },
     }),
   ]),
-  await partOf("wiki", [tool("list_pages", { description: "Shows what was ordered" }), tool("the")]),
+  await serverListOf("wiki", [tool("list_pages", { description: "Shows what was ordered" }), tool("the")]),
 ];
 
 test.each([
@@ -89,7 +89,9 @@ test.each([
   ["the verb's operation", "recall the invoice", "invoice_delete", "invoice_describe"],
   ["an earlier word", "kettle ledger", "ledger", "kettle"],
 ])("%s: %j puts %s after %s", async (_kind, query, worse, better) => {
-  expect((await search(query, [await partOf("s", [tool(worse), tool(better)])]))[0]).toBe(`s__${better}`);
+  expect((await search(query, [await serverListOf("s", [tool(worse), tool(better)])]))[0]).toBe(
+    `s__${better}`,
+  );
 });
 
 test.each([
@@ -99,20 +101,20 @@ test.each([
   ["check out", "s", "git_checkout"],
   ["sign out", "s", "sign_out"],
 ])("%j, though an idiom, finds what is so named: %s, %s", async (query, server, name) => {
-  expect(await search(query, [await partOf(server, [tool(name)])])).toEqual([`${server}__${name}`]);
+  expect(await search(query, [await serverListOf(server, [tool(name)])])).toEqual([`${server}__${name}`]);
 });
 
 test.each([
   ["a nested parameter", { inputSchema: objectOf({ rows: { items: objectOf({ kettle: {} }) } }) }],
   ["a choice", { inputSchema: objectOf({ kind: { anyOf: [{ enum: [1, "kettle"] }] } }) }],
 ])("a tool is found by %s", async (_kind, fields) => {
-  expect(await search("kettle", [await partOf("s", [tool("a"), tool("b", fields)])])).toEqual(["s__b"]);
+  expect(await search("kettle", [await serverListOf("s", [tool("a"), tool("b", fields)])])).toEqual(["s__b"]);
 });
 
 test("only the outermost 64 schemas of a tool are indexed", async () => {
   const properties = Object.fromEntries(Array.from({ length: 5000 }, (_, at) => [`p${at + 2}`, {}]));
-  const parts = [await partOf("s", [tool("wide", { inputSchema: objectOf(properties) })])];
-  expect([await search("p64", parts), await search("p65", parts)]).toEqual([["s__wide"], []]);
+  const serverLists = [await serverListOf("s", [tool("wide", { inputSchema: objectOf(properties) })])];
+  expect([await search("p64", serverLists), await search("p65", serverLists)]).toEqual([["s__wide"], []]);
 });
 
 test("the sentence that says what a tool is for counts most, wherever it stands", async () => {
@@ -120,26 +122,26 @@ test("the sentence that says what a tool is for counts most, wherever it stands"
     tool("brew_a", { description: "Mind the kettle. Brew some coffee." }),
     tool("brew_b", { description: "Mind the coffee. Brew some kettle." }),
   ];
-  expect(await search("kettle", [await partOf("s", tools)])).toEqual(["s__brew_b", "s__brew_a"]);
+  expect(await search("kettle", [await serverListOf("s", tools)])).toEqual(["s__brew_b", "s__brew_a"]);
 });
 
 test("a question favours a tool that says it only reads", async () => {
   const tools = [tool("kettle_a"), tool("kettle_b", { annotations: { readOnlyHint: true } })];
-  const parts = [await partOf("s", tools)];
-  expect((await search("kettle", parts))[0]).toBe("s__kettle_a");
-  expect((await search("is the kettle hot", parts))[0]).toBe("s__kettle_b");
+  const serverLists = [await serverListOf("s", tools)];
+  expect((await search("kettle", serverLists))[0]).toBe("s__kettle_a");
+  expect((await search("is the kettle hot", serverLists))[0]).toBe("s__kettle_b");
 });
 
 test("short stems are not taken for a word's family", async () => {
-  expect(await search("state", [await partOf("s", [tool("station")])])).toEqual([]);
+  expect(await search("state", [await serverListOf("s", [tool("station")])])).toEqual([]);
 });
 
 test("of two equal tools, the one whose server is about the query comes first", async () => {
-  const parts = [
-    await partOf("x", [tool("export"), tool("kettle")]),
-    await partOf("y", [tool("export"), tool("ledger")]),
+  const serverLists = [
+    await serverListOf("x", [tool("export"), tool("kettle")]),
+    await serverListOf("y", [tool("export"), tool("ledger")]),
   ];
-  const found = await search("export ledger", parts);
+  const found = await search("export ledger", serverLists);
   expect(found.filter((name) => name.endsWith("export"))).toEqual(["y__export", "x__export"]);
 });
 
@@ -150,7 +152,7 @@ test.each([0, 1, 2])("a limit of %i keeps the best", async (limit) => {
   );
 });
 
-test("results depend neither on refused tools nor on how tools are spread over parts", async () => {
+test("results depend neither on refused tools nor on how tools are spread over lists", async () => {
   const words = fc.constantFrom(
     "page",
     "pages",
@@ -170,11 +172,11 @@ test("results depend neither on refused tools nor on how tools are spread over p
     const tools = specs.map(([description, isAllowed], at) =>
       tool(`${isAllowed ? "y" : "n"}${at}`, { description }),
     );
-    const alone = await partOf(
+    const alone = await serverListOf(
       "s",
       tools.filter(({ name }) => name.startsWith("y")),
     );
-    const spread = [await partOf("s", tools.slice(0, 3)), await partOf("s", tools.slice(3))];
+    const spread = [await serverListOf("s", tools.slice(0, 3)), await serverListOf("s", tools.slice(3))];
     expect(await search(query, spread, (_, { name }) => name.startsWith("y"))).toEqual(
       await search(query, [alone]),
     );
@@ -189,10 +191,10 @@ test("a changed server is indexed alone, with turns for other work", async () =>
   const time = vi.spyOn(performance, "now").mockImplementation(() => now++);
   onTestFinished(() => time.mockRestore());
   const index = new ToolIndex();
-  const kept = await partOf("kept", [tool("alpha")]);
+  const kept = await serverListOf("kept", [tool("alpha")]);
   await search("alpha", [kept], everything, index);
-  const read = vi.spyOn(kept.part.entries[0]!.definition, "forget");
-  const changed = await partOf(
+  const read = vi.spyOn(kept.serverList.entries[0]!.definition, "forget");
+  const changed = await serverListOf(
     "changed",
     Array.from({ length: 500 }, (_, at) => tool(`beta_${at}`)),
   );
@@ -210,15 +212,15 @@ test("a changed server is indexed alone, with turns for other work", async () =>
   expect(read).not.toHaveBeenCalled();
 });
 
-test("a part that is dropped is freed, and so are its words", async () => {
+test("a list that is dropped is freed, and so are its words", async () => {
   setFlagsFromString("--expose-gc");
   const [index, vocabulary, freed] = [new ToolIndex(), new Vocabulary(), vi.fn()];
   const registry = new FinalizationRegistry(freed);
   vocabulary.openFor(fleet)("shared");
   await (async () => {
-    const passing = await partOf("passing", [tool("alpha")]);
-    registry.register(passing.part, "part");
-    ["shared", "shares"].forEach(vocabulary.openFor(passing.part));
+    const passing = await serverListOf("passing", [tool("alpha")]);
+    registry.register(passing.serverList, "serverList");
+    ["shared", "shares"].forEach(vocabulary.openFor(passing.serverList));
     await search("alpha", [passing], everything, index);
   })();
   await until(() => {

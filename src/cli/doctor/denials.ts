@@ -1,5 +1,5 @@
 import type { Catalog } from "../../catalog/catalog.js";
-import { unmatchedDenials, type UnmatchedDenial } from "../../catalog/denials.js";
+import { unmatchedDenials, type UnmatchedDenial } from "../../catalog/unmatched-rules.js";
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
 import { localContext, newHost } from "../../protocol/call.js";
 import { ANONYMOUS } from "../../protocol/caller.js";

@@ -96,7 +96,7 @@ async function examineOne(
       problem,
       fix: 'have the server corrected, or list the tool in "excludeTools"',
     })),
-    ...reviewNames(server, tools, "kind" in prompts ? undefined : prompts, generation.catalog.terms.policy),
+    ...reviewNames(server, tools, "kind" in prompts ? undefined : prompts, generation.catalog.policy),
     ...reviewSchemas(tools),
     ...denials,
   ];

@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
 import { ignore, type RequestContext } from "../../protocol/call.js";
 import type { Caller } from "../../protocol/caller.js";
 import { Cancellation } from "../../protocol/cancellation.js";
@@ -12,12 +12,12 @@ import { serveLegacy } from "../legacy/adapter.js";
 import { serveBatch } from "../legacy/batch.js";
 import { Session, type LegacyHost } from "../legacy/session.js";
 import { SessionlessHosts } from "../legacy/sessionless.js";
-import { Sessions, type Keeping } from "../legacy/sessions.js";
+import { Sessions, type SessionStorage } from "../legacy/sessions.js";
 import { hasModernEnvelope, invalidMessage, parseHostMessage } from "../messages.js";
 import { serveModern } from "../modern/adapter.js";
 import type { Reply, GatewayService } from "../service.js";
-import { Admission, isWork, type Share } from "./admission.js";
-import { Bodies } from "./bodies.js";
+import { Admission, isWork } from "./admission.js";
+import { BodyReader } from "./body-reader.js";
 import { refuse, type RequestGuard } from "./request-guard.js";
 import type { Sender } from "./refusals.js";
 import { acceptedBy, busyMessage, Replies, sendBusy, sendJson } from "./reply.js";
@@ -31,33 +31,24 @@ const NO_REPLY: Readonly<Reply> = {
   onHangUp: undefined,
 };
 
-/** One admitted request. */
-interface Visit {
-  readonly request: IncomingMessage;
-  readonly response: ServerResponse;
-  readonly arrival: RequestContext;
-}
-
 /** Streamable HTTP at `/mcp` and `/mcp/<server>`, for both eras. Plain `node:http`, as every call comes through. */
 export class McpEndpoint {
   readonly #sessions: Sessions;
   readonly #sessionless: SessionlessHosts;
-  readonly #admission: Admission;
-  readonly #bodies: Bodies;
+  readonly #bodyReader: BodyReader;
   readonly #replies: Replies;
 
   constructor(
     private readonly service: GatewayService,
-    keeping: Keeping,
+    storage: SessionStorage,
     private readonly log: Log,
     /** Is told of each request that has been turned away for its credential. */
     private readonly refused: (response: ServerResponse, sender: Sender) => void,
   ) {
-    this.#sessions = new Sessions(service, keeping);
+    this.#sessions = new Sessions(service, storage);
     this.#sessionless = new SessionlessHosts(service.clock, log);
     service.activity.countSessions = () => this.#sessions.size;
-    this.#admission = new Admission(service.activity, service.limits);
-    this.#bodies = new Bodies(service.limits, service.clock);
+    this.#bodyReader = new BodyReader(service.limits, service.clock);
     this.#replies = new Replies(service.limits, service.clock, service.activity.bytes);
   }
 
@@ -80,15 +71,15 @@ export class McpEndpoint {
   /** Settles when every answer has left. */
   close(): Promise<void> {
     this.#sessions.close();
-    this.#bodies.close();
+    this.#bodyReader.close();
     return this.#replies.close();
   }
 
-  #guard(response: ServerResponse, work: Promise<void>, share?: Share): void {
+  #guard(response: ServerResponse, work: Promise<void>, admission?: Admission): void {
     work.then(
-      () => share?.release(),
+      () => admission?.release(),
       (error: unknown) => {
-        share?.release();
+        admission?.release();
         this.log.error("a request failed inside the gateway", { error });
         response.destroy();
       },
@@ -106,34 +97,36 @@ export class McpEndpoint {
     const kind = name === undefined ? undefined : this.service.endpointKind(name, caller);
     if (name !== undefined && !kind) return refuse(response, 404, "No server or view has that name");
     const [endpoint, view] = kind === "view" ? [undefined, name] : [name, undefined];
-    const arrival = { caller, endpoint, view, headers: request.headers, address };
-    const visit = { request, response, arrival };
-    if (request.method === "POST") return this.#read(visit);
+    const context = { caller, endpoint, view, headers: request.headers, address };
+    if (request.method === "POST") {
+      const admission = new Admission(caller.id, this.service.activity);
+      // It is not released when the response closes: a legacy host's call goes on after it has hung up.
+      return this.#bodyReader.read(request, response, admission, (body) =>
+        this.#guard(response, this.#post(context, response, body, admission), admission),
+      );
+    }
     const hasSession = request.headers["mcp-session-id"] !== undefined;
-    if (hasSession && request.method === "GET") return this.#guard(response, this.#openStream(visit));
-    if (hasSession && request.method === "DELETE") return this.#guard(response, this.#endSession(visit));
+    if (hasSession && request.method === "GET")
+      return this.#guard(response, this.#openStream(context, response));
+    if (hasSession && request.method === "DELETE")
+      return this.#guard(response, this.#endSession(context, response));
     response.setHeader("allow", hasSession ? "GET, POST, DELETE" : "POST");
     refuse(response, 405, "This is a Streamable HTTP endpoint: POST to it. GET and DELETE need a session");
   }
 
-  #read(visit: Visit): void {
-    const { request, response, arrival } = visit;
-    const share = this.#admission.shareFor(arrival.caller.id);
-    // Not when the response closes: a legacy host's call goes on after it has hung up.
-    this.#bodies.read(request, response, share, (body) =>
-      this.#guard(response, this.#post(visit, body, share), share),
-    );
-  }
-
-  async #post(visit: Visit, body: Pieces, share: Share): Promise<void> {
+  async #post(
+    context: RequestContext,
+    response: ServerResponse,
+    body: Pieces,
+    admission: Admission,
+  ): Promise<void> {
     const { service } = this;
-    const { request, response, arrival } = visit;
-    const { headers } = request;
+    const { headers } = response.req;
     // The body may come long after the headers, and a reload may have removed the key between them.
-    if (!service.admits(arrival.caller)) {
+    if (!service.admits(context.caller)) {
       response.setHeader("www-authenticate", 'Bearer error="invalid_token"');
       refuse(response, 401, "The key or token is no longer valid");
-      return this.refused(response, arrival);
+      return this.refused(response, context);
     }
     const accepted = acceptedBy(headers.accept);
     if (!accepted.json && !accepted.events) {
@@ -141,72 +134,73 @@ export class McpEndpoint {
     }
     const message = parseHostMessage(body, service.reader);
     if (message instanceof Json) return sendJson(response, 400, message);
-    const overload = share.admit(message);
+    const overload = admission.admit(message);
     if (Array.isArray(message)) {
-      const session = await this.#hostOf(visit);
+      const session = await this.#hostOf(context, response);
       if (session && overload) {
         // Its cancellations and answers count all the same.
-        const vital = message.filter((each) => !isWork(each));
-        await serveBatch(service, session, vital, NO_REPLY);
+        const exempt = message.filter((each) => !isWork(each));
+        await serveBatch(service, session, exempt, NO_REPLY);
         return sendBusy(response, overload);
       }
       return (
         session &&
-        serveBatch(service, session, message, this.#replies.to(response, accepted, visit.arrival.caller.id))
+        serveBatch(service, session, message, this.#replies.to(response, accepted, context.caller.id))
       );
     }
     if (message.kind === "invalid") return sendJson(response, 400, invalidMessage(message));
     if (overload) return sendBusy(response, overload, message.kind === "request" ? message.id : undefined);
 
     const isInitialize = message.kind === "request" && message.method === "initialize";
-    const isModern = hasModernEnvelope(message) || (!isInitialize && !hasLegacyVersion(request));
+    const isModern = hasModernEnvelope(message) || (!isInitialize && !hasLegacyVersion(headers));
     if (message.kind === "request" && isModern) {
-      const reply = this.#replies.to(response, accepted, visit.arrival.caller.id);
+      const reply = this.#replies.to(response, accepted, context.caller.id);
       const cancellation = new Cancellation();
       reply.onHangUp = () => cancellation.cancel("host");
-      const carriage = { arrival, session: undefined, cancellation, bodyBytes: share.largeBytes };
-      return serveModern(service, message, carriage, reply);
+      return serveModern(service, message, context, reply, cancellation, admission.largeBytes);
     }
-    if (message.kind === "notification" && isSessionless(request)) {
-      return this.#replies.to(response, accepted, visit.arrival.caller.id).end(undefined, 202);
+    if (message.kind === "notification" && isSessionless(headers)) {
+      return this.#replies.to(response, accepted, context.caller.id).end(undefined, 202);
     }
     const found = isInitialize
-      ? this.#startSession(visit, message)
+      ? this.#startSession(context, response, message)
       : message.kind === "request"
-        ? this.#hostOf(visit, message.id)
-        : this.#sessionOf(visit);
+        ? this.#hostOf(context, response, message.id)
+        : this.#sessionOf(context, response);
     const session = found instanceof Promise ? await found : found;
     return (
       session &&
-      serveLegacy(service, session, message, this.#replies.to(response, accepted, visit.arrival.caller.id))
+      serveLegacy(service, session, message, this.#replies.to(response, accepted, context.caller.id))
     );
   }
 
-  async #openStream(visit: Visit): Promise<void> {
-    const { request, response } = visit;
-    const accepted = acceptedBy(request.headers.accept);
+  async #openStream(context: RequestContext, response: ServerResponse): Promise<void> {
+    const accepted = acceptedBy(response.req.headers.accept);
     if (!accepted.events) return refuse(response, 406, "Accept must allow text/event-stream");
-    const session = await this.#sessionOf(visit);
+    const session = await this.#sessionOf(context, response);
     // The host may have gone while its session was being rebuilt.
     if (!session || response.destroyed) return;
-    const reply = this.#replies.to(response, accepted, visit.arrival.caller.id);
+    const reply = this.#replies.to(response, accepted, context.caller.id);
     const refusal = session.openStream(reply);
     if (refusal) reply.end(busyMessage(response, refusal), 503);
   }
 
-  async #endSession(visit: Visit): Promise<void> {
-    const { response, arrival } = visit;
-    const sealedId = sessionIdOf(visit);
+  async #endSession(context: RequestContext, response: ServerResponse): Promise<void> {
+    const sealedId = sessionIdOf(response);
     if (sealedId === undefined) return;
-    const ended = await this.#sessions.end(arrival, sealedId);
+    const ended = await this.#sessions.end(context, sealedId);
     if (ended === true) response.writeHead(200, { "content-length": 0 }).end();
     else if (ended) sendBusy(response, ended);
     else refuse(response, 404, NO_SESSION);
   }
 
   /** `undefined` if the request has been refused. */
-  #startSession({ response, arrival }: Visit, { id, params }: rpc.Request): Session | undefined {
-    const started = this.#sessions.start(arrival, params);
+  #startSession(
+    context: RequestContext,
+    response: ServerResponse,
+    { id, params }: rpc.Request,
+  ): Session | undefined {
+    const started = this.#sessions.start(context, params);
     if ("kind" in started) {
       sendBusy(response, started, id);
       return undefined;
@@ -216,25 +210,37 @@ export class McpEndpoint {
   }
 
   /** `undefined` if the request has been refused. */
-  #hostOf(visit: Visit, id?: Json): LegacyHost | undefined | Promise<LegacyHost | undefined> {
-    const { request, arrival } = visit;
-    return request.headers["mcp-session-id"] === undefined && hasLegacyVersion(request)
-      ? this.#sessionless.hostFor(arrival, request.headers["mcp-protocol-version"] as string | undefined)
-      : this.#sessionOf(visit, id);
+  #hostOf(
+    context: RequestContext,
+    response: ServerResponse,
+    id?: Json,
+  ): LegacyHost | undefined | Promise<LegacyHost | undefined> {
+    const { headers } = response.req;
+    return headers["mcp-session-id"] === undefined && hasLegacyVersion(headers)
+      ? this.#sessionless.hostFor(context, headers["mcp-protocol-version"] as string | undefined)
+      : this.#sessionOf(context, response, id);
   }
 
   /** `undefined` if the request has been refused. */
-  #sessionOf(visit: Visit, id?: Json): Session | undefined | Promise<Session | undefined> {
-    const sealedId = sessionIdOf(visit, id);
+  #sessionOf(
+    context: RequestContext,
+    response: ServerResponse,
+    id?: Json,
+  ): Session | undefined | Promise<Session | undefined> {
+    const sealedId = sessionIdOf(response, id);
     if (sealedId === undefined) return undefined;
-    const found = this.#sessions.find(visit.arrival, sealedId);
+    const found = this.#sessions.find(context, sealedId);
     return found instanceof Promise
-      ? found.then((each) => orRefuse(each, visit, id))
-      : orRefuse(found, visit, id);
+      ? found.then((each) => orRefuse(each, response, id))
+      : orRefuse(found, response, id);
   }
 }
 
-function orRefuse(found: Session | Failure | undefined, { response }: Visit, id?: Json): Session | undefined {
+function orRefuse(
+  found: Session | Failure | undefined,
+  response: ServerResponse,
+  id?: Json,
+): Session | undefined {
   if (found instanceof Session) return found;
   if (found) sendBusy(response, found, id);
   else refuse(response, 404, NO_SESSION, id);
@@ -242,9 +248,10 @@ function orRefuse(found: Session | Failure | undefined, { response }: Visit, id?
 }
 
 /** `undefined` if the request has been refused. */
-function sessionIdOf({ request, response }: Visit, id?: Json): string | undefined {
-  const sealedId = request.headers["mcp-session-id"] as string | undefined;
-  if (sealedId !== undefined && hasLegacyVersion(request)) return sealedId;
+function sessionIdOf(response: ServerResponse, id?: Json): string | undefined {
+  const { headers } = response.req;
+  const sealedId = headers["mcp-session-id"] as string | undefined;
+  if (sealedId !== undefined && hasLegacyVersion(headers)) return sealedId;
   const problem =
     sealedId === undefined
       ? "Send initialize first and then its Mcp-Session-Id, or use 2026-07-28"
@@ -254,14 +261,13 @@ function sessionIdOf({ request, response }: Visit, id?: Json): string | undefine
 }
 
 /** Such a notification has nothing to act on: hosts of one caller use the same request ids. */
-function isSessionless(request: IncomingMessage): boolean {
-  const { headers } = request;
+function isSessionless(headers: IncomingHttpHeaders): boolean {
   if (headers["mcp-protocol-version"] === MODERN_VERSION) return true;
-  return headers["mcp-session-id"] === undefined && hasLegacyVersion(request);
+  return headers["mcp-session-id"] === undefined && hasLegacyVersion(headers);
 }
 
 /** The header is absent in the oldest revisions. */
-function hasLegacyVersion({ headers }: IncomingMessage): boolean {
+function hasLegacyVersion(headers: IncomingHttpHeaders): boolean {
   const version = headers["mcp-protocol-version"] as string | undefined;
   return version === undefined || LEGACY_VERSIONS.includes(version);
 }

@@ -4,8 +4,8 @@ import type { Clock, Timer } from "../../util/clock.js";
 import type { Json } from "../../json/json.js";
 import { rpcCodeOf, type Failure } from "../../protocol/outcome.js";
 import { Bag } from "../../util/bag.js";
-import { Wire } from "../../json/wire.js";
-import type { FairQuota } from "../../resilience/fair-quota.js";
+import { ByteWriter } from "../../json/byte-writer.js";
+import { Reservation, type ByteQuota } from "../../resilience/byte-quota.js";
 import { SMALL_BYTES } from "../activity.js";
 import { errorMessage } from "../messages.js";
 import type { Reply } from "../service.js";
@@ -35,9 +35,9 @@ export function acceptedBy(header: string | undefined): Accepted {
 }
 
 export function sendJson(response: ServerResponse, status: number, message: Json): void {
-  const wire = message.writeTo(new Wire());
-  response.writeHead(status, { "content-type": "application/json", "content-length": wire.length });
-  wire.endTo(response);
+  const writer = message.writeTo(new ByteWriter());
+  response.writeHead(status, { "content-type": "application/json", "content-length": writer.length });
+  writer.endTo(response);
 }
 
 /** The body for a 503. Sets its `Retry-After` too. */
@@ -57,14 +57,14 @@ export class HttpReply implements Reply {
   #isStanding = false;
   #isClosed = false;
   #quietTicks = 0;
-  /** What it holds of `bytes`. */
-  #unread = 0;
+  /** Present while the host has much of it unread. */
+  #unread: Reservation | undefined;
 
   constructor(
     private readonly response: ServerResponse,
     private readonly accepted: Accepted,
     private readonly limits: Limits,
-    private readonly bytes: FairQuota,
+    private readonly bytes: ByteQuota,
     private readonly callerId: string,
   ) {}
 
@@ -72,7 +72,7 @@ export class HttpReply implements Reply {
     if (this.response.destroyed || !this.#openStream()) return false;
     this.#countUnread();
     if (this.#isCrowding() || this.response.writableLength > this.limits.maxUnreadBytes) {
-      // A call keeps its place, so that it can still be answered; it only loses its progress and logs.
+      // A call stays open, so that it can still be answered; it only loses its progress and logs.
       if (this.#isStanding) this.response.destroy();
       return false;
     }
@@ -87,7 +87,7 @@ export class HttpReply implements Reply {
     if (this.#state === "ended") return;
     const needsStream = status === 200 && (!message || !this.accepted.json);
     if (this.#state === "streaming" || (needsStream && this.#openStream())) {
-      (message ? eventOf(message) : new Wire()).endTo(response);
+      (message ? eventOf(message) : new ByteWriter()).endTo(response);
     } else if (message) {
       sendJson(response, status, message);
     } else {
@@ -126,14 +126,15 @@ export class HttpReply implements Reply {
   }
 
   #isCrowding(): boolean {
-    return this.#unread > 0 && this.bytes.isCrowdedBy(this.callerId);
+    return this.#unread !== undefined && this.bytes.isCrowdedBy(this.callerId);
   }
 
   #countUnread(): void {
     const backlog = this.#isClosed ? 0 : this.response.writableLength;
-    const unread = backlog > SMALL_BYTES ? backlog : 0;
-    if (unread !== this.#unread) this.bytes.hold(this.callerId, unread - this.#unread);
-    this.#unread = unread;
+    if (backlog > SMALL_BYTES)
+      return (this.#unread ??= new Reservation(this.bytes, this.callerId)).resize(backlog);
+    this.#unread?.release();
+    this.#unread = undefined;
   }
 
   #openStream(): boolean {
@@ -145,8 +146,8 @@ export class HttpReply implements Reply {
   }
 }
 
-function eventOf(message: Json): Wire {
-  return message.writeTo(new Wire("event: message\ndata: ")).add("\n\n");
+function eventOf(message: Json): ByteWriter {
+  return message.writeTo(new ByteWriter("event: message\ndata: ")).add("\n\n");
 }
 
 /** The responses that are open. One timer keeps them all alive. */
@@ -158,16 +159,16 @@ export class Replies {
   constructor(
     private readonly limits: Limits,
     private readonly clock: Clock,
-    private readonly bytes: FairQuota,
+    private readonly bytes: ByteQuota,
   ) {
     this.#ticker = clock.after(TICK_MS, () => this.#tick());
   }
 
   to(response: ServerResponse, accepted: Accepted, callerId: string): HttpReply {
     const reply = new HttpReply(response, accepted, this.limits, this.bytes, callerId);
-    const place = this.#open.add(reply);
+    const entry = this.#open.add(reply);
     const closed = (): void => {
-      this.#open.remove(place);
+      this.#open.remove(entry);
       reply.closed();
       if (this.#open.size === 0) this.#onFlushed?.();
     };

@@ -1,5 +1,6 @@
 import { Json } from "../../json/json.js";
 import type { Message } from "../../protocol/jsonrpc.js";
+import { Reservation } from "../../resilience/byte-quota.js";
 import type { Reply, GatewayService } from "../service.js";
 import { serveLegacy } from "./adapter.js";
 import type { LegacyHost } from "./session.js";
@@ -12,14 +13,10 @@ export async function serveBatch(
   reply: Reply,
 ): Promise<void> {
   const answers: (Json | undefined)[] = [];
-  const { bytes } = service.activity;
-  const callerId = session.host.caller.id;
-  let held = 0;
+  const reservation = new Reservation(service.activity.bytes, session.host.caller.id);
   // An answer that waits for the others is as unread as one that has been sent.
   const keep = (answer: Json | undefined, index: number): void => {
-    const length = answer?.byteLength ?? 0;
-    bytes.hold(callerId, length);
-    held += length;
+    reservation.resize(reservation.size + (answer?.byteLength ?? 0));
     answers[index] = answer;
   };
   await Promise.all(
@@ -31,8 +28,8 @@ export async function serveBatch(
         onHangUp: undefined,
       }),
     ),
-  ).finally(() => bytes.giveBack(callerId, held));
+  ).finally(() => reservation.release());
   const given = answers.filter((answer) => answer !== undefined);
-  if (given.length > 0) reply.end(Json.row(given));
+  if (given.length > 0) reply.end(Json.array(given));
   else reply.end(undefined, batch.some(({ kind }) => kind === "request") ? 200 : 202);
 }

@@ -5,10 +5,11 @@ import { sleep } from "../../util/clock.js";
 import { Json } from "../../json/json.js";
 import * as rpc from "../../protocol/jsonrpc.js";
 import { cancelled, failure, type Failure, type Outcome } from "../../protocol/outcome.js";
+import { Reservation } from "../../resilience/byte-quota.js";
+import { SMALL_BYTES } from "../activity.js";
 import { CallNotifications } from "../call-notifications.js";
 import type { Reply, GatewayService } from "../service.js";
-import { WITHDRAWN, type Asked } from "./asking.js";
-import { Keepings } from "./keepings.js";
+import { WITHDRAWN, type OpenQuestion } from "./open-questions.js";
 import { fitTool } from "./revisions.js";
 import type { LegacyHost } from "./session.js";
 
@@ -23,10 +24,11 @@ type Round = Pick<Call, "params" | "refusals">;
 /** One request of a legacy host: asks it the upstream's questions, and repeats the call with its answers. */
 export class Rounds {
   #notifications: CallNotifications | undefined;
-  #keepings: Keepings | undefined;
-  #open: Map<string, Asked> | undefined;
+  /** For the questions and answers that it keeps between rounds. */
+  #reservation: Reservation | undefined;
+  #open: Map<string, OpenQuestion> | undefined;
   /** The ids given here to URL elicitations that came with none, by URL. */
-  #minted: Map<string | undefined, string> | undefined;
+  #elicitationIds: Map<string | undefined, string> | undefined;
 
   constructor(
     private readonly service: GatewayService,
@@ -65,7 +67,7 @@ export class Rounds {
         round = next;
       }
     } finally {
-      this.#keepings?.release();
+      this.#reservation?.release();
     }
   }
 
@@ -83,21 +85,22 @@ export class Rounds {
 
   async #ask(result: Json): Promise<Round | Failure> {
     const { clock, limits } = this.service;
-    const { asking, host } = this.session;
+    const { questions, host } = this.session;
     const requests = result.get("inputRequests")?.entries() ?? [];
     if (this.cancellation.reason) return cancelled(true);
-    if (!asking.hasRoom(host, requests.length)) {
+    if (!questions.hasRoom(host, requests.length)) {
       return failure(
         "busy",
         `limits.maxParkedCalls (${limits.maxParkedCalls}) leaves this caller no room for more questions`,
         { sent: true },
       );
     }
-    const keepings = (this.#keepings ??= new Keepings(this.service.activity.bytes, host.caller.id));
-    let excess = keepings.keep(result);
+    const reservation = (this.#reservation ??= new Reservation(this.service.activity.bytes, host.caller.id));
+    const lastRoundBytes = reservation.size;
+    let excess = this.#reserve(reservation, result);
     if (excess) return excess;
     const askedAt = clock.monotonic();
-    const ask = (request: Json): Asked =>
+    const ask = (request: Json): OpenQuestion =>
       this.session.askOn(
         this.#send,
         request.get("method")?.string ?? "",
@@ -108,12 +111,13 @@ export class Rounds {
     const answers = await Promise.all(
       [...open].map(async ([key, asked]) => {
         const answer = await asked.answer;
-        excess ??= keepings.keep(answer.result ?? answer.error);
+        excess ??= this.#reserve(reservation, answer.result ?? answer.error);
         if (excess) this.#withdrawAll(excess.reason);
         return [key, answer] as const;
       }),
     );
-    keepings.turn();
+    // This round's answers replace those of the round before.
+    reservation.resize(reservation.size - lastRoundBytes);
     if (excess) return excess;
     if (this.cancellation.reason) return cancelled(true);
     if (clock.monotonic() - askedAt >= limits.inputTimeoutMs) {
@@ -128,22 +132,32 @@ export class Rounds {
     return { params, refusals: refusals.size > 0 ? refusals : undefined };
   }
 
+  /** Counts it, or says why it cannot be kept. Answers get through an overload, so one may overfill the quota. */
+  #reserve(reservation: Reservation, { byteLength }: Json): Failure | undefined {
+    if (byteLength <= SMALL_BYTES) return undefined;
+    const { bytes } = this.service.activity;
+    if (bytes.isOverfilledBy(reservation.holder))
+      return failure("busy", `It waited for answers while ${bytes.refuse().reason}`, { sent: true });
+    reservation.resize(reservation.size + byteLength);
+    return undefined;
+  }
+
   #withElicitationId(params: Json = Json.EMPTY): Json {
     if (params.get("mode")?.string !== "url" || params.get("elicitationId")) return params;
     const url = params.get("url")?.string;
-    const elicitationId = this.#minted?.get(url) ?? randomUUID();
-    (this.#minted ??= new Map()).set(url, elicitationId);
+    const elicitationId = this.#elicitationIds?.get(url) ?? randomUUID();
+    (this.#elicitationIds ??= new Map()).set(url, elicitationId);
     return params.with({ elicitationId });
   }
 
   /** A modern server shows that the user has finished at a URL by no longer asking for it. */
   #completeElicitations(outcome: Outcome): void {
-    if (!this.#minted) return;
+    if (!this.#elicitationIds) return;
     const requests =
       outcome.kind === "input_required" ? (outcome.result.get("inputRequests")?.entries() ?? []) : [];
-    for (const [url, elicitationId] of this.#minted) {
+    for (const [url, elicitationId] of this.#elicitationIds) {
       if (requests.some(([, request]) => request.get("params")?.get("url")?.string === url)) continue;
-      this.#minted.delete(url);
+      this.#elicitationIds.delete(url);
       this.#send(rpc.notification(ELICITATION_COMPLETE, { elicitationId }));
     }
   }

@@ -6,9 +6,9 @@ import { profileOf, TASKS, type Profile } from "../../protocol/profile.js";
 import type { Sealer } from "../../store/sealer.js";
 
 /** All that a session id says. */
-export type Terms = readonly [id: string, version: string, profile: Profile, hostName: string | null];
+export type SessionClaims = readonly [id: string, version: string, profile: Profile, hostName: string | null];
 
-export function termsOf(initializeParams: Json): Terms {
+export function claimsOf(initializeParams: Json): SessionClaims {
   const asked = initializeParams.get("protocolVersion")?.string ?? "";
   return [
     randomBytes(12).toString("base64url"),
@@ -22,11 +22,15 @@ export function pathNameOf({ endpoint, view }: RequestContext): string {
   return endpoint ?? view ?? "";
 }
 
-export function sealTerms(sealer: Sealer, arrival: RequestContext, terms: Terms): string {
-  return sealer.seal(`session ${pathNameOf(arrival)}`, arrival.caller.id, terms);
+export function sealSessionId(sealer: Sealer, context: RequestContext, claims: SessionClaims): string {
+  return sealer.seal(`session ${pathNameOf(context)}`, context.caller.id, claims);
 }
 
 /** `undefined` unless the id is this caller's, at this endpoint. */
-export function openTerms(sealer: Sealer, arrival: RequestContext, sealedId: string): Terms | undefined {
-  return sealer.open<Terms>(`session ${pathNameOf(arrival)}`, arrival.caller.id, sealedId);
+export function openSessionId(
+  sealer: Sealer,
+  context: RequestContext,
+  sealedId: string,
+): SessionClaims | undefined {
+  return sealer.open<SessionClaims>(`session ${pathNameOf(context)}`, context.caller.id, sealedId);
 }

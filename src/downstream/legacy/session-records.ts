@@ -14,20 +14,20 @@ const LOCK_MS = 3000;
 /** A wait for another replica's write, so it is real time. */
 const LOCK_POLL_MS = 10;
 
-/** What a session has come to be since its id was sealed. */
+/** What has changed in a session since its id was sealed. */
 export interface SessionRecord {
   readonly logs?: LogLevel;
   readonly uris?: readonly string[];
   readonly ended?: true;
 }
 
-export type Change =
+export type SessionChange =
   | { readonly logs: LogLevel }
   | { readonly subscribe: string }
   | { readonly unsubscribe: string }
   | { readonly ended: true };
 
-function changed(record: SessionRecord, changes: readonly Change[]): SessionRecord {
+function changed(record: SessionRecord, changes: readonly SessionChange[]): SessionRecord {
   const uris = new Set(record.uris);
   let { logs } = record;
   for (const change of changes) {
@@ -42,7 +42,7 @@ function changed(record: SessionRecord, changes: readonly Change[]): SessionReco
 /** Sessions' records in the store, so that they outlast idleness and restarts, and every replica has them. */
 export class SessionRecords {
   /** For each session that is being written: the last write, and the changes that have yet to join one. */
-  readonly #writes = new Map<string, { done: Promise<void>; waiting: Change[] }>();
+  readonly #writes = new Map<string, { done: Promise<void>; waiting: SessionChange[] }>();
 
   constructor(
     private readonly store: Store,
@@ -55,7 +55,7 @@ export class SessionRecords {
   }
 
   /** Changes that come while a write is under way share the next. */
-  write(id: string, callerId: string, change: Change): Promise<void> {
+  write(id: string, callerId: string, change: SessionChange): Promise<void> {
     const writes = this.#writes.get(id) ?? { done: Promise.resolve(), waiting: [] };
     this.#writes.set(id, writes);
     if (writes.waiting.push(change) > 1) return writes.done;
@@ -64,7 +64,7 @@ export class SessionRecords {
     return (writes.done = done);
   }
 
-  async #write(id: string, callerId: string, changes: readonly Change[]): Promise<void> {
+  async #write(id: string, callerId: string, changes: readonly SessionChange[]): Promise<void> {
     const { store } = this;
     const [lock, holder] = [`session-lock:${id}`, randomUUID()];
     for (

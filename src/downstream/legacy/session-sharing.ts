@@ -4,8 +4,8 @@ import { readMessage } from "../../protocol/jsonrpc.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import type { Bus } from "../../store/bus.js";
 import { StoreUnavailable } from "../../store/store.js";
-import type { Change, SessionRecord, SessionRecords } from "./session-records.js";
-import type { Elsewhere, News, Session } from "./session.js";
+import type { SessionChange, SessionRecord, SessionRecords } from "./session-records.js";
+import type { SessionSync, SessionMessage, Session } from "./session.js";
 
 const TOPIC = "session";
 const MAX_TOMBSTONES = 100_000;
@@ -17,7 +17,7 @@ export interface LiveSessions {
 }
 
 /** Keeps each session the same on every replica, whichever one a request reaches. */
-export class SessionSharing implements Elsewhere {
+export class SessionSharing implements SessionSync {
   /** So that a session stays ended here while the store is unavailable. Its caller's id, until the store has it too. */
   readonly #ended = new LRUCache<string, string | true>({
     maxSize: MAX_TOMBSTONES,
@@ -29,16 +29,16 @@ export class SessionSharing implements Elsewhere {
     private readonly bus: Bus,
     private readonly live: LiveSessions,
   ) {
-    bus.on(TOPIC, (body) => this.#hear(body));
+    bus.on(TOPIC, (body) => this.#receive(body));
   }
 
   /** `undefined` if the store cannot say. Calls need none of it, so the session goes on without. */
-  async recall(id: string): Promise<SessionRecord | undefined> {
+  async read(id: string): Promise<SessionRecord | undefined> {
     if (this.#ended.has(id)) return { ended: true };
     return this.records.read(id).catch(() => undefined);
   }
 
-  async share(session: string, callerId: string, change: Change): Promise<Failure | undefined> {
+  async share(session: string, callerId: string, change: SessionChange): Promise<Failure | undefined> {
     if ("ended" in change) this.#ended.set(session, callerId);
     try {
       await this.records.write(session, callerId, change);
@@ -61,13 +61,13 @@ export class SessionSharing implements Elsewhere {
     }
   }
 
-  tell(session: string, news: News): void {
-    this.bus.broadcast(TOPIC, { session, ...news });
+  tell(session: string, message: SessionMessage): void {
+    this.bus.broadcast(TOPIC, { session, ...message });
   }
 
-  async #hear(body: Json): Promise<void> {
+  async #receive(body: Json): Promise<void> {
     const id = body.get("session")!.string!;
-    const change = body.get("change")?.decode() as Change | undefined;
+    const change = body.get("change")?.decode() as SessionChange | undefined;
     if (change && "ended" in change) this.#ended.set(id, true);
     const session = await this.live.withId(id);
     if (!session) return;
@@ -76,6 +76,6 @@ export class SessionSharing implements Elsewhere {
     session.requests.cancel(body.get("cancel"));
     const answer = body.get("answer");
     const response = answer && readMessage(answer);
-    if (response?.kind === "response") session.asking.answered(id, response);
+    if (response?.kind === "response") session.questions.answered(id, response);
   }
 }

@@ -12,22 +12,23 @@ import { logNotification, questionFor } from "../messages.js";
 import { RunningRequests } from "../running-requests.js";
 import type { Reply, GatewayService, WatchReason } from "../service.js";
 import { tooManySubscriptions } from "../failures.js";
-import { WITHDRAWN, type Asked, type Asking, type Send } from "./asking.js";
-import { whyNoRoom } from "../subscription-room.js";
+import { WITHDRAWN, type OpenQuestion, type OpenQuestions, type SendToHost } from "./open-questions.js";
+import { whyNoRoom } from "../subscription-quota.js";
 import { fitQuestion } from "./older-questions.js";
-import type { Change, SessionRecord } from "./session-records.js";
+import type { SessionChange, SessionRecord } from "./session-records.js";
 
 /** A host may open several streams. Past this many, the oldest is taken to be dead. */
 const MAX_STREAMS = 4;
 const SUBSCRIBE_MS = 60_000;
 
-/** What a session's other selves, on other replicas and after a restart, need to know. */
-export interface Elsewhere {
-  share(session: string, callerId: string, change: Change): Promise<Failure | undefined>;
-  tell(session: string, news: News): void;
+/** Passes a session's changes to other replicas, and keeps them for after a restart. */
+export interface SessionSync {
+  share(session: string, callerId: string, change: SessionChange): Promise<Failure | undefined>;
+  tell(session: string, message: SessionMessage): void;
 }
 
-export type News = { readonly cancel: Json } | { readonly answer: Json } | { readonly hasStream: true };
+export type SessionMessage =
+  { readonly cancel: Json } | { readonly answer: Json } | { readonly hasStream: true };
 
 /** What serving a legacy host's message needs, whether or not it has a session. */
 export type LegacyHost = Pick<
@@ -42,7 +43,7 @@ export type LegacyHost = Pick<
   | "cancel"
   | "subscribe"
   | "change"
-> & { readonly host: Host; readonly asking: Pick<Asking, "hasRoom"> };
+> & { readonly host: Host; readonly questions: Pick<OpenQuestions, "hasRoom"> };
 
 /** What the gateway holds for one legacy host. All of it can be dropped and built again from the session id. */
 export class Session implements HostListener {
@@ -60,11 +61,11 @@ export class Session implements HostListener {
 
   constructor(
     private readonly service: GatewayService,
-    readonly asking: Asking,
+    readonly questions: OpenQuestions,
     /** As it came with its last request. */
     public host: Host & { readonly session: string },
     readonly version: string,
-    private readonly elsewhere?: Elsewhere,
+    private readonly sync?: SessionSync,
   ) {
     this.features = service.featuresFor(host);
     this.lastUsed = service.clock.monotonic();
@@ -92,7 +93,7 @@ export class Session implements HostListener {
     this.#streams.push({ reply, end });
     reply.onHangUp = end;
     reply.stream();
-    this.elsewhere?.tell(this.host.session, { hasStream: true });
+    this.sync?.tell(this.host.session, { hasStream: true });
     const [lists, updates] = [this.#missedLists, this.#missedUpdates];
     this.#missedLists = this.#missedUpdates = undefined;
     for (const feature of lists ?? []) this.listChanged(feature);
@@ -111,7 +112,7 @@ export class Session implements HostListener {
   }
 
   canAnswer(method: string, params: Json): boolean {
-    const hasRoom = this.asking.hasRoom(this.host, 1);
+    const hasRoom = this.questions.hasRoom(this.host, 1);
     return (
       hasRoom && this.#streams.length > 0 && covers(this.host.profile, profileToAnswer(method, params) ?? -1)
     );
@@ -123,7 +124,7 @@ export class Session implements HostListener {
     return asked.answer;
   }
 
-  askOn(send: Send, method: string, given: Json): Asked {
+  askOn(send: SendToHost, method: string, given: Json): OpenQuestion {
     // The gateway takes neither progress nor a task from a host, and two servers may choose one token.
     const plain = withMeta(questionFor(this.host, given), { progressToken: undefined }).with({
       task: undefined,
@@ -132,7 +133,7 @@ export class Session implements HostListener {
     if (typeof fitted === "string")
       return { answer: Promise.resolve(rpc.refusal(rpc.INVALID_PARAMS, fitted)), withdraw: ignore };
     const { params, restore } = fitted;
-    const asked = this.asking.ask(this.host, method, params, send);
+    const asked = this.questions.ask(this.host, method, params, send);
     if (!restore) return asked;
     return {
       ...asked,
@@ -142,12 +143,12 @@ export class Session implements HostListener {
 
   answered(response: rpc.Response): void {
     const { session } = this.host;
-    if (!this.asking.answered(session, response))
-      this.elsewhere?.tell(session, { answer: rpc.response(response.id, response) });
+    if (!this.questions.answered(session, response))
+      this.sync?.tell(session, { answer: rpc.response(response.id, response) });
   }
 
   cancel(id: Json | undefined): void {
-    if (id && !this.requests.cancel(id)) this.elsewhere?.tell(this.host.session, { cancel: id });
+    if (id && !this.requests.cancel(id)) this.sync?.tell(this.host.session, { cancel: id });
   }
 
   async subscribe(uri: string, cancellation: Cancellation): Promise<Outcome> {
@@ -170,11 +171,9 @@ export class Session implements HostListener {
     return outcome ?? failure("timeout", `The subscription was not confirmed within ${SUBSCRIBE_MS} ms`);
   }
 
-  async change(change: Change): Promise<Outcome> {
+  async change(change: SessionChange): Promise<Outcome> {
     if (!("subscribe" in change)) void this.apply(change);
-    return (
-      (await this.elsewhere?.share(this.host.session, this.host.caller.id, change)) ?? complete(Json.EMPTY)
-    );
+    return (await this.sync?.share(this.host.session, this.host.caller.id, change)) ?? complete(Json.EMPTY);
   }
 
   restore({ logs, uris = [] }: SessionRecord): void {
@@ -187,7 +186,7 @@ export class Session implements HostListener {
   }
 
   /** Settles once a subscription is in force, if there is a stream here that could miss an update. */
-  async apply(change: Change): Promise<void> {
+  async apply(change: SessionChange): Promise<void> {
     if ("logs" in change) this.logs = change.logs;
     if ("unsubscribe" in change) this.#unwatch(change.unsubscribe);
     if (!("subscribe" in change)) return;

@@ -16,7 +16,7 @@ const NO_SESSION = "the host did not send the Mcp-Session-Id that initialize gav
 const WITHOUT_STATE = {
   logs: "default",
   features: [],
-  asking: { hasRoom: () => true },
+  questions: { hasRoom: () => true },
   send: () => false,
   answered: ignore,
   cancel: ignore,
@@ -39,16 +39,16 @@ export class SessionlessHosts {
     private readonly log: Log,
   ) {}
 
-  hostFor(arrival: RequestContext, version: string = DEFAULT_VERSION): LegacyHost {
+  hostFor(context: RequestContext, version: string = DEFAULT_VERSION): LegacyHost {
     const now = this.clock.monotonic();
     if (now - this.#loggedAt >= LOG_GAP_MS) {
       this.#loggedAt = now;
       this.log.warn(
         "a host sends no Mcp-Session-Id, so it is served without questions, subscriptions or cancellation",
-        { caller: arrival.caller.id, userAgent: arrival.headers?.["user-agent"] },
+        { caller: context.caller.id, userAgent: context.headers?.["user-agent"] },
       );
     }
-    const host = newHost(arrival, undefined, NO_CAPABILITIES);
+    const host = newHost(context, undefined, NO_CAPABILITIES);
     return { ...WITHOUT_STATE, host, version, requests: new RunningRequests() };
   }
 }

@@ -8,8 +8,8 @@ import type { Bus } from "../../store/bus.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import type { GatewayService } from "../service.js";
-import { Asking } from "./asking.js";
-import { openTerms, pathNameOf, sealTerms, termsOf, type Terms } from "./session-ids.js";
+import { OpenQuestions } from "./open-questions.js";
+import { openSessionId, pathNameOf, sealSessionId, claimsOf, type SessionClaims } from "./session-ids.js";
 import { SessionRecords } from "./session-records.js";
 import { SessionSharing } from "./session-sharing.js";
 import { Session } from "./session.js";
@@ -19,7 +19,7 @@ const SWEEP_MS = 60_000;
 /** How many sessions are compared for the longest idle one. */
 const EVICTION_TRIES = 100;
 
-export interface Keeping {
+export interface SessionStorage {
   readonly sealer: Sealer;
   readonly store: Store;
   readonly bus: Bus;
@@ -43,12 +43,12 @@ export class Sessions {
   readonly #incomplete = new Set<Session>();
   readonly #sealer: Sealer;
   readonly #sharing: SessionSharing;
-  readonly #asking: Asking;
+  readonly #questions: OpenQuestions;
   #sweeper: Timer;
 
   constructor(
     private readonly service: GatewayService,
-    { sealer, store, bus }: Keeping,
+    { sealer, store, bus }: SessionStorage,
   ) {
     this.#sealer = sealer;
     this.#sharing = new SessionSharing(new SessionRecords(store, sealer), bus, {
@@ -63,7 +63,7 @@ export class Sessions {
       // On one node nobody else changes a record, and a live session is ahead of one that could not be written.
       else if (store.isShared) for (const session of this.#live.values()) this.#incomplete.add(session);
     });
-    this.#asking = new Asking(service.clock, service.limits);
+    this.#questions = new OpenQuestions(service.clock, service.limits);
     this.#sweeper = service.clock.after(SWEEP_MS, () => this.#sweep());
   }
 
@@ -71,37 +71,37 @@ export class Sessions {
     return this.#live.size;
   }
 
-  start(arrival: RequestContext, initializeParams: Json): Started | Failure {
-    const terms = termsOf(initializeParams);
-    const sealedId = sealTerms(this.#sealer, arrival, terms);
-    const session = this.#build(arrival, sealedId, terms);
+  start(context: RequestContext, initializeParams: Json): Started | Failure {
+    const claims = claimsOf(initializeParams);
+    const sealedId = sealSessionId(this.#sealer, context, claims);
+    const session = this.#build(context, sealedId, claims);
     return session instanceof Session ? { sealedId, session } : session;
   }
 
-  /** The session's host becomes this arrival, with its present token and groups. */
-  find(arrival: RequestContext, sealedId: string): Found | Promise<Found> {
+  /** The session's host takes on this request's token and groups. */
+  find(context: RequestContext, sealedId: string): Found | Promise<Found> {
     const live = this.#live.get(sealedId);
-    if (!live) return this.#rebuild(arrival, sealedId);
+    if (!live) return this.#rebuild(context, sealedId);
     const { host } = live;
-    if (host.caller.id !== arrival.caller.id || pathNameOf(host) !== pathNameOf(arrival)) return undefined;
-    live.host = newHost(arrival, host.session, host.profile, host.name, "legacy");
+    if (host.caller.id !== context.caller.id || pathNameOf(host) !== pathNameOf(context)) return undefined;
+    live.host = newHost(context, host.session, host.profile, host.name, "legacy");
     live.lastUsed = this.service.clock.monotonic();
-    if (host.caller !== arrival.caller && !isDeepStrictEqual(rightsOf(host), rightsOf(arrival)))
+    if (host.caller !== context.caller && !isDeepStrictEqual(rightsOf(host), rightsOf(context)))
       for (const feature of FEATURES) live.listChanged(feature);
     return live;
   }
 
   /** Says whether there was such a session. Needs no room for it, so it works when there is none. */
-  async end(arrival: RequestContext, sealedId: string): Promise<boolean | Failure> {
-    const terms = openTerms(this.#sealer, arrival, sealedId);
-    if (!terms) return false;
-    const [id, , profile] = terms;
+  async end(context: RequestContext, sealedId: string): Promise<boolean | Failure> {
+    const claims = openSessionId(this.#sealer, context, sealedId);
+    if (!claims) return false;
+    const [id, , profile] = claims;
     await this.#rebuilding.get(id);
-    if (!this.#live.has(sealedId) && (await this.#sharing.recall(id))?.ended) return false;
-    const sharing = this.#sharing.share(id, arrival.caller.id, { ended: true });
+    if (!this.#live.has(sealedId) && (await this.#sharing.read(id))?.ended) return false;
+    const sharing = this.#sharing.share(id, context.caller.id, { ended: true });
     const live = this.#live.get(sealedId);
     if (live) this.#drop(live);
-    this.service.endSession(newHost(arrival, id, profile, undefined, "legacy"));
+    this.service.endSession(newHost(context, id, profile, undefined, "legacy"));
     return (await sharing) ?? true;
   }
 
@@ -110,22 +110,22 @@ export class Sessions {
     for (const session of this.#live.values()) this.#drop(session);
   }
 
-  async #rebuild(arrival: RequestContext, sealedId: string): Promise<Found> {
-    const terms = openTerms(this.#sealer, arrival, sealedId);
-    if (!terms) return undefined;
-    const [id] = terms;
+  async #rebuild(context: RequestContext, sealedId: string): Promise<Found> {
+    const claims = openSessionId(this.#sealer, context, sealedId);
+    if (!claims) return undefined;
+    const [id] = claims;
     const rebuilding =
       this.#rebuilding.get(id) ??
-      this.#restore(arrival, sealedId, terms).finally(() => this.#rebuilding.delete(id));
+      this.#restore(context, sealedId, claims).finally(() => this.#rebuilding.delete(id));
     this.#rebuilding.set(id, rebuilding);
     const found = await rebuilding;
-    return found instanceof Session ? this.find(arrival, sealedId) : found;
+    return found instanceof Session ? this.find(context, sealedId) : found;
   }
 
-  async #restore(arrival: RequestContext, sealedId: string, terms: Terms): Promise<Found> {
-    const record = await this.#sharing.recall(terms[0]);
+  async #restore(context: RequestContext, sealedId: string, claims: SessionClaims): Promise<Found> {
+    const record = await this.#sharing.read(claims[0]);
     if (record?.ended) return undefined;
-    const session = this.#build(arrival, sealedId, terms);
+    const session = this.#build(context, sealedId, claims);
     if (!(session instanceof Session)) return session;
     if (record) session.restore(record);
     else this.#incomplete.add(session);
@@ -141,18 +141,22 @@ export class Sessions {
   }
 
   async #complete(session: Session): Promise<void> {
-    const record = await this.#sharing.recall(session.host.session);
+    const record = await this.#sharing.read(session.host.session);
     if (!record || !this.#incomplete.delete(session)) return;
     if (record.ended) this.#drop(session);
     else session.restore(record);
   }
 
-  #build(arrival: RequestContext, sealedId: string, [id, version, profile, name]: Terms): Session | Failure {
+  #build(
+    context: RequestContext,
+    sealedId: string,
+    [id, version, profile, name]: SessionClaims,
+  ): Session | Failure {
     const { sessions } = this.service.activity;
-    if (!sessions.hasRoom(arrival.caller.id) && !this.#evictOne()) return sessions.refuse();
-    sessions.hold(arrival.caller.id);
-    const host = newHost(arrival, id, profile, name ?? undefined, "legacy");
-    const session = new Session(this.service, this.#asking, host, version, this.#sharing);
+    if (!sessions.hasRoom(context.caller.id) && !this.#evictOne()) return sessions.refuse();
+    sessions.hold(context.caller.id);
+    const host = newHost(context, id, profile, name ?? undefined, "legacy");
+    const session = new Session(this.service, this.#questions, host, version, this.#sharing);
     this.#live.set(sealedId, session);
     this.#sealedIds.set(id, sealedId);
     return session;

@@ -10,27 +10,21 @@ import { modernAnswer, statusOf, urlDeclined } from "./answers.js";
 import { readEnvelope } from "./envelope.js";
 import { listen } from "./listen.js";
 
-/** What the transport knows of a request, beside its text. */
-export interface Carriage {
-  readonly arrival: RequestContext;
-  readonly session: string | undefined;
-  readonly cancellation: Cancellation;
-  readonly bodyBytes?: number;
-}
-
 /** Serves one request of a modern host. */
 export async function serveModern(
   service: GatewayService,
   request: rpc.Request,
-  { arrival, session, cancellation, bodyBytes }: Carriage,
+  context: RequestContext,
   reply: Reply,
+  cancellation: Cancellation,
+  bodyBytes = 0,
 ): Promise<void> {
   const { id, method, params } = request;
-  const { headers } = arrival;
+  const { headers } = context;
   const envelope = readEnvelope(request, headers);
   if (!("profile" in envelope)) return reply.end(rpc.response(id, envelope), 400);
   const { profile, logs, name } = envelope;
-  const host = newHost(arrival, session, profile, name);
+  const host = newHost(context, context.session, profile, name);
   const finish = (outcome: Outcome): void => {
     const answer = modernAnswer(outcome, method, host, service.redact);
     reply.end(rpc.response(id, answer), statusOf(answer, outcome));

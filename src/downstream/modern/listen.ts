@@ -10,7 +10,7 @@ import { failure, missingCapability, type Failure } from "../../protocol/outcome
 import { TASKS } from "../../protocol/profile.js";
 import { tooManySubscriptions } from "../failures.js";
 import type { Reply, GatewayService } from "../service.js";
-import { whyNoRoom, whyTooLong } from "../subscription-room.js";
+import { whyNoRoom, whyTooLong } from "../subscription-quota.js";
 import { signed, typed, withQuestionsFor } from "./answers.js";
 
 /** How long the acknowledgement waits for an upstream to agree. One that is later is left out of it. */

@@ -1,7 +1,7 @@
 import type { CatalogItem, CatalogResponse, Definition } from "../../admin/api/contract.js";
 import { ApiError } from "../../admin/api/errors.js";
 import type { CatalogQuery, DefinitionQuery } from "../../admin/api/requests.js";
-import { unmatchedDenials } from "../../catalog/denials.js";
+import { unmatchedDenials } from "../../catalog/unmatched-rules.js";
 import type { CatalogEntry, ServerList } from "../../catalog/server-list.js";
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
 import type { SubjectKind } from "../../policy/scope.js";
@@ -42,7 +42,7 @@ export class Inventory {
     const serverCatalogs = query.server
       ? [serverNamed(this.runtime, query.server).serverCatalog]
       : generation.catalog.serverCatalogs;
-    await Promise.all(serverCatalogs.map((serverCatalog) => serverCatalog.list(list).catchUp()));
+    await Promise.all(serverCatalogs.map((serverCatalog) => serverCatalog.list(list).refreshIfChanged()));
     const all = { total: 0, tokens: 0 };
     const allowed = { total: 0, tokens: 0 };
     const items: CatalogItem[] = [];
@@ -68,7 +68,7 @@ export class Inventory {
     const entry = listed?.byName.get(name);
     if (!listed || !entry) throw new ApiError(404, `That is not among the server's ${kind}`);
     const index = listed.entries.indexOf(entry);
-    const serialized = await listed.row(true, undefined);
+    const serialized = await listed.serialized(true, undefined);
     return { json: this.runtime.generation.redactSecrets(serialized.slice(index, index + 1).toString()) };
   }
 
@@ -91,7 +91,7 @@ export class Inventory {
   #listOf(serverCatalog: ServerCatalog, list: ListKind, admin: Caller): ServerList | undefined {
     const cache = serverCatalog.list(list);
     if (!serverCatalog.source.isPersonal) return cache.base;
-    return cache.known(newHost(localContext(admin), undefined, NO_CAPABILITIES));
+    return cache.getCached(newHost(localContext(admin), undefined, NO_CAPABILITIES));
   }
 
   #describe(

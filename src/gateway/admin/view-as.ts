@@ -17,7 +17,7 @@ export function scopeAs(
   if (who.length === 0 && view === undefined) return undefined;
   if (view !== undefined && !config.views.some(({ name }) => name === view))
     throw new ApiError(400, `No view is named ${JSON.stringify(view)}`);
-  return catalog.terms.policy.scopeFor(who.length > 0 ? simulatedCaller(who, config) : admin, view);
+  return catalog.policy.scopeFor(who.length > 0 ? simulatedCaller(who, config) : admin, view);
 }
 
 export function choicesIn(config: Config): Pick<ConfigSummary, "views" | "keys" | "groups"> {

@@ -16,7 +16,7 @@ export function resources(catalog: Catalog): Layer<RoutedCall> {
       scope.reach(server) === "all"
         ? outcome.result
         : outcome.result.update("contents", (all) => only(all, isAllowed));
-    return complete(catalog.terms.alwaysPrivate ? result.with({ cacheScope: "private" }) : result);
+    return complete(catalog.alwaysPrivate ? result.with({ cacheScope: "private" }) : result);
   }
 
   async function suggest(call: RoutedCall, next: Handler<RoutedCall>): Promise<Outcome> {
@@ -50,7 +50,7 @@ export function resources(catalog: Catalog): Layer<RoutedCall> {
 }
 
 function only(array: Json, keep: (item: Json) => boolean): Json {
-  return Json.row(array.items().filter(keep));
+  return Json.array(array.items().filter(keep));
 }
 
 /** The template, with the suggested value and the host's earlier choices in their places. */

@@ -23,38 +23,38 @@ export async function findTools(
   limit: number,
 ): Promise<Json> {
   const serverCatalogs = catalog.serverCatalogsFor(host);
-  const views = await catalog.views(host, (serverCatalog) => serverCatalog.list(TOOLS));
-  const parts = new Map(
-    serverCatalogs.flatMap(({ name }, at) => (views[at]!.value ? [[name, views[at]!.value]] : [])),
+  const lists = await catalog.freshLists(host, (serverCatalog) => serverCatalog.list(TOOLS));
+  const serverLists = new Map(
+    serverCatalogs.flatMap(({ name }, at) => (lists[at]!.value ? [[name, lists[at]!.value]] : [])),
   );
   const filters = new Map(
     serverCatalogs.map((serverCatalog) => [serverCatalog.name, filterFor(catalog, host, serverCatalog)]),
   );
   const hits = await index.search(
     query,
-    Array.from(parts, ([server, part]) => ({ server, part })),
+    Array.from(serverLists, ([server, serverList]) => ({ server, serverList })),
     (server, entry) => filters.get(server)!(entry),
     limit,
   );
   const matches: FoundTool[] = hits.map(({ server, entry }) => ({
     name: entry.exposed,
     isReadOnly: entry.isReadOnly,
-    definition: parts.get(server)!.exposed(entry),
+    definition: serverLists.get(server)!.exposed(entry),
   }));
 
   // What such a server has is unknown, so it comes first if it is asked for, and otherwise fills the room left.
-  const unconnected = serverCatalogs.filter((_, at) => views[at]!.problem?.code === "needs_account");
+  const unconnected = serverCatalogs.filter((_, at) => lists[at]!.problem?.code === "needs_account");
   const asked = wordsIn(query.slice(0, MAX_QUERY_LENGTH));
   const named = unconnected.filter(({ name }) => wordsIn(name).some((word) => asked.includes(word)));
-  const standIn = (serverCatalog: ServerCatalog): FoundTool => {
+  const connectToolOf = (serverCatalog: ServerCatalog): FoundTool => {
     const name = catalog.nameAt(host, serverCatalog, CONNECT_TOOL);
     return { name, isReadOnly: true, definition: connectTool(serverCatalog.name, name) };
   };
-  const found = [...named.map(standIn), ...matches, ...unconnected.map(standIn)]
+  const found = [...named.map(connectToolOf), ...matches, ...unconnected.map(connectToolOf)]
     .filter(({ name }, at, all) => all.findIndex((other) => other.name === name) === at)
     .slice(0, limit);
 
-  const unavailable = unavailableIn(views);
+  const unavailable = unavailableIn(lists);
   return Json.of({
     tools: found.map(({ definition }) => definition),
     readOnly: found.filter(({ isReadOnly }) => isReadOnly).map(({ name }) => name),
@@ -69,7 +69,7 @@ function filterFor(
   serverCatalog: ServerCatalog,
 ): (entry: CatalogEntry) => boolean {
   const scope = catalog.scopeOf(host);
-  const isWhole = scope.reach(serverCatalog.name) === "all" && !serverCatalog.gate;
+  const isWhole = scope.reach(serverCatalog.name) === "all" && !serverCatalog.pinFilter;
   const isTaken = takenBefore(host, catalog, serverCatalog, TOOLS);
   return (entry) =>
     !entry.isAppOnly && (isWhole || permits(scope, serverCatalog, TOOLS, entry)) && !isTaken?.(entry);

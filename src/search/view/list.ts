@@ -19,22 +19,24 @@ export async function listSearchView(
 ): Promise<Outcome> {
   const reached = catalog.serverCatalogsFor(host);
   const serverCatalogs = reached.filter(({ name }) => always.reach(name) !== "none");
-  const views = await allReady(serverCatalogs.map((serverCatalog) => serverCatalog.list(TOOLS).view(host)));
+  const lists = await allReady(
+    serverCatalogs.map((serverCatalog) => serverCatalog.list(TOOLS).getFresh(host)),
+  );
   catalog.services.firstList.isServed = true;
   const tools: (Json | Buffer)[] = fixedTools(reached.map(({ name }) => name));
   for (const [index, serverCatalog] of serverCatalogs.entries()) {
-    const whole = await views[index]!.value?.row(true, fitTool);
+    const whole = await lists[index]!.value?.serialized(true, fitTool);
     if (!whole) continue;
-    const row = shownTo(host, catalog, serverCatalog, TOOLS, whole).filter(
+    const serialized = shownTo(host, catalog, serverCatalog, TOOLS, whole).filter(
       ({ name, exposed }) => always.allowsTool(serverCatalog.name, name, false) && !FIXED_TOOLS.has(exposed),
     );
-    if (row.entries.length > 0) tools.push(row.slice(0, row.entries.length));
+    if (serialized.entries.length > 0) tools.push(serialized.slice(0, serialized.entries.length));
   }
   return complete(
     Json.of({
-      tools: Json.row(tools),
-      ...hintMembers(mergeHints([FIXED_HINTS, ...views], catalog.terms.alwaysPrivate)),
-      _meta: unavailableMeta(views),
+      tools: Json.array(tools),
+      ...hintMembers(mergeHints([FIXED_HINTS, ...lists], catalog.alwaysPrivate)),
+      _meta: unavailableMeta(lists),
     }),
   );
 }

@@ -1,13 +1,8 @@
 import type { ServerConfig } from "../../config/config.js";
-import type { Call, Headers } from "../../protocol/call.js";
+import type { Call, Headers, HeaderParam } from "../../protocol/call.js";
 import { Json } from "../../json/json.js";
 import * as mcp from "../../protocol/mcp.js";
-import {
-  addParamHeaders,
-  encodeHeaderValue,
-  nameParamOf,
-  type HeaderParam,
-} from "../../protocol/mcp-headers.js";
+import { addParamHeaders, encodeHeaderValue, nameParamOf } from "../../protocol/mcp-headers.js";
 import { capabilitiesOf, NO_CAPABILITIES, type Profile } from "../../protocol/profile.js";
 import { progressToken } from "../adapter.js";
 import { ownExtensionsFor } from "../own-extensions.js";

@@ -7,7 +7,7 @@ import type { Clock } from "../../../util/clock.js";
 import type { Json } from "../../../json/json.js";
 import { VERSION } from "../../../protocol/mcp.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";
-import { Wire } from "../../../json/wire.js";
+import { ByteWriter } from "../../../json/byte-writer.js";
 import { CookieJar } from "./cookie-jar.js";
 import { Redirects } from "./redirects.js";
 
@@ -62,9 +62,9 @@ export class HttpClient {
   exchange(request: HttpRequest, path: string, listener: ExchangeListener): Exchange {
     const headers = this.#commonHeaders();
     for (const name in request.headers) headers.push(name, request.headers[name]!);
-    const wire = request.body?.writeTo(new Wire());
-    if (wire) headers.push("content-type", "application/json", "content-length", `${wire.length}`);
-    const pieces = wire?.toPieces();
+    const writer = request.body?.writeTo(new ByteWriter());
+    if (writer) headers.push("content-type", "application/json", "content-length", `${writer.length}`);
+    const pieces = writer?.toPieces();
     const body = pieces?.length === 1 ? pieces[0] : pieces;
     return new Exchange(
       this.route,

@@ -8,7 +8,7 @@ import { LineSplitter } from "../../../net/line-splitter.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";
 import { joined, lengthOf, type Pieces } from "../../../json/pieces.js";
 import { readInTurns } from "../../../net/read-in-turns.js";
-import { Wire } from "../../../json/wire.js";
+import { ByteWriter } from "../../../json/byte-writer.js";
 import type { Backpressure } from "../../../resilience/backpressure.js";
 import type { Log } from "../../../telemetry/log.js";
 import type { StdioConfig } from "./config.js";
@@ -124,7 +124,7 @@ export class StdioTransport implements Transport {
         stdin.uncork();
       });
     }
-    message.writeTo(new Wire()).add("\n").writeTo(stdin);
+    message.writeTo(new ByteWriter()).add("\n").writeTo(stdin);
   }
 
   #readStdout(): void {

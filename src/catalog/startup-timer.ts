@@ -8,8 +8,8 @@ export interface FirstList {
   isServed: boolean;
 }
 
-/** How long one server's starts take, for all of its lists together, so that their waits do not add up. */
-export class Starts {
+/** Limits how long lists wait for one server to start. Its lists share it, so that their waits do not add up. */
+export class StartupTimer {
   #fetches = 0;
   #beganAt = 0;
   #wasSlow = false;

@@ -22,7 +22,7 @@ export function pageOf(tool: string): number {
 }
 
 /** One server's pages in the store. They go by its name, and so outlast changes to its entry in the config. */
-export class Ledger {
+export class DefinitionStore {
   readonly #prefix: string;
   readonly #revisionKey: string;
 

@@ -4,7 +4,7 @@ import type { Writable } from "node:stream";
  * Bytes on their way out. Short runs gather in one "byte string" (UTF-8 held one byte to a character),
  * which costs no allocation of buffers; long runs stay the buffers that they arrived in.
  */
-export class Wire {
+export class ByteWriter {
   #pieces: (string | Buffer)[] | undefined;
   #tail: string;
   #piecesLength = 0;

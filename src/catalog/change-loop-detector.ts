@@ -1,7 +1,7 @@
-/** How soon after a fetch an announcement may be no more than its echo. */
+/** How soon after a fetch an announcement may have been caused by it. */
 const ECHO_MS = 500;
-/** Fetches in a row that found no change and drew an announcement, before the upstream is disbelieved. */
-const PATIENCE = 3;
+/** Fetches in a row that found no change and drew an announcement, after which announcements are checked first. */
+const MAX_REPEATS = 3;
 
 /** `check` means: look for a change first, and tell hosts only if there is one. */
 export type Reaction = "announce" | "check" | "ignore";
@@ -10,21 +10,21 @@ export type Reaction = "announce" | "check" | "ignore";
  * Some servers announce a change whenever they are listed. With a host that lists at each announcement,
  * that would go on for ever.
  */
-export class EchoDetector {
+export class ChangeLoopDetector {
   #fetching = 0;
   #fetchedAt = -Infinity;
   #echoes = 0;
   #lastWasUnchanged = false;
   #lastWasCheck = false;
   #requests = 1;
-  #heardSinceFetch = 0;
+  #announcedSinceFetch = 0;
   /** Checks in a row that found no change. */
-  #vainChecks = 0;
+  #fruitlessChecks = 0;
 
   fetchStarted(isCheck: boolean): void {
     this.#fetching++;
     this.#lastWasCheck = isCheck;
-    this.#heardSinceFetch = 0;
+    this.#announcedSinceFetch = 0;
   }
 
   fetchEnded(now: number, unchanged: boolean, requests: number): void {
@@ -32,17 +32,17 @@ export class EchoDetector {
     this.#fetchedAt = now;
     this.#lastWasUnchanged = unchanged;
     this.#requests = requests;
-    this.#vainChecks = this.#lastWasCheck && unchanged ? this.#vainChecks + 1 : 0;
+    this.#fruitlessChecks = this.#lastWasCheck && unchanged ? this.#fruitlessChecks + 1 : 0;
   }
 
-  heard(now: number): Reaction {
+  announced(now: number): Reaction {
     const mayBeEcho = this.#fetching > 0 || now - this.#fetchedAt < ECHO_MS;
     if (!mayBeEcho || !this.#lastWasUnchanged) this.#echoes = 0;
-    else if (this.#heardSinceFetch === 0) this.#echoes++;
-    this.#heardSinceFetch++;
-    if (this.#echoes < PATIENCE) return "announce";
-    // Lists that are announced together hear each other's echoes, and would check each other for ever.
-    if (this.#vainChecks >= PATIENCE) return "ignore";
-    return this.#lastWasCheck && this.#heardSinceFetch <= this.#requests ? "ignore" : "check";
+    else if (this.#announcedSinceFetch === 0) this.#echoes++;
+    this.#announcedSinceFetch++;
+    if (this.#echoes < MAX_REPEATS) return "announce";
+    // Lists that are announced together set each other off, and would check each other for ever.
+    if (this.#fruitlessChecks >= MAX_REPEATS) return "ignore";
+    return this.#lastWasCheck && this.#announcedSinceFetch <= this.#requests ? "ignore" : "check";
   }
 }

@@ -5,7 +5,7 @@ import type { Failure } from "../../protocol/outcome.js";
 import { gather, type Pieces } from "../../json/pieces.js";
 import { Bag } from "../../util/bag.js";
 import { tooLargeMessage } from "../messages.js";
-import type { Share } from "./admission.js";
+import type { Admission } from "./admission.js";
 import { refuse } from "./request-guard.js";
 import { sendBusy, sendJson } from "./reply.js";
 
@@ -15,8 +15,8 @@ const TICK_MS = 10_000;
 const GRACE_TICKS = 2;
 const MIN_BYTES_PER_TICK = 160 * 1024;
 
-/** The request bodies that are being read. One timer watches them all. */
-export class Bodies {
+/** Reads request bodies within the limits on size and speed. One timer watches them all. */
+export class BodyReader {
   readonly #checks = new Bag<() => void>();
   #ticker: Timer;
 
@@ -27,8 +27,13 @@ export class Bodies {
     this.#ticker = clock.after(TICK_MS, () => this.#tick());
   }
 
-  /** Either `use` is given the body, and must release the share, or the request is answered here. */
-  read(request: IncomingMessage, response: ServerResponse, share: Share, use: (body: Pieces) => void): void {
+  /** Either `use` is given the body, and must release the admission, or the request is answered here. */
+  read(
+    request: IncomingMessage,
+    response: ServerResponse,
+    admission: Admission,
+    use: (body: Pieces) => void,
+  ): void {
     const { headers } = request;
     if (
       !JSON_TYPE.test(headers["content-type"] ?? "") ||
@@ -39,11 +44,14 @@ export class Bodies {
       const body = bodyReadEarlier(request);
       if (typeof body === "string")
         refuse(response, 500, `${body}. Mount the gateway before the body parser`);
-      else if (this.#fits(body.length, request, response, share)) use([body]);
+      else if (this.#fits(body.length, request, response, admission)) use([body]);
       return;
     }
     // The host may have gone while its token was being checked.
-    if (request.destroyed || !this.#fits(Number(headers["content-length"] ?? 0), request, response, share))
+    if (
+      request.destroyed ||
+      !this.#fits(Number(headers["content-length"] ?? 0), request, response, admission)
+    )
       return;
 
     let chunks: Buffer[] | undefined = [];
@@ -57,7 +65,7 @@ export class Bodies {
       return read;
     };
     const abandon = (): void => {
-      if (stop()) share.release();
+      if (stop()) admission.release();
     };
     const entry = this.#checks.add(() => {
       if (length >= (++ticks - GRACE_TICKS) * MIN_BYTES_PER_TICK) return;
@@ -67,7 +75,7 @@ export class Bodies {
     });
     request.on("data", (chunk: Buffer) => {
       if (!chunks) return;
-      if (this.#fits((length += chunk.length), request, response, share)) gather(chunks, chunk, ++count);
+      if (this.#fits((length += chunk.length), request, response, admission)) gather(chunks, chunk, ++count);
       else abandon();
     });
     request.on("end", () => chunks && use(stop()!));
@@ -79,9 +87,11 @@ export class Bodies {
   }
 
   /** If not, the request has been answered. */
-  #fits(length: number, request: IncomingMessage, response: ServerResponse, share: Share): boolean {
+  #fits(length: number, request: IncomingMessage, response: ServerResponse, admission: Admission): boolean {
     const isTooLarge = length > this.limits.maxRequestBytes;
-    const refusal: Failure | undefined = isTooLarge ? undefined : share.cover(length, request.headers);
+    const refusal: Failure | undefined = isTooLarge
+      ? undefined
+      : admission.reserveBody(length, request.headers);
     if (isTooLarge) sendJson(response, 413, tooLargeMessage(this.limits));
     if (refusal) sendBusy(response, refusal);
     return !isTooLarge && !refusal;

@@ -2,21 +2,21 @@ import type { CatalogEntry, ServerList } from "./server-list.js";
 
 /** What the catalog needs of whoever records and pins definitions. */
 export interface DefinitionTracker {
-  gateOf(server: string): Gate;
-  see(server: string, part: ServerList, sighting: Sighting): void;
+  filterOf(server: string): PinFilter;
+  record(server: string, serverList: ServerList, fetch: FetchInfo): void;
 }
 
 /** Decides which of a pinned server's tools are withheld. */
-export interface Gate {
+export interface PinFilter {
   /** Changes whenever an answer of `withholds` may have. */
   readonly revision: number;
   withholds(entry: CatalogEntry): boolean;
   /** To be awaited before a list is used. */
-  prepare(part: ServerList): Promise<unknown>;
+  prepare(serverList: ServerList): Promise<unknown>;
 }
 
-/** The circumstances in which a list was fetched. */
-export interface Sighting {
+/** For whom, and when, a list was fetched. */
+export interface FetchInfo {
   /** Who is given this list: the hosts of one profile, or if `isOwn`, one caller. */
   readonly audience: string;
   readonly isOwn: boolean;
@@ -26,7 +26,7 @@ export interface Sighting {
 }
 
 /** The record of changes to tools' definitions. Its promises reject with `StoreUnavailable`. */
-export interface Definitions {
+export interface DefinitionHistory {
   /** Those that wait come first, and then the newest. */
   changes(filter: { server?: string; state?: DefinitionChange["state"] }): Promise<DefinitionChange[]>;
   /** Gives how many were approved. One that does not wait under that digest is passed over. */

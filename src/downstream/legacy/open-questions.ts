@@ -8,32 +8,32 @@ import { FairQuota } from "../../resilience/fair-quota.js";
 
 export const WITHDRAWN = "The server no longer needs an answer";
 
-export type Send = (message: Json) => boolean;
+export type SendToHost = (message: Json) => boolean;
 
-export interface Asked {
+export interface OpenQuestion {
   readonly answer: Promise<rpc.Answer>;
   /** Takes the question back, if it is still open. */
   withdraw(reason: string): void;
 }
 
 /** Requests that are open to legacy hosts. Their ids cannot be guessed, and only the asked session can answer. */
-export class Asking {
+export class OpenQuestions {
   readonly #open = new Map<string, (answer: rpc.Answer) => void>();
-  readonly #pool: FairQuota;
+  readonly #quota: FairQuota;
   #isClosed = false;
 
   constructor(
     private readonly clock: Clock,
     private readonly limits: Limits,
   ) {
-    this.#pool = new FairQuota("maxParkedCalls", limits.maxParkedCalls);
+    this.#quota = new FairQuota("maxParkedCalls", limits.maxParkedCalls);
   }
 
   hasRoom({ caller }: Host, questions: number): boolean {
-    return questions === 0 || this.#pool.hasRoom(caller.id, questions);
+    return questions === 0 || this.#quota.hasRoom(caller.id, questions);
   }
 
-  ask({ caller, session }: Host, method: string, params: Json, send: Send): Asked {
+  ask({ caller, session }: Host, method: string, params: Json, send: SendToHost): OpenQuestion {
     const id = randomUUID();
     const key = `${session} ${id}`;
     const withdraw = (reason: string): void => {
@@ -47,11 +47,11 @@ export class Asking {
       const timer = this.clock.after(inputTimeoutMs, () => withdraw(late));
       const settle = (given: rpc.Answer): void => {
         timer.cancel();
-        if (this.#open.delete(key)) this.#pool.giveBack(caller.id);
+        if (this.#open.delete(key)) this.#quota.giveBack(caller.id);
         resolve(given);
       };
       this.#open.set(key, settle);
-      this.#pool.hold(caller.id);
+      this.#quota.hold(caller.id);
       if (this.#isClosed || !send(rpc.request(id, method, params))) {
         settle(rpc.refusal(rpc.INTERNAL_ERROR, "The host has no stream open on which it could be asked"));
       }

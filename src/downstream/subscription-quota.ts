@@ -18,19 +18,21 @@ export function whyTooLong(names: readonly string[]): Failure | undefined {
 }
 
 /** Why a caller may not watch these as well. */
-export function whyNoRoom(pool: FairQuota, callerId: string, names: readonly string[]): Failure | undefined {
+export function whyNoRoom(quota: FairQuota, callerId: string, names: readonly string[]): Failure | undefined {
   const bytes = names.reduce((sum, name) => sum + subscriptionBytes(name), 0);
-  return whyTooLong(names) ?? (bytes === 0 || pool.hasRoom(callerId, bytes) ? undefined : pool.refuse(bytes));
+  return (
+    whyTooLong(names) ?? (bytes === 0 || quota.hasRoom(callerId, bytes) ? undefined : quota.refuse(bytes))
+  );
 }
 
 /** Holds room for a watch until it is stopped. */
-export function counted(watch: Watch, pool: FairQuota, callerId: string, { name }: Topic): Watch {
+export function counted(watch: Watch, quota: FairQuota, callerId: string, { name }: Topic): Watch {
   let held = subscriptionBytes(name);
-  pool.hold(callerId, held);
+  quota.hold(callerId, held);
   return {
     started: watch.started,
     stop() {
-      pool.giveBack(callerId, held);
+      quota.giveBack(callerId, held);
       held = 0;
       watch.stop();
     },
