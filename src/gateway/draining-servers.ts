@@ -40,10 +40,6 @@ export class DrainingServers {
     }
   }
 
-  clear(): void {
-    for (const name of this.#servers.keys()) this.#forget(name);
-  }
-
   server(name: string): ConfiguredServer | undefined {
     return this.#removed(name)?.servers.get(name);
   }

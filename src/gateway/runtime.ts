@@ -13,6 +13,7 @@ import { accountElicitationId } from "../pipeline/layers/accounts.js";
 import type { Host } from "../protocol/call.js";
 import { FEATURES } from "../protocol/mcp.js";
 import { systemClock, within } from "../util/clock.js";
+import { ClosableClock } from "./closable-clock.js";
 import { discover } from "./discovery.js";
 import { ConfigGeneration, type GenerationServices } from "./config-generation.js";
 import { startProcessServices, type ProcessOptions, type ProcessServices } from "./process-services.js";
@@ -39,21 +40,28 @@ export class Runtime {
 
   /** If it fails, it leaves nothing open. */
   static async start(config: Config, options: ProcessOptions): Promise<Runtime> {
-    const processServices = await startProcessServices(config, options);
+    const clock = new ClosableClock(options.clock);
+    let processServices: ProcessServices | undefined;
     let runtime: Runtime | undefined;
     try {
-      runtime = new Runtime(config, processServices);
+      processServices = await startProcessServices(config, { ...options, clock });
+      runtime = new Runtime(config, processServices, clock);
       process.on("exit", runtime.#killChildren);
       await Promise.all([runtime.services.bus.start(), runtime.services.credentials.start()]);
       return runtime;
     } catch (error) {
-      await (runtime ?? processServices.store).close();
+      await (runtime ?? processServices?.store)?.close();
+      clock.close();
       throw error;
     }
   }
 
-  private constructor(config: Config, processServices: ProcessServices) {
-    const { clock, outbound, store } = processServices;
+  private constructor(
+    config: Config,
+    processServices: ProcessServices,
+    private readonly clock: ClosableClock,
+  ) {
+    const { outbound, store } = processServices;
     this.#drainingServers = new DrainingServers(
       clock,
       processServices.sealer,
@@ -142,7 +150,6 @@ export class Runtime {
   async close(): Promise<void> {
     const { outbound, processes, cluster, store, definitions } = this.services;
     const servers = [...this.generation.servers.values()];
-    this.#drainingServers.clear();
     // An upstream that hangs while its session is ended must not hold up the close.
     await briefly(Promise.all(servers.map((server) => server.close({ drain: false }))));
     outbound.close();
@@ -156,6 +163,7 @@ export class Runtime {
     ]);
     process.off("exit", this.#killChildren);
     await store.close();
+    this.clock.close();
   }
 
   #joinCluster(processServices: ProcessServices): Cluster {

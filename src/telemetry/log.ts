@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import { setTimeout as delay } from "node:timers/promises";
 import winston from "winston";
+import { systemClock, within } from "../util/clock.js";
 import { LEVEL, logFormat, TEXT } from "./log-format.js";
 
 export type LogLevel = "error" | "warn" | "info" | "debug";
@@ -81,8 +81,9 @@ export function createLog({ level, stream, redact }: LogOptions): Log & { close(
     root.end();
     await handedOver;
     // Writes complete in order, so an empty one marks the end without closing the stream.
-    const written = new Promise((resolve) => stream.write("", resolve));
-    await Promise.race([written, delay(FLUSH_TIMEOUT_MS, undefined, { ref: false })]);
+    const written = new Promise((resolve) => stream.write("", (error) => resolve(!error)));
+    // The stream is the program's, and outlasts the log. A write that has not ended well may yet emit an error.
+    if (await within(systemClock, FLUSH_TIMEOUT_MS, written)) stream.off("error", ignoreLine);
   }
 
   return { ...logOf(root), close: () => (closing ??= flush()) };

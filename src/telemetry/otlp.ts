@@ -1,11 +1,11 @@
 import { unescape } from "node:querystring";
-import { setTimeout as delay } from "node:timers/promises";
 import { createTraceState, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { defaultResource, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@opentelemetry/sdk-trace-base";
 import { ignore } from "../protocol/call.js";
 import { VERSION } from "../protocol/mcp.js";
+import { systemClock, within } from "../util/clock.js";
 import { throttled } from "./throttle.js";
 import type { Tracing, TracingOptions } from "./tracing.js";
 
@@ -43,8 +43,7 @@ export function otlpTracing(url: string, options: TracingOptions): Tracing {
         },
       };
     },
-    close: () =>
-      Promise.race([provider.shutdown().catch(ignore), delay(FLUSH_MS, undefined, { ref: false })]),
+    close: () => within(systemClock, FLUSH_MS, provider.shutdown().catch(ignore)),
   };
 }
 

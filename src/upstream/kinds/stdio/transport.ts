@@ -82,7 +82,10 @@ export class StdioTransport implements Transport {
     this.#readStdout();
     this.#readStderr();
     child.on("close", () => this.#exited());
-    child.on("exit", () => setTimeout(() => this.#exited(), TRAILING_OUTPUT_MS).unref());
+    child.on("exit", () => {
+      const timer = setTimeout(() => this.#exited(), TRAILING_OUTPUT_MS).unref();
+      child.on("close", () => clearTimeout(timer));
+    });
   }
 
   request(id: number, message: Json): Delivery {
