@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { explain } from "../config/reader/issue.js";
 import { loadConfig } from "../config/load.js";
 import { namespaceOf } from "../config/reader/slug.js";
-import type { Checkup } from "./doctor/checkup.js";
+import type { DoctorReport } from "./doctor/report.js";
 import {
   type CommonOptions,
   CONFIG_OPTION,
@@ -71,7 +71,7 @@ async function doctor(
   };
 }
 
-function describe({ name, status, era, tools, findings }: Checkup): string[] {
+function describe({ name, status, era, tools, findings }: DoctorReport): string[] {
   const facts = tools === undefined ? "" : ` (${era}, ${counted(tools, "tool")})`;
   return [
     "",

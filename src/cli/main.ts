@@ -4,7 +4,7 @@ import { ConfigError } from "../config/reader/issue.js";
 import { VERSION } from "../protocol/mcp.js";
 import { COMMANDS } from "./commands.js";
 import { EXIT_BAD_CONFIG, EXIT_FAILED, EXIT_UNHEALTHY, print } from "./output.js";
-import { EXIT_REFUSED, EXIT_UNREACHABLE, Unserved } from "./remote/unserved.js";
+import { EXIT_REFUSED, EXIT_UNREACHABLE, RemoteError } from "./remote/remote-error.js";
 
 const GUIDE = `
 From your hosts' config files to a running gateway:
@@ -34,7 +34,7 @@ for (const { name, summary, examples, load } of COMMANDS) {
 try {
   await program.parseAsync();
 } catch (error) {
-  if (error instanceof Unserved) process.exitCode = error.exitCode;
+  if (error instanceof RemoteError) process.exitCode = error.exitCode;
   else process.exitCode = error instanceof ConfigError ? EXIT_BAD_CONFIG : EXIT_FAILED;
   await print(process.stderr, (error as Error).message);
 }

@@ -5,10 +5,10 @@ import { ServerEntriesError, type LoadedConfig } from "../config/load.js";
 import type { Timer } from "../util/clock.js";
 import { ConfigWatcher } from "./config-watcher.js";
 import type { Runtime } from "./runtime.js";
-import { reconcile } from "./reconcile.js";
 
 /** A config may be bad only for want of a file that it names, which is not watched until the config has loaded. */
 const RETRY_MS = 5000;
+const RESTART_KEYS = ["store", "secret", "dataDir", "limits", "logLevel"] as const;
 
 export type ReloadResult =
   { readonly ok: true; readonly notes: readonly string[] } | { readonly ok: false; readonly error: string };
@@ -93,4 +93,29 @@ export class Reloader {
       };
     }
   }
+}
+
+/**
+ * The loaded config, with what only a restart can change left as it is and named in `deferred`. Throws if
+ * that would be unsafe.
+ */
+function reconcile(running: Config, loaded: Config): { config: Config; deferred: string[] } {
+  const { host, port } = running.listen;
+  const keepsTls = (running.listen.tls === undefined) === (loaded.listen.tls === undefined);
+  const keepsAddress = loaded.listen.host === host;
+  // The file was checked for its own address, which may be loopback while this one is not.
+  if (!keepsAddress && loaded.auth === undefined) {
+    throw new Error(`listen.host has changed and there is no "auth", so it takes a restart`);
+  }
+  const deferred = [
+    ...(keepsAddress ? [] : ["listen.host"]),
+    ...(loaded.listen.port === port ? [] : ["listen.port"]),
+    ...(keepsTls ? [] : ["listen.tls"]),
+    ...RESTART_KEYS.filter((key) => !isDeepStrictEqual(running[key], loaded[key])),
+  ];
+  const listen = { ...loaded.listen, host, port, tls: keepsTls ? loaded.listen.tls : running.listen.tls };
+  return {
+    config: { ...loaded, ...Object.fromEntries(RESTART_KEYS.map((key) => [key, running[key]])), listen },
+    deferred,
+  };
 }

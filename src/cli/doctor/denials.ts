@@ -6,7 +6,7 @@ import { ANONYMOUS } from "../../protocol/caller.js";
 import { systemClock as clock, within } from "../../util/clock.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS } from "../../protocol/mcp.js";
 import { ALL_CAPABILITIES } from "../../protocol/profile.js";
-import type { Finding } from "./checkup.js";
+import type { Finding } from "./report.js";
 import { namesOf, unmatched } from "./review.js";
 
 /** The denials that match nothing: those for one server, or without `server`, those that span several. */

@@ -1,7 +1,7 @@
 import type { ServerConfig } from "../../config/config.js";
 import type { Failure } from "../../protocol/outcome.js";
 import type { Advice } from "../../upstream/kinds/kind.js";
-import type { Finding } from "./checkup.js";
+import type { Finding } from "./report.js";
 
 const SLOW: Advice = [
   "timeout",

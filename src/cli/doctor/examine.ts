@@ -10,20 +10,20 @@ import { failure, type Failure } from "../../protocol/outcome.js";
 import { scrubText } from "../../telemetry/scrub.js";
 import { KnownSecrets } from "../../telemetry/redact.js";
 import { mapTexts } from "../edit/server-entry.js";
-import type { Checkup, Finding } from "./checkup.js";
+import type { DoctorReport, Finding } from "./report.js";
 import { reviewDenials } from "./denials.js";
 import { diagnose } from "./diagnose.js";
 import { reviewHostLimits } from "./host-limits.js";
 import { reviewNames, reviewSchemas } from "./review.js";
-import { type Heard, Transcript } from "./transcript.js";
+import { type ServerOutput, LogCapture } from "./log-capture.js";
 
-/** Lists the named servers side by side, in a gateway that has no port, no trail and a store of its own. */
+/** Lists the named servers side by side, in a gateway that has no port, no audit trail and a store of its own. */
 export async function examine(
   config: Config,
   names: readonly string[],
   timeoutMs: number,
-  done: (checkup: Checkup) => void,
-): Promise<{ servers: Checkup[]; gateway: Checkup }> {
+  done: (report: DoctorReport) => void,
+): Promise<{ servers: DoctorReport[]; gateway: DoctorReport }> {
   const dataDir = mkdtempSync(join(tmpdir(), "manifold-doctor-"));
   process.on("exit", () => rmSync(dataDir, { recursive: true, force: true }));
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
@@ -38,29 +38,29 @@ export async function examine(
   const trial: Config = { ...config, servers, dataDir, store: undefined, audit: undefined, auth: undefined };
   const secrets = new KnownSecrets();
   secrets.learn(config.secrets);
-  const transcript = new Transcript();
+  const capture = new LogCapture();
   const runtime = await Runtime.start(trial, {
     clock,
-    log: transcript.log,
+    log: capture.log,
     secrets,
     env: process.env,
     layers: [],
   });
   try {
-    const redacted = (checkup: Checkup): Checkup => ({
-      ...checkup,
-      findings: mapTexts(checkup.findings, (text, key) =>
+    const redacted = (report: DoctorReport): DoctorReport => ({
+      ...report,
+      findings: mapTexts(report.findings, (text, key) =>
         key === "code" ? text : scrubText(text, secrets.redact),
       ),
     });
-    const checkups = await Promise.all(
+    const reports = await Promise.all(
       chosen.map(async (server) => {
-        const checkup = await examineOne(runtime, server, transcript.of(server.name), timeoutMs);
-        done(checkup);
-        return redacted(checkup);
+        const report = await examineOne(runtime, server, capture.of(server.name), timeoutMs);
+        done(report);
+        return redacted(report);
       }),
     );
-    return { servers: checkups, gateway: redacted(await examineWhole(runtime, timeoutMs)) };
+    return { servers: reports, gateway: redacted(await examineWhole(runtime, timeoutMs)) };
   } finally {
     await runtime.close();
   }
@@ -69,9 +69,9 @@ export async function examine(
 async function examineOne(
   { generation }: Runtime,
   server: ServerConfig,
-  heard: Heard,
+  output: ServerOutput,
   timeoutMs: number,
-): Promise<Checkup> {
+): Promise<DoctorReport> {
   const { name } = server;
   const { serverCatalog, upstream } = generation.servers.get(name)!;
   const silence = failure("timeout", `it gave no answer in ${timeoutMs / 1000} s`);
@@ -80,7 +80,7 @@ async function examineOne(
   const [tools, prompts] = await Promise.all([list(TOOLS), list(PROMPTS)]);
 
   if ("kind" in tools) {
-    const finding = diagnose(server, tools, heard.stderr);
+    const finding = diagnose(server, tools, output.stderr);
     if (!needsCaller(server) || !["needs_sign_in", "exited"].includes(finding.code))
       return { name, status: "failed", findings: [finding] };
     const fix = "it takes each caller's own credential, which doctor lacks: try it from a host";
@@ -91,7 +91,7 @@ async function examineOne(
     ...("kind" in prompts
       ? [diagnose(server, { ...prompts, reason: `its prompts cannot be listed: ${prompts.reason}` }, [])]
       : []),
-    ...heard.withheld.map((problem): Finding => ({
+    ...output.withheld.map((problem): Finding => ({
       code: "withheld",
       problem,
       fix: 'have the server corrected, or list the tool in "excludeTools"',
@@ -110,13 +110,13 @@ async function examineOne(
   };
 }
 
-async function examineWhole({ generation }: Runtime, timeoutMs: number): Promise<Checkup> {
+async function examineWhole({ generation }: Runtime, timeoutMs: number): Promise<DoctorReport> {
   const denials = await reviewDenials(generation.catalog, undefined, timeoutMs);
   const findings = [...denials, ...reviewHostLimits(generation.catalog, generation.config)];
   return { name: "All servers together", status: statusOf(findings, denials.length > 0), findings };
 }
 
-function statusOf(findings: readonly Finding[], hasFailed: boolean): Checkup["status"] {
+function statusOf(findings: readonly Finding[], hasFailed: boolean): DoctorReport["status"] {
   return hasFailed ? "failed" : findings.length > 0 ? "warning" : "ok";
 }
 

@@ -3,7 +3,7 @@ import type { Config } from "../../config/config.js";
 import { Policy } from "../../policy/policy.js";
 import { ANONYMOUS } from "../../protocol/caller.js";
 import { TOOLS } from "../../protocol/mcp.js";
-import type { Finding } from "./checkup.js";
+import type { Finding } from "./report.js";
 
 /** The most that VS Code and OpenAI's API take in one request. */
 const MAX_TOOLS = 128;

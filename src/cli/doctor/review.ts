@@ -2,10 +2,10 @@ import type { ServerList } from "../../catalog/server-list.js";
 import type { ServerConfig } from "../../config/config.js";
 import { suggestKey } from "../../config/reader/suggest.js";
 import type { Policy } from "../../policy/policy.js";
-import type { Finding } from "./checkup.js";
+import type { Finding } from "./report.js";
 
-export function namesOf(part: ServerList | undefined): string[] {
-  return part ? [...part.byName.keys(), ...part.hidden] : [];
+export function namesOf(list: ServerList | undefined): string[] {
+  return list ? [...list.byName.keys(), ...list.hidden] : [];
 }
 
 export function unmatched(problem: string, name: string, known: readonly string[]): Finding {

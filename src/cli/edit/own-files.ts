@@ -54,11 +54,11 @@ export class OwnFiles {
     );
   }
 
-  /** The entry to write for a program that, unless it has a `cwd`, was meant to start in `origin`. */
-  place(entry: ServerEntry, origin: string): PlacedServer {
+  /** The entry to write for a program that, unless it has a `cwd`, was meant to start in `startFolder`. */
+  place(entry: ServerEntry, startFolder: string): PlacedServer {
     if (entry.command === undefined) return { entry };
     const hasCwd = typeof entry.cwd === "string";
-    const cwd = hasCwd ? this.#files.resolve(this.#expand(entry.cwd!), origin) : origin;
+    const cwd = hasCwd ? this.#files.resolve(this.#expand(entry.cwd!), startFolder) : startFolder;
     const given = [
       ...(hasCwd ? [cwd] : []),
       ...this.#wordsOf(entry).map((word) => this.#files.resolve(word, cwd)),
@@ -70,22 +70,22 @@ export class OwnFiles {
         : `it would be given ${path}, which holds the gateway's ${what}, and so its secrets and the power to run commands (give it a folder that does not, then remove "disabled")`;
     });
     if (entry.cwd !== undefined) return { entry, objection };
-    if (this.#heldBy(origin) === undefined) return { entry: { ...entry, cwd: origin }, objection };
+    if (this.#heldBy(startFolder) === undefined) return { entry: { ...entry, cwd: startFolder }, objection };
 
     // Many servers offer the folder that they start in, with no argument to show it.
     const moved = {
-      ...withAbsolutePaths(entry, origin),
+      ...withAbsolutePaths(entry, startFolder),
       cwd: relative(this.#files.workspace, this.workFolder),
     };
     const leftBehind = this.#wordsOf(moved).find(
-      (word) => !isAbsolute(word) && existsSync(join(origin, word)),
+      (word) => !isAbsolute(word) && existsSync(join(startFolder, word)),
     );
     return {
       entry: moved,
       objection:
         objection ??
         (leftBehind &&
-          `it cannot start in ${origin}, which holds the gateway's files, and "${leftBehind}" may be a path there (if so write it in full; then remove "disabled")`),
+          `it cannot start in ${startFolder}, which holds the gateway's files, and "${leftBehind}" may be a path there (if so write it in full; then remove "disabled")`),
     };
   }
 
@@ -135,13 +135,13 @@ export class OwnFiles {
 }
 
 /** A bare word is left alone even if a file has that name, as it may be a subcommand. */
-function withAbsolutePaths(entry: ServerEntry, origin: string): ServerEntry {
+function withAbsolutePaths(entry: ServerEntry, startFolder: string): ServerEntry {
   const absolute = (text: string): string => {
     const [, option = "", path = ""] = /^(--?[\w-]+=)?(.*)$/s.exec(text)!;
     const isPath =
       /^\.\.?([\\/]|$)/.test(path) ||
-      (/[.\\/]/.test(path) && !isAbsolute(path) && existsSync(join(origin, path)));
-    return isPath ? option + join(origin, path) : text;
+      (/[.\\/]/.test(path) && !isAbsolute(path) && existsSync(join(startFolder, path)));
+    return isPath ? option + join(startFolder, path) : text;
   };
   const { command = "", args, env } = entry;
   return {

@@ -23,9 +23,9 @@ export interface Restrictions {
 }
 
 /** Adds what one file says. `switchOff` is given the setting's name. */
-type Reader = (settings: Data, server: HostServer, found: Found) => void;
+type Reader = (settings: Data, server: HostServer, found: FoundSwitches) => void;
 
-interface Found {
+interface FoundSwitches {
   readonly file: string;
   readonly restrictions: Restrictions;
   switchOff(setting: string): void;
@@ -148,7 +148,7 @@ const READERS: Readonly<Record<LayeredHost, Reader>> = {
 };
 
 /** A project's entry may consist of this key alone, to switch the user's server of that name. */
-function readEnabled({ enabled }: Data, found: Found): void {
+function readEnabled({ enabled }: Data, found: FoundSwitches): void {
   if (enabled === false) found.switchOff('"enabled"');
 }
 
@@ -156,7 +156,7 @@ function readEnabled({ enabled }: Data, found: Found): void {
  * A host denies tools by its own names for them, which start with `prefix`. `excludeTools` takes no pattern,
  * so one that could match any of a server's tools switches the whole server off.
  */
-function denyTools(pattern: string, prefix: string, found: Found): void {
+function denyTools(pattern: string, prefix: string, found: FoundSwitches): void {
   const [start = "", ...afterWildcards] = pattern.split(/[*?]/);
   if (afterWildcards.length === 0) {
     if (pattern.startsWith(prefix)) found.restrictions.excludeTools.add(pattern.slice(prefix.length));

@@ -2,7 +2,7 @@ import type { ConfigSummary } from "../../admin/api/contract.js";
 import { Outbound } from "../../net/outbound.js";
 import { requestWhole } from "../../net/whole-reply.js";
 import { EXIT_BAD_CONFIG } from "../output.js";
-import { EXIT_REFUSED, EXIT_UNREACHABLE, Unserved } from "./unserved.js";
+import { EXIT_REFUSED, EXIT_UNREACHABLE, RemoteError } from "./remote-error.js";
 
 /** Longer than the gateway waits for a server that it has restarted. */
 const TIMEOUT_MS = 30_000;
@@ -75,16 +75,20 @@ export class GatewayClient {
     }
     if (reply.status !== 401) return reply;
     const problem = this.key ? "the gateway refused the key" : "the gateway wants a key";
-    throw new Unserved(
+    throw new RemoteError(
       EXIT_REFUSED,
       problem,
       "set MANIFOLD_KEY to a key of auth.keys, or to an access token",
     );
   }
 
-  notAGateway({ status }: GatewayResponse): Unserved {
+  notAGateway({ status }: GatewayResponse): RemoteError {
     const problem = `what answers at ${this.base} is not the gateway (HTTP ${status})`;
-    return new Unserved(EXIT_UNREACHABLE, problem, "give the gateway's address with --url or MANIFOLD_URL");
+    return new RemoteError(
+      EXIT_UNREACHABLE,
+      problem,
+      "give the gateway's address with --url or MANIFOLD_URL",
+    );
   }
 
   async #admin<T>(path: string, body: string | undefined): Promise<T> {
@@ -104,24 +108,24 @@ export class GatewayClient {
     if (reply.status === 200) return answer;
     const problem = typeof answer.error === "object" ? answer.error.message : answer.error;
     if (!problem) throw this.notAGateway(reply);
-    if (reply.status === 422) throw new Unserved(EXIT_BAD_CONFIG, problem);
+    if (reply.status === 422) throw new RemoteError(EXIT_BAD_CONFIG, problem);
     if (reply.status !== 403) throw new Error(problem);
-    throw new Unserved(
+    throw new RemoteError(
       EXIT_REFUSED,
       problem,
       "set MANIFOLD_KEY to a key that the config's auth.admins names",
     );
   }
 
-  #unreachable({ code, name, message }: NodeJS.ErrnoException): Unserved {
+  #unreachable({ code, name, message }: NodeJS.ErrnoException): RemoteError {
     if (code === "ECONNREFUSED") {
       const fix = "start it with `mcp-manifold serve`, or say where it is with --url or MANIFOLD_URL";
-      return new Unserved(EXIT_UNREACHABLE, `nothing listens at ${this.base}`, fix);
+      return new RemoteError(EXIT_UNREACHABLE, `nothing listens at ${this.base}`, fix);
     }
     const why = name === "TimeoutError" ? `it took over ${TIMEOUT_MS / 1000} s` : message;
     const fix = /CERT|SIGNATURE/.test(code ?? "")
       ? "use the name on its certificate in --url, and name a private authority in NODE_EXTRA_CA_CERTS"
       : "check the address and the gateway's log; what was asked may have been done";
-    return new Unserved(EXIT_UNREACHABLE, `no answer from ${this.base}: ${why}`, fix);
+    return new RemoteError(EXIT_UNREACHABLE, `no answer from ${this.base}: ${why}`, fix);
   }
 }

@@ -5,17 +5,17 @@ const MAX_STDERR_LINES = 10;
 const MAX_WITHHELD = 100;
 
 /** What the gateway logged about one server. */
-export interface Heard {
+export interface ServerOutput {
   stderr: string[];
   readonly withheld: string[];
 }
 
 /** Stands in for the gateway's log, and keeps what explains a server's state. Nothing in it is redacted. */
-export class Transcript {
+export class LogCapture {
   readonly log: Log = this.#logWith({});
-  readonly #servers = new Map<unknown, Heard>();
+  readonly #servers = new Map<unknown, ServerOutput>();
 
-  of(server: unknown): Heard {
+  of(server: unknown): ServerOutput {
     if (!this.#servers.has(server)) this.#servers.set(server, { stderr: [], withheld: [] });
     return this.#servers.get(server)!;
   }
@@ -32,14 +32,14 @@ export class Transcript {
   }
 
   #note(message: string, { server, stream, stderr, name }: LogFields): void {
-    const heard = this.of(server);
-    if (Array.isArray(stderr)) heard.stderr = [...(stderr as string[])];
-    else if (stream === "stderr") heard.stderr = [...heard.stderr, message].slice(-MAX_STDERR_LINES);
+    const output = this.of(server);
+    if (Array.isArray(stderr)) output.stderr = [...(stderr as string[])];
+    else if (stream === "stderr") output.stderr = [...output.stderr, message].slice(-MAX_STDERR_LINES);
     else if (
       stream === undefined &&
       message.startsWith("withheld from ") &&
-      heard.withheld.length < MAX_WITHHELD
+      output.withheld.length < MAX_WITHHELD
     )
-      heard.withheld.push(`${typeof name === "string" ? `"${name}"` : "an item"} is ${message}`);
+      output.withheld.push(`${typeof name === "string" ? `"${name}"` : "an item"} is ${message}`);
   }
 }

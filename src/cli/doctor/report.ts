@@ -11,7 +11,7 @@ export interface Finding {
 }
 
 /** What `doctor` learnt of one server, or of all together. */
-export interface Checkup {
+export interface DoctorReport {
   readonly name: string;
   readonly status: "ok" | "warning" | "failed";
   readonly era?: Era | undefined;
