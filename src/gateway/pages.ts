@@ -3,6 +3,7 @@ import { accountRoutes, type AccountRoutesOptions } from "../admin/accounts/rout
 import { isAdmin, ownOriginOnly } from "../admin/api/access.js";
 import { apiRoutes } from "../admin/api/routes.js";
 import { BrowserSessions } from "../admin/browser/sessions.js";
+import { signInRoutes } from "../admin/browser/sign-in.js";
 import { consoleRoutes } from "../admin/console/routes.js";
 import { metricsRoutes } from "../admin/metrics.js";
 import { createAdminRoutes } from "../admin/routes.js";
@@ -58,6 +59,6 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
     isReady: () => !activity.isDraining,
     oidc: () => runtime.oidc,
     baseUrl,
-    pages: [metrics, guard, sessions.router, api, accounts, consolePages],
+    pages: [metrics, guard, sessions.router, signInRoutes(sessions), api, accounts, consolePages],
   });
 }

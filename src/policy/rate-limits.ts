@@ -83,7 +83,7 @@ export class RateLimits {
   }
 }
 
-/** By content and not by place, so that counts outlast a reload and replicas agree. */
+/** By content and not by position, so that counts outlast a reload and replicas agree. */
 function keyOf({ who, on, calls, perMs }: RateLimitConfig): string {
   return `rate:${fingerprint(JSON.stringify([who.toSorted(), on.toSorted(), calls, perMs]), 16)}:`;
 }

@@ -4,7 +4,7 @@ import type { Log } from "../telemetry/log.js";
 import type { Sealer } from "./sealer.js";
 import { StoreUnavailable, type Store } from "./store.js";
 
-/** A sealed value that every store in use holds. It is gone if the store was lost, and shut if the secret was. */
+/** A sealed value that every store in use holds. It is missing if the store was lost, and does not open if the secret was. */
 const CHECK_KEY = "secret-check";
 const CHECK_PURPOSE = "secret-check/1";
 const EMBEDDED = "store.mdb";
@@ -31,7 +31,7 @@ export class DataLossCheck {
   /** Names the store that was last used with this folder, which tells a store that was emptied from a new one. */
   readonly #lastStoreFile: string;
   readonly #secretProblem: string;
-  /** What the files alone show, which is all there is to go by where the store has no mark. */
+  /** What the files alone show, which is all there is to go by where the store has no check value. */
   #lossShownByFiles: "secret" | "store" | undefined;
 
   constructor({ dataDir, url, isSecretSet, log }: DataLossOptions) {

@@ -10,7 +10,7 @@ export interface StoreOptions {
   readonly log: Log;
 }
 
-/** Loads only the library that is needed. Rejects with `StoreUnfit`, as for one that a newer release wrote. */
+/** Loads only the library that is needed. Rejects with `StoreUnusable`, as for one that a newer release wrote. */
 export async function openStore({ dataDir, url, clock, log }: StoreOptions): Promise<Store> {
   if (url !== undefined) {
     const { RedisStore } = await import("./redis/redis-store.js");

@@ -3,7 +3,7 @@ const REDACTED = "[redacted]";
 const MIN_SECRET_LINE_LENGTH = 16;
 
 /**
- * Secrets known by their place. Group 1 is kept and the rest of the match is hidden. To stay linear,
+ * Secrets known by where they stand. Group 1 is kept and the rest of the match is hidden. To stay linear,
  * no scan that can fail runs over a character that starts its own pattern.
  */
 const SECRET_PATTERNS: readonly RegExp[] = [

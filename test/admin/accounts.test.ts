@@ -8,6 +8,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { accountRoutes } from "../../src/admin/accounts/routes.js";
 import { html } from "../../src/admin/browser/html.js";
 import { BrowserSessions } from "../../src/admin/browser/sessions.js";
+import { signInRoutes } from "../../src/admin/browser/sign-in.js";
 import { Authenticator } from "../../src/auth/authenticator.js";
 import type { AuthConfig } from "../../src/auth/config.js";
 import { ANONYMOUS, type Caller } from "../../src/protocol/caller.js";
@@ -46,7 +47,7 @@ async function startSite(auth: object | undefined, clock = new FakeClock()) {
     if (method === "POST") state.origins.add(headers.origin);
     next();
   });
-  app.use(sessions.router);
+  app.use(sessions.router, signInRoutes(sessions));
   app.get("/me", (request, response) => void response.json(sessions.callerOf(request)));
   app.use(
     accountRoutes({

@@ -1,12 +1,13 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
+import request from "supertest";
 import { expect, onTestFinished, test } from "vitest";
 import { writeConfig } from "../kit/gateway.js";
 import { freePort } from "../kit/net.js";
 import { CLI } from "../kit/paths.js";
 import { needs } from "../kit/programs.js";
-import { connect, exchange, heard } from "../kit/raw-host.js";
+import { connect, heard } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 
@@ -31,8 +32,7 @@ test("with no room for the log or the store, it serves on, says so, and recovers
   });
   const limitFiles = (bytes: string) =>
     expect(spawnSync(prlimit, [`--pid=${child.pid}`, `--fsize=${bytes}:`]).status).toBe(0);
-  const read = async (path: string) =>
-    (await exchange(`http://127.0.0.1:${port}${path}`, { method: "GET" }).ended).text;
+  const read = async (path: string) => (await request(`http://127.0.0.1:${port}`).get(path)).text;
   const host = await until(() => connect(`http://127.0.0.1:${port}/mcp`, "legacy"));
   const stream = await host.listen();
   expect(await read("/metrics")).toContain("manifold_store_available 1");

@@ -31,7 +31,7 @@ export function ownOriginOnly(baseUrl: () => string): RequestHandler {
   };
 }
 
-/** Throws a `Refusal` unless an admin meant this request. `ownOriginOnly` has been passed. */
+/** Throws an `ApiError` unless an admin meant this request. `ownOriginOnly` has been passed. */
 export async function adminOf(request: Request, response: Response, access: AdminAccess): Promise<Caller> {
   if (access.auth() === "none") throw new ApiError(404, '/admin is off while "auth" is "none"');
   const { headers, method } = request;

@@ -9,7 +9,7 @@ import * as requests from "./requests.js";
 
 const MAX_BODY = "4mb";
 
-/** What the API needs of the gateway. Each may throw a `Refusal`. */
+/** What the API needs of the gateway. Each may throw an `ApiError`. */
 export interface Administration {
   status(): api.StatusResponse;
   traffic(): api.Traffic;

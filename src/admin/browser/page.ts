@@ -3,6 +3,8 @@ import { html, type Content, type Html } from "./html.js";
 import { ICON_PATH, STYLESHEET_PATH } from "./assets.js";
 
 export const HOME_PATH = "/accounts";
+export const SIGN_IN_PATH = "/sign-in";
+export const SIGN_OUT_PATH = "/sign-out";
 
 export interface HtmlPage {
   readonly title: string;
@@ -91,4 +93,13 @@ export function queryOf({ originalUrl }: Request): URLSearchParams {
 export function fieldOf(request: Request, name: string): string {
   const value = (request.body as Record<string, unknown> | undefined)?.[name];
   return typeof value === "string" ? value : "";
+}
+
+/** Only a path on this site. Browsers read `\` as `/`, and skip tabs and line breaks. */
+export function localPath(wanted: string | null | undefined): string {
+  return wanted && /^\/(?!\/)[!-[\]-~]{0,1024}$/.test(wanted) ? wanted : HOME_PATH;
+}
+
+export function signInPath(next: string | undefined, path = SIGN_IN_PATH): string {
+  return `${path}?next=${encodeURIComponent(localPath(next))}`;
 }

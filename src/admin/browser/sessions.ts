@@ -8,8 +8,15 @@ import type { Store } from "../../store/store.js";
 import { SealedCookie } from "./cookie.js";
 import { html, type Content, type Html } from "./html.js";
 import { ICON, ICON_PATH, STYLESHEET, STYLESHEET_PATH } from "./assets.js";
-import { fieldOf, problemPage, redirect, sendPage, type HtmlPage } from "./page.js";
-import { signInPath, signInRoutes, SIGN_OUT_PATH } from "./sign-in.js";
+import {
+  fieldOf,
+  problemPage,
+  redirect,
+  sendPage,
+  SIGN_OUT_PATH,
+  signInPath,
+  type HtmlPage,
+} from "./page.js";
 
 const SESSION_MS = 8 * 60 * 60_000;
 /** Browsers drop a cookie of over 4 KB, and proxies refuse large headers. */
@@ -50,7 +57,7 @@ export class BrowserSessions {
   readonly #requests = new WeakMap<Request, BrowserRequest>();
   readonly #readForm = express.urlencoded({ limit: "64kb", parameterLimit: 100 });
 
-  constructor(private readonly options: SessionOptions) {
+  constructor(readonly options: SessionOptions) {
     this.#cookie = new SealedCookie("session", SESSION_MS, options);
     this.router.use(this.unlessOpen, async (request, response, next) => {
       const session = this.#cookie.read(request);
@@ -61,7 +68,6 @@ export class BrowserSessions {
     });
     this.router.get(STYLESHEET_PATH, (_request, response) => void response.type("css").send(STYLESHEET));
     this.router.get(ICON_PATH, (_request, response) => void response.type("svg").send(ICON));
-    this.router.use(signInRoutes(this, options));
   }
 
   callerOf(request: Request): Caller | undefined {

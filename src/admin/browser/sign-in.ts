@@ -2,28 +2,30 @@ import express, { type ErrorRequestHandler, type Response, type Router } from "e
 import type { PendingSignIn } from "../../auth/authenticator.js";
 import { SealedCookie } from "./cookie.js";
 import { html } from "./html.js";
-import { fieldOf, HOME_PATH, notice, queryOf, redirect, sendPage } from "./page.js";
-import type { BrowserSessions, SessionOptions } from "./sessions.js";
+import {
+  fieldOf,
+  HOME_PATH,
+  localPath,
+  notice,
+  queryOf,
+  redirect,
+  sendPage,
+  SIGN_IN_PATH,
+  SIGN_OUT_PATH,
+  signInPath,
+} from "./page.js";
+import type { BrowserSessions } from "./sessions.js";
 
-const SIGN_IN_PATH = "/sign-in";
 const START_PATH = "/sign-in/start";
 const CALLBACK_PATH = "/sign-in/callback";
-export const SIGN_OUT_PATH = "/sign-out";
 const ATTEMPT_MS = 10 * 60_000;
 
-/** Only a path on this site. Browsers read `\` as `/`, and skip tabs and line breaks. */
-function localPath(wanted: string | null | undefined): string {
-  return wanted && /^\/(?!\/)[!-[\]-~]{0,1024}$/.test(wanted) ? wanted : HOME_PATH;
-}
-
-export function signInPath(next: string | undefined, path = SIGN_IN_PATH): string {
-  return `${path}?next=${encodeURIComponent(localPath(next))}`;
-}
-
-export function signInRoutes(sessions: BrowserSessions, options: SessionOptions): Router {
+/** Mount at the root, after `sessions.router`. */
+export function signInRoutes(sessions: BrowserSessions): Router {
+  const { options } = sessions;
   const { authenticator, baseUrl } = options;
   const attempts = new SealedCookie<{ pending: PendingSignIn; next: string }>("sign-in", ATTEMPT_MS, options);
-  const router = express.Router();
+  const router = express.Router().use(sessions.unlessOpen);
 
   function showForm(response: Response, next: string, status = 200, problem?: string): void {
     const hasProvider = authenticator()?.browserSignIn !== undefined;

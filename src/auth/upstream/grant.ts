@@ -16,11 +16,11 @@ export interface Grant extends Tokens {
   readonly oauth?: GrantIssuer;
   /** Scopes that the upstream has since asked for. */
   readonly missingScopes?: readonly string[];
-  /** Set while the upstream's last word on its access token is a 401. It is still tried, since that may pass. */
+  /** Set from the upstream's 401 until a call succeeds. The token is still sent, as the refusal may be temporary. */
   readonly isUnauthorized?: true | undefined;
   /** When it was last refreshed because the upstream refused it. The name belongs to the stored format. */
   readonly rebuffedAt?: number;
-  /** What the authorization server refused at the last refresh. The grant is kept, since that may pass. */
+  /** What the authorization server refused at the last refresh. The grant is kept, as that may be temporary. */
   readonly refused?: "account" | "client" | undefined;
 }
 

@@ -27,7 +27,7 @@ export interface GrantEntry {
   reading: Promise<Grant | undefined> | undefined;
   /** How many updates are under way. */
   updates: number;
-  /** The holder of a lease that could not be released. Taking its place saves waiting the lease out. */
+  /** The holder of a lease that could not be released. Using its name again saves waiting for the lease to expire. */
   unreleasedHolder: string | undefined;
   /** A refresh that the store could not take, and what it follows. It may hold the only good refresh token. */
   unsaved: { readonly grant: Grant; readonly follows: string | undefined } | undefined;
@@ -47,7 +47,7 @@ export class Grants {
   readonly #replica = randomUUID();
   readonly #callers = new LRUCache<string, Map<string, GrantEntry>>({ max: MAX_CALLERS });
   /**
-   * By key, the slots that must outlast the cache: those being updated, and those with an unsaved refresh.
+   * By key, the entries that must outlast the cache: those being updated, and those with an unsaved refresh.
    * A refresh needs the store for its lease, so an outage adds only those that it interrupted.
    */
   readonly #pinned = new Map<string, GrantEntry>();
@@ -104,7 +104,7 @@ export class Grants {
 
   /** Changes a grant while no one else can, on any replica. Settles once the change is stored. */
   async update({ server, callerId }: GrantEntry, edit: GrantEdit): Promise<Grant | undefined> {
-    // The cache may have dropped the given slot and made another.
+    // The cache may have dropped the given entry and made another.
     const entry = this.entryOf(server, callerId);
     this.#pinned.set(keyOf(entry), entry);
     entry.updates++;

@@ -100,7 +100,7 @@ async function documentOf(http: OAuthHttp, issuer: string): Promise<IssuerMetada
   ]);
 }
 
-/** Every place describes the same issuer, so one that fails does not end the search. */
+/** Every location describes the same issuer, so one that fails does not end the search. */
 async function firstIssuerDocument(
   http: OAuthHttp,
   locations: string[],

@@ -50,6 +50,7 @@ interface AuthorizationPlan {
   readonly terms: ConsentTerms;
 }
 
+/** Stored under these names while the person is at the authorization server. */
 interface PendingAuthorization {
   readonly authority: GrantIssuer;
   readonly verifier: string;
@@ -228,11 +229,11 @@ export class OAuthFlow {
     return new OAuthHttp(this.context, this.upstream, trust);
   }
 
-  async #request(authority: GrantIssuer, params: Params): Promise<Tokens> {
-    const { resource, client, issuer, tokenUrl } = authority;
-    const target = this.#target(authority, tokenUrl);
+  async #request(oauth: GrantIssuer, params: Params): Promise<Tokens> {
+    const { resource, client, issuer, tokenUrl } = oauth;
+    const target = this.#target(oauth, tokenUrl);
     try {
-      return await requestTokens(this.#httpFor(authority), this.context.clock, ...target, {
+      return await requestTokens(this.#httpFor(oauth), this.context.clock, ...target, {
         ...params,
         resource,
       });

@@ -146,7 +146,7 @@ export class Table {
   }
 }
 
-/** Takes a place among the readers, which LMDB tells apart by process id. It reads no page. */
+/** Registers among the readers, which LMDB tells apart by process id. It reads no page. */
 function becomeReader(path: string, root: RootDatabase): void {
   try {
     root.useReadTransaction().done();

@@ -27,7 +27,7 @@ export function isTruncated(root: RootDatabase, path: string): boolean {
   // In this order, since a writer adds pages before it counts them.
   const { size } = statSync(path);
   if (size >= (lastPageNumber + 1) * pageSize) return false;
-  // Pages are written whole, and the rest of a part would read as zeros.
+  // Pages are written whole, and the rest of a partial one would read as zeros.
   return size % pageSize !== 0 || killsItsReader(path);
 }
 

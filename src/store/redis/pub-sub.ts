@@ -21,7 +21,7 @@ const PUBLISH = `${COUNT_READERS}
 const STORE_CHUNK = `
   redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
   redis.call('PEXPIRE', KEYS[1], ${CHUNK_TTL_MS})`;
-/** A full server lets a script finish if its first write needs no memory, and the parcel may be what filled it. */
+/** A full server lets a script finish if its first write needs no memory, and the chunks may be what filled it. */
 const EVEN_IF_FULL = `redis.call('PEXPIRE', KEYS[1], ${CHUNK_TTL_MS})`;
 const ANNOUNCE = `${EVEN_IF_FULL}
   ${COUNT_READERS}
@@ -37,7 +37,7 @@ const MARK_READ = `${EVEN_IF_FULL}
 
 /**
  * Messages of any size, in order. Redis drops a subscriber that is 32 MB behind, so a large message waits
- * in a key, as a parcel of parts that each subscriber fetches at its own pace. Only its name is published.
+ * in a key, in chunks that each subscriber fetches at its own pace. Only its name is published.
  */
 export class PubSub {
   readonly #commands: RedisConnection;

@@ -30,7 +30,7 @@ interface ConnectionPair {
   readonly pubSub: PubSub;
 }
 
-/** Keeps a line to Redis, and makes a new one whenever it is lost. Like Redis's expiry, it runs on real time. */
+/** Keeps two connections to Redis, and makes both anew when one is lost. Like Redis's expiry, it runs on real time. */
 export class ReconnectingClient {
   readonly #url: string;
   /** Unlike the URL, it holds no password. */
@@ -101,7 +101,7 @@ export class ReconnectingClient {
     return this.#working().pubSub.publish(this.#channelPrefix + channel, message);
   }
 
-  /** Succeeds in an outage too: the next line subscribes before it counts as available. */
+  /** Succeeds in an outage too: the next connection subscribes before the store counts as available. */
   async subscribe(channel: string, listener: (message: Buffer) => void): Promise<void> {
     const isNew = !this.#listeners.has(channel);
     this.#listeners.add(channel, listener);

@@ -49,7 +49,7 @@ export function asUnusable(error: Error, location: string): StoreUnusable | unde
   return new StoreUnusable(location, `refused the gateway: ${problemIn(cause)}`, fix);
 }
 
-/** Rejects with `StoreUnfit` if the server cannot keep the store's promises. */
+/** Rejects with `StoreUnusable` if the server cannot keep the store's promises. */
 export async function requireUsable(
   { commands, subscriber }: Record<"commands" | "subscriber", RedisConnection>,
   location: string,

@@ -23,7 +23,7 @@ export class Region {
   }
 }
 
-/** A child with no key is known by its place, which a sibling that comes and goes does not change. */
+/** A child with no key is known by its position, which a sibling that comes and goes does not change. */
 function flatten(child: Child, position: string, into: Map<string, View | string>): void {
   if (child === false || child === undefined) return;
   if (typeof child !== "object") into.set(position, String(child));
