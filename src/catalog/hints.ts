@@ -1,4 +1,4 @@
-import type { CallSettings } from "../config/settings.js";
+import type { CallSettings } from "../config/config.js";
 import type { Json } from "../json/json.js";
 
 /** A year: long enough for anything, and still an integer after sums. */

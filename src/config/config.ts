@@ -9,6 +9,8 @@ import type { Loaded } from "./reader/fields.js";
 import type { configSchema, limitsSchema, serverSchema } from "./schema.js";
 import type { CallSettings } from "./settings.js";
 
+export type { CallSettings };
+
 /** The loaded config: checked, with defaults applied, variables expanded and files read. */
 export interface Config
   extends PolicyConfig, Pick<Loaded<typeof configSchema>, "store" | "secret" | "logLevel"> {

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
+import type { CallSettings } from "../config/config.js";
 import { fingerprint } from "../config/reader/slug.js";
-import type { CallSettings } from "../config/settings.js";
 import type { Layer, RoutedCall } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
 import type { Clock } from "../util/clock.js";

@@ -1,4 +1,4 @@
-import type { CallSettings } from "../config/settings.js";
+import type { CallSettings } from "../config/config.js";
 import type { Caller } from "../protocol/caller.js";
 import type { Clock } from "../util/clock.js";
 import type { Failure } from "../protocol/outcome.js";

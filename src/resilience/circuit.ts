@@ -1,4 +1,4 @@
-import type { CallSettings } from "../config/settings.js";
+import type { CallSettings } from "../config/config.js";
 import type { Clock } from "../util/clock.js";
 import { FailureWindow } from "./failure-window.js";
 import { secondOf, WINDOW_SECONDS } from "./recent-successes.js";

@@ -1,4 +1,4 @@
-import type { CallSettings } from "../config/settings.js";
+import type { CallSettings } from "../config/config.js";
 import type { Call, CallEvent, Layer } from "../protocol/call.js";
 import type { Clock } from "../util/clock.js";
 import { failure, type Failure } from "../protocol/outcome.js";
