@@ -32,7 +32,7 @@ export const CACHE = { where: 'in "cache"', shape: cacheSchema.shape };
 const TOOL = { where: 'in an entry of "tools"', shape: toolSchema.shape };
 
 /** How a tool is shown. Rules go on using the upstream's own name. */
-export type ToolOverride = Loaded<typeof toolSchema>;
+type ToolOverride = Loaded<typeof toolSchema>;
 
 export interface ToolSettings extends Omit<Loaded<z.ZodObject<typeof TOOL_KEYS>>, "disabledTools" | "tools"> {
   /** With those of `disabledTools`. */

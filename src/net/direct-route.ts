@@ -6,7 +6,7 @@ import type { Dispatcher } from "undici";
 import buildConnector from "undici/lib/core/connect.js";
 import Client from "undici/lib/dispatcher/client.js";
 import Pool from "undici/lib/dispatcher/pool.js";
-import { IDLE_MARGIN_MS, IDLE_MS, KeepAlive, KeptSocket } from "./keep-alive.js";
+import { IDLE_MARGIN_MS, IDLE_MS, KeepAlive, PooledSocket } from "./keep-alive.js";
 import {
   CONNECT_TIMEOUT_MS,
   MAX_HEADER_BYTES,
@@ -35,7 +35,7 @@ export interface DirectRouteOptions {
   readonly onSocket: (socket: Socket) => void;
 }
 
-type Connect = (...args: Parameters<buildConnector.connector>) => KeptSocket;
+type Connect = (...args: Parameters<buildConnector.connector>) => PooledSocket;
 
 /** Keep-alive connections straight to one origin. */
 export class DirectRoute implements Route {
@@ -56,7 +56,7 @@ export class DirectRoute implements Route {
       // The connector returns its socket, though its type does not say so.
       const socket = connector(options, callback) as unknown as Socket;
       onSocket(socket);
-      return new KeptSocket(socket, keepAlive);
+      return new PooledSocket(socket, keepAlive);
     };
     const options = { connect: connector, factory: () => new DirectConnection(origin, connect) };
     this.#calls = new Pool(origin, options);
@@ -71,7 +71,7 @@ export class DirectRoute implements Route {
 
 /** A client that knows its socket. It connects again by itself when that has closed. */
 class DirectConnection extends Client implements RouteConnection {
-  socket: KeptSocket | undefined;
+  socket: PooledSocket | undefined;
 
   constructor(origin: string, connect: Connect) {
     super(origin, { ...CLIENT_OPTIONS, connect: (...args) => void (this.socket = connect(...args)) });

@@ -1,5 +1,5 @@
 import type { Dispatcher } from "undici";
-import type { KeptSocket } from "./keep-alive.js";
+import type { PooledSocket } from "./keep-alive.js";
 import { HttpResponse } from "./response.js";
 import type { Route, RouteHandler, RouteRequest } from "./route.js";
 
@@ -16,7 +16,7 @@ export class Exchange implements RouteHandler {
   /** Whether the request was written to a connection. */
   sent = false;
   #controller: Controller | undefined;
-  #socket: KeptSocket | undefined;
+  #socket: PooledSocket | undefined;
   #response: HttpResponse | undefined;
   #isOver = false;
 

@@ -3,13 +3,13 @@ import { isPrivateHost, PrivateAddressError, type Addresses } from "./addresses.
 import type { NetworkSettings } from "./config.js";
 import type { Outbound } from "./outbound.js";
 import { judgeRedirect, MAX_REDIRECTS, redirectOf, type Redirect } from "./redirect.js";
-import { requestWhole, type PlainRequest, type WholeReply } from "./whole-reply.js";
+import { requestBuffered, type BufferedRequest, type BufferedResponse } from "./buffered-request.js";
 
 /** `fetch` for OAuth and key sets, through the same proxies and authorities as MCP traffic. */
 export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>;
 
 /** For a URL that someone other than the admin chose. */
-export interface Reach {
+export interface AddressRules {
   /** A private address is not connected to, and gives a `PrivateAddressError`. */
   readonly publicOnly?: boolean;
   /** Told what kind of address answered, unless only a proxy knows. */
@@ -23,12 +23,12 @@ const WITHOUT_BODY: readonly number[] = [204, 205, 304];
 /** The response has been read whole. The time limit covers that, and every redirect. */
 export function createFetch(
   outbound: Outbound,
-  settings: NetworkSettings & Reach,
+  settings: NetworkSettings & AddressRules,
   clock: Clock = systemClock,
 ): Fetch {
   return async (url, init) => {
     const request = new Request(url, init);
-    let hop: PlainRequest = {
+    let hop: BufferedRequest = {
       url: new URL(url),
       method: request.method,
       headers: { "user-agent": "mcp-manifold", ...Object.fromEntries(request.headers) },
@@ -41,7 +41,7 @@ export function createFetch(
     const signal = init?.signal ? AbortSignal.any([deadline.signal, init.signal]) : deadline.signal;
     try {
       for (const chain: Redirect[] = []; ;) {
-        const reply = await sendWithinReach(hop, outbound, settings, signal);
+        const reply = await sendUnderRules(hop, outbound, settings, signal);
         const redirect = redirectOf(reply.response, hop.url);
         if (!redirect || request.redirect === "manual") return toResponse(reply);
         if (request.redirect === "error") throw new Error(`${hop.url.host} answered with a redirect`);
@@ -54,7 +54,7 @@ export function createFetch(
   };
 }
 
-function follow(hop: PlainRequest, chain: readonly Redirect[]): PlainRequest {
+function follow(hop: BufferedRequest, chain: readonly Redirect[]): BufferedRequest {
   const redirect = chain.at(-1)!;
   const url = redirect.to;
   const verdict = judgeRedirect(chain, hop.method, false);
@@ -68,12 +68,12 @@ function follow(hop: PlainRequest, chain: readonly Redirect[]): PlainRequest {
   return { ...hop, url, headers: { accept, "user-agent": userAgent } };
 }
 
-async function sendWithinReach(
-  hop: PlainRequest,
+async function sendUnderRules(
+  hop: BufferedRequest,
   outbound: Outbound,
-  settings: NetworkSettings & Reach,
+  settings: NetworkSettings & AddressRules,
   signal: AbortSignal,
-): Promise<WholeReply> {
+): Promise<BufferedResponse> {
   const { addresses } = outbound;
   const { publicOnly, onAnswer } = settings;
   const route = outbound.routeTo(hop.url, settings, publicOnly);
@@ -81,7 +81,7 @@ async function sendWithinReach(
   const isPrivate = isPrivateHost(addresses, hop.url);
   if (publicOnly && (isPrivate ?? (!isDirect && (await mayBePrivate(addresses, hop.url)))))
     throw new PrivateAddressError(hop.url.hostname);
-  const reply = await requestWhole(route, hop, signal, MAX_BODY_BYTES);
+  const reply = await requestBuffered(route, hop, signal, MAX_BODY_BYTES);
   const peer = reply.remoteAddress;
   const wasPrivate = isDirect ? peer !== undefined && addresses.isPrivate(peer) : isPrivate;
   if (wasPrivate !== undefined) onAnswer?.(wasPrivate);
@@ -94,7 +94,7 @@ async function mayBePrivate(addresses: Addresses, { hostname }: URL): Promise<bo
   return found.some(({ address }) => addresses.isPrivate(address));
 }
 
-function toResponse({ response: { status, headers }, body }: WholeReply): Response {
+function toResponse({ response: { status, headers }, body }: BufferedResponse): Response {
   const pairs = Object.entries(headers).flatMap(([name, values = []]) =>
     [values].flat().map((value): [string, string] => [name, value]),
   );

@@ -29,7 +29,7 @@ export class KeepAlive {
 }
 
 /** One socket's uses. It ages by the system's clock, as it does at the server. */
-export class KeptSocket {
+export class PooledSocket {
   readonly #generation: number;
   /** Absent until it has carried a whole response. */
   #freedAt: number | undefined;

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
+import { readFileSync } from "node:fs";
 import type { Socket } from "node:net";
-import type { SecureContext } from "node:tls";
+import { type SecureContext, createSecureContext, rootCertificates } from "node:tls";
 import { LRUCache } from "lru-cache";
 import { lookupBy, systemAddresses, type Addresses } from "./addresses.js";
 import type { NetworkSettings } from "./config.js";
@@ -9,7 +10,6 @@ import { createProxyAgent } from "./proxy-agents.js";
 import { chooseProxy } from "./proxy-choice.js";
 import { ProxyRoute } from "./proxy-route.js";
 import type { Route } from "./route.js";
-import { trustAlso } from "./trust.js";
 
 /** A route that is dropped goes on working for whoever holds it, and its idle sockets close by themselves. */
 const MAX_ROUTES = 1024;
@@ -75,5 +75,19 @@ export class Outbound {
     const context = this.#secureContexts.get(ca) ?? trustAlso(ca, this.#env);
     this.#secureContexts.set(ca, context);
     return context;
+  }
+}
+
+/** Trusts `ca` as well as the usual roots, which Node's own `ca` option would replace. */
+function trustAlso(ca: string, env: NodeJS.ProcessEnv): SecureContext {
+  return createSecureContext({ ca: [...rootCertificates, ...extraRoots(env.NODE_EXTRA_CA_CERTS), ca] });
+}
+
+function extraRoots(file: string | undefined): string[] {
+  try {
+    return file ? [readFileSync(file, "utf8")] : [];
+  } catch {
+    // Node ignores a file that it cannot read, and has already warned about it.
+    return [];
   }
 }

@@ -3,7 +3,7 @@ import https from "node:https";
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import type { Dispatcher } from "undici";
-import { KeepAlive, KeptSocket } from "./keep-alive.js";
+import { KeepAlive, PooledSocket } from "./keep-alive.js";
 import {
   MAX_HEADER_BYTES,
   type Route,
@@ -16,7 +16,7 @@ import {
 export class ProxyRoute implements Route {
   readonly isDirect = false;
   readonly #keepAlive = new KeepAlive();
-  readonly #sockets = new WeakMap<Socket, KeptSocket>();
+  readonly #sockets = new WeakMap<Socket, PooledSocket>();
 
   constructor(
     private readonly origin: URL,
@@ -46,9 +46,9 @@ export class ProxyRoute implements Route {
     }
   }
 
-  #keep(socket: Socket): KeptSocket {
+  #keep(socket: Socket): PooledSocket {
     if (!this.#sockets.has(socket)) {
-      this.#sockets.set(socket, new KeptSocket(socket, this.#keepAlive));
+      this.#sockets.set(socket, new PooledSocket(socket, this.#keepAlive));
       this.onSocket(socket);
     }
     return this.#sockets.get(socket)!;
@@ -57,14 +57,14 @@ export class ProxyRoute implements Route {
 
 /** Tells a handler of a `node:http` request what undici would of its own. */
 class ProxiedRequest implements RouteConnection, Dispatcher.DispatchController {
-  socket: KeptSocket | undefined;
+  socket: PooledSocket | undefined;
   reason: Error | null = null;
   #response: IncomingMessage | undefined;
 
   constructor(
     private readonly request: ClientRequest,
     handler: RouteHandler,
-    keep: (socket: Socket) => KeptSocket,
+    keep: (socket: Socket) => PooledSocket,
   ) {
     const start = (): void => handler.onRequestStart(this, undefined);
     const fail = (error: Error): void => handler.onResponseError(this, error);

@@ -1,5 +1,5 @@
 import type { Dispatcher } from "undici";
-import type { KeptSocket } from "./keep-alive.js";
+import type { PooledSocket } from "./keep-alive.js";
 
 export const MAX_HEADER_BYTES = 128 * 1024;
 /** For a socket, its tunnel and its TLS handshake. All other time limits are the caller's. */
@@ -18,7 +18,7 @@ export interface RouteRequest {
 /** What a route has given a request to. */
 export interface RouteConnection {
   /** Known by the time of `onRequestStart`. */
-  readonly socket: KeptSocket | undefined;
+  readonly socket: PooledSocket | undefined;
   /** For a request that has not started, and so has no controller yet. */
   cancel(reason: Error): void;
 }

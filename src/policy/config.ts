@@ -53,7 +53,7 @@ export interface AccessRule extends Located, Loaded<typeof ruleSchema> {}
 
 export interface RateLimitConfig extends Located, Loaded<typeof rateLimitSchema> {}
 
-export interface ViewConfig extends Located, Omit<Loaded<typeof viewSchema>, "search" | "always"> {
+interface ViewConfig extends Located, Omit<Loaded<typeof viewSchema>, "search" | "always"> {
   readonly name: string;
   /** Present for a search view. */
   readonly search?: Pick<Loaded<typeof viewSchema>, "always">;

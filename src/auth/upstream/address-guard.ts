@@ -1,5 +1,5 @@
 import { isLocalUrl } from "../../config/reader/web-url.js";
-import type { Reach } from "../../net/fetch.js";
+import type { AddressRules } from "../../net/fetch.js";
 import { CredentialError } from "./errors.js";
 
 /** An origin that the config names, and what its connections have shown. */
@@ -25,7 +25,7 @@ export class AddressGuard {
     throw new CredentialError(`its OAuth metadata names ${url.origin}, which is not https`);
   }
 
-  reachOf(url: URL): Reach {
+  reachOf(url: URL): AddressRules {
     const { origin, isPrivate } = this.trust;
     if (url.origin !== origin) return { publicOnly: isPrivate !== true };
     return {

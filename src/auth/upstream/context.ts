@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { NetworkSettings } from "../../net/config.js";
-import type { Fetch, Reach } from "../../net/fetch.js";
+import type { Fetch, AddressRules } from "../../net/fetch.js";
 import type { Clock } from "../../util/clock.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
@@ -13,7 +13,7 @@ export interface CredentialContext {
   readonly sealer: Sealer;
   readonly clock: Clock;
   readonly log: Log;
-  readonly fetchFor: (settings: NetworkSettings & Reach) => Fetch;
+  readonly fetchFor: (settings: NetworkSettings & AddressRules) => Fetch;
   /** The gateway's public URL, with no final slash. */
   readonly baseUrl: () => string;
   readonly oidc: () => OidcConfig | undefined;

@@ -1,6 +1,6 @@
 import type { ConfigSummary } from "../../admin/api/contract.js";
 import { Outbound } from "../../net/outbound.js";
-import { requestWhole } from "../../net/whole-reply.js";
+import { requestBuffered } from "../../net/buffered-request.js";
 import { EXIT_BAD_CONFIG } from "../output.js";
 import { EXIT_REFUSED, EXIT_UNREACHABLE, RemoteError } from "./remote-error.js";
 
@@ -64,7 +64,7 @@ export class GatewayClient {
     let reply: GatewayResponse;
     try {
       const signal = timeoutMs > 0 ? AbortSignal.timeout(timeoutMs) : undefined;
-      const { response, body: bytes } = await requestWhole(route, request, signal);
+      const { response, body: bytes } = await requestBuffered(route, request, signal);
       reply = {
         status: response.status,
         type: response.header("content-type") ?? "",

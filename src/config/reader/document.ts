@@ -18,18 +18,27 @@ export interface Property {
 }
 
 type SyntaxCode = ReturnType<typeof printParseErrorCode>;
-type Advice = readonly [problem: string, fix: string];
+type SyntaxAdvice = readonly [problem: string, fix: string];
 
-const BAD_ESCAPE: Advice = ["a backslash starts no valid escape", "double each backslash, or use / in paths"];
+const BAD_ESCAPE: SyntaxAdvice = [
+  "a backslash starts no valid escape",
+  "double each backslash, or use / in paths",
+];
 /** "C:\temp\new" is good JSON, and holds a tab and a line break. */
 const ESCAPED_PATH = /"[A-Za-z]:\\[bfnrt]/g;
-const ESCAPE_IN_PATH: Advice = ["this path's backslash is read as an escape, such as a tab", BAD_ESCAPE[1]];
-const BAD_NUMBER: Advice = ["this is not a JSON number", "write plain digits, or put text in double quotes"];
-const BAD_JSON: Advice = [
+const ESCAPE_IN_PATH: SyntaxAdvice = [
+  "this path's backslash is read as an escape, such as a tab",
+  BAD_ESCAPE[1],
+];
+const BAD_NUMBER: SyntaxAdvice = [
+  "this is not a JSON number",
+  "write plain digits, or put text in double quotes",
+];
+const BAD_JSON: SyntaxAdvice = [
   "this is not JSON",
   'put keys and text in straight double quotes ("), write true and false in lower case, and start comments with //',
 ];
-const SYNTAX_ADVICE: Readonly<Partial<Record<SyntaxCode, Advice>>> = {
+const SYNTAX_ADVICE: Readonly<Partial<Record<SyntaxCode, SyntaxAdvice>>> = {
   InvalidEscapeCharacter: BAD_ESCAPE,
   InvalidUnicode: BAD_ESCAPE,
   InvalidNumberFormat: BAD_NUMBER,

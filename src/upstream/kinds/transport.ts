@@ -41,14 +41,14 @@ export interface TransportServices {
 
 /** What all transports to one server share. */
 export interface TransportContext extends Omit<TransportServices, "upstreamBytes"> {
-  /** Bounds the bytes held of the server's unfinished messages. */
+  /** ReadLimits the bytes held of the server's unfinished messages. */
   readonly backpressure: Backpressure;
   /** The server's own log. */
   readonly log: Log;
 }
 
 /** A session's credentials as they stand now. */
-export interface TransportCredentials {
+interface TransportCredentials {
   readonly headers: Readonly<Record<string, string>>;
   readonly credential: Credential | undefined;
   /** Hides them in text that came from the server. */

@@ -3,7 +3,8 @@ import { ignore } from "../../../protocol/call.js";
 import type { Json } from "../../../json/json.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";
 import { joined } from "../../../json/pieces.js";
-import type { HttpRequest, PendingRequest } from "../http/client.js";
+import type { PendingHttpRequest } from "../http/client.js";
+import type { HttpRequest } from "../http/request.js";
 import { isEventStream, readEvents, statusFailure } from "../http/response.js";
 import { sendOneWay, type HttpSetup } from "../http/setup.js";
 import { receiveShared, receiveSkipped, type Delivery, type Receiver, type Transport } from "../transport.js";
@@ -11,7 +12,7 @@ import { receiveShared, receiveSkipped, type Delivery, type Receiver, type Trans
 /** The transport of 2024-11-05: one event stream brings everything, and names the address to POST to. */
 export class HttpSseTransport implements Transport {
   readonly streamPerRequest = false;
-  readonly #stream: PendingRequest;
+  readonly #stream: PendingHttpRequest;
   readonly #endpoint: Promise<string>;
   #endpointFound: (path: string) => void = ignore;
   #version: Record<string, string> | undefined;
@@ -29,7 +30,7 @@ export class HttpSseTransport implements Transport {
   }
 
   request(id: number, message: Json, headers?: Record<string, string>): Delivery {
-    let exchange: PendingRequest | undefined;
+    let exchange: PendingHttpRequest | undefined;
     let abandoned = false;
     let accepted = false;
     void this.#endpoint.then((path) => {

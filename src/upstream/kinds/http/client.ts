@@ -4,24 +4,15 @@ import { isRedirect, redirectOf, type Redirect } from "../../../net/redirect.js"
 import type { HttpResponse } from "../../../net/response.js";
 import type { Route } from "../../../net/route.js";
 import type { Clock } from "../../../util/clock.js";
-import type { Json } from "../../../json/json.js";
 import { VERSION } from "../../../protocol/mcp.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";
 import { ByteWriter } from "../../../json/byte-writer.js";
 import { CookieJar } from "./cookie-jar.js";
 import { Redirects } from "./redirects.js";
+import type { HttpRequest } from "./request.js";
 
 /** A redirect's body is read so that its socket can be used again, which is not worth more than this. */
 const MAX_REDIRECT_BODY_BYTES = 16 * 1024;
-
-export interface HttpRequest {
-  readonly method: "GET" | "POST" | "DELETE";
-  /** On the upstream's origin. The configured URL's by default. */
-  readonly path?: string;
-  /** Beside the configured ones and the credential's. */
-  readonly headers: Record<string, string>;
-  readonly body?: Json;
-}
 
 export interface ResponseReader {
   open(response: HttpResponse): void;
@@ -29,11 +20,11 @@ export interface ResponseReader {
   fail(failure: Failure): void;
 }
 
-/** Sends one conversation's requests to its upstream's origin and nowhere else, so its credentials cannot stray. */
+/** Sends one connection's requests to its upstream's origin and nowhere else, so its credentials cannot stray. */
 export class HttpClient {
   readonly url: URL;
   readonly redirects: Redirects;
-  /** Only a session has them. A connection without one is shared by every caller. */
+  /** Only a session has them. A connection without a session is shared by every caller. */
   cookies: CookieJar | undefined;
   #common: { readonly of: object; readonly list: readonly string[]; readonly cookie?: string } | undefined;
   readonly #headers: Readonly<Record<string, string>>;
@@ -49,8 +40,8 @@ export class HttpClient {
     this.#headers = { "user-agent": `mcp-manifold/${VERSION}`, ...config.headers };
   }
 
-  send(request: HttpRequest, reader: ResponseReader): PendingRequest {
-    return new PendingRequest(this, request, reader);
+  send(request: HttpRequest, reader: ResponseReader): PendingHttpRequest {
+    return new PendingHttpRequest(this, request, reader);
   }
 
   /** Keeps cookies from here on, beginning with those of the response that opens a session. */
@@ -86,7 +77,7 @@ export class HttpClient {
 }
 
 /** One request, across its redirects. */
-export class PendingRequest implements ExchangeListener {
+export class PendingHttpRequest implements ExchangeListener {
   /** As it was at the start: the late refusal of a probe is no part of the session that began meanwhile. */
   readonly #cookies: CookieJar | undefined;
   #exchange: Exchange;

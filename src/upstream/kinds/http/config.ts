@@ -13,11 +13,11 @@ export const HTTP_KEYS = {
   ...networkSchema.shape,
 };
 
-type Entry = Section<typeof HTTP_KEYS>;
+type HttpEntry = Section<typeof HTTP_KEYS>;
 
 export const HTTP_DEFAULTS = { keys: networkSchema.shape, read: readNetwork };
 
-export function readEndpoint(server: Entry, defaults: NetworkSettings): HttpEndpoint | undefined {
+export function readEndpoint(server: HttpEntry, defaults: NetworkSettings): HttpEndpoint | undefined {
   const { proxy = defaults.proxy, ca = defaults.ca } = readNetwork(server);
   const { report, secrets } = server.context;
   const headers = readHeaders(server);
@@ -52,7 +52,7 @@ export function readEndpoint(server: Entry, defaults: NetworkSettings): HttpEndp
 }
 
 /** None if any is wrong, which has been reported. */
-function readAddresses(server: Entry, key: "url" | "urls"): URL[] {
+function readAddresses(server: HttpEntry, key: "url" | "urls"): URL[] {
   const { report, secrets } = server.context;
   const written = server.require(key);
   if (written === undefined) return [];

@@ -11,18 +11,18 @@ export function isEventStream(response: HttpResponse): boolean {
   return response.status === 200 && /^text\/event-stream/i.test(response.header("content-type") ?? "");
 }
 
-export function brokenOff(): Failure {
+export function incompleteReply(): Failure {
   return failure("broken_reply", "the connection broke before the reply was complete", { sent: true });
 }
 
-type Bounds = Pick<HttpSetup, "limits" | "backpressure">;
+type ReadLimits = Pick<HttpSetup, "limits" | "backpressure">;
 
 export function readBody(
   response: HttpResponse,
-  bounds: Bounds,
+  readLimits: ReadLimits,
   done: (bytes: Pieces | Failure) => void,
 ): void {
-  if (response.isCompressed) return readLargeBody(response.stream(), bounds, done);
+  if (response.isCompressed) return readLargeBody(response.stream(), readLimits, done);
   const chunks: Buffer[] = [];
   let length = 0;
   let count = 0;
@@ -30,18 +30,18 @@ export function readBody(
     data(chunk) {
       length += chunk.length;
       gather(chunks, chunk, ++count);
-      if (length <= Math.min(UNCOUNTED_BYTES, bounds.limits.maxResponseBytes)) return;
+      if (length <= Math.min(UNCOUNTED_BYTES, readLimits.limits.maxResponseBytes)) return;
       const body = response.stream();
       for (const each of chunks.splice(0)) body.push(each);
-      readLargeBody(body, bounds, done);
+      readLargeBody(body, readLimits, done);
     },
-    end: (isComplete) => done(isComplete ? chunks : brokenOff()),
+    end: (isComplete) => done(isComplete ? chunks : incompleteReply()),
   });
 }
 
 function readLargeBody(
   body: Readable,
-  { limits, backpressure }: Bounds,
+  { limits, backpressure }: ReadLimits,
   done: (bytes: Pieces | Failure) => void,
 ): void {
   const chunks: Buffer[] = [];
@@ -66,7 +66,7 @@ function readLargeBody(
   // The response can outlive a large reply, and must not keep its chunks.
   body.on("end", () => done(problem ?? chunks.splice(0)));
   body.on("close", () => {
-    if (!body.readableEnded) done(problem ?? brokenOff());
+    if (!body.readableEnded) done(problem ?? incompleteReply());
   });
 }
 
@@ -80,11 +80,11 @@ export interface StreamHandlers {
 
 export function readEvents(
   response: HttpResponse,
-  { limits, backpressure }: Bounds,
+  { limits, backpressure }: ReadLimits,
   handlers: StreamHandlers,
 ): void {
   let problem: Failure | undefined;
-  let crowding: Failure | undefined;
+  let quotaFailure: Failure | undefined;
   let body: Readable | undefined;
   const reader = new EventStreamReader(limits.maxResponseBytes, {
     event(type, data) {
@@ -92,12 +92,12 @@ export function readEvents(
       if (data.length > 0 && !problem) handlers.event(type, data);
     },
     skipped(ends) {
-      handlers.skipped?.(ends, crowding ?? tooLarge(limits));
-      crowding = undefined;
+      handlers.skipped?.(ends, quotaFailure ?? tooLarge(limits));
+      quotaFailure = undefined;
     },
     overlong() {
       if (handlers.skipped) return;
-      problem = crowding ?? tooLarge(limits);
+      problem = quotaFailure ?? tooLarge(limits);
       body?.destroy();
       response.abort();
     },
@@ -105,7 +105,7 @@ export function readEvents(
   const readAsStream = (rest?: Buffer): void => {
     const stream = (body = response.stream());
     const drop = (reason: Failure): void => {
-      crowding = reason;
+      quotaFailure = reason;
       reader.skip();
     };
     backpressure.read(stream, reader, drop);

@@ -3,7 +3,8 @@ import { ignore } from "../../../protocol/call.js";
 import type { Clock } from "../../../util/clock.js";
 import type { JsonReader } from "../../../json/reader.js";
 import type { Backpressure } from "../../../resilience/backpressure.js";
-import type { HttpClient, HttpRequest } from "./client.js";
+import type { HttpClient } from "./client.js";
+import type { HttpRequest } from "./request.js";
 
 export interface HttpSetup {
   readonly client: HttpClient;
@@ -11,7 +12,7 @@ export interface HttpSetup {
   readonly backpressure: Backpressure;
   readonly reader: JsonReader;
   readonly clock: Clock;
-  /** Hides the credential that this conversation carries. */
+  /** Hides the credential that this connection carries. */
   readonly redact: (text: string) => string;
 }
 

@@ -4,10 +4,10 @@ import type { EventStreamReader } from "../../../net/event-stream.js";
 import type { Message } from "../../../protocol/jsonrpc.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";
 import type { Pieces } from "../../../json/pieces.js";
-import type { HttpRequest, PendingRequest, ResponseReader } from "../http/client.js";
-import { isHandshake } from "../http/redirects.js";
+import type { PendingHttpRequest, ResponseReader } from "../http/client.js";
+import { type HttpRequest, isHandshake } from "../http/request.js";
 import {
-  brokenOff,
+  incompleteReply,
   isAboutAccess,
   isEventStream,
   readBody,
@@ -26,7 +26,7 @@ export interface StreamSession {
   readonly setup: HttpSetup;
   readonly receiver: Receiver;
   /** Whether there is a stream on which an answer could come, other than its request's own. */
-  readonly hasStandingStream: boolean;
+  readonly hasNotificationStream: boolean;
   /** Told of the response's head before any message in it is received. */
   opened(response: HttpResponse, request: HttpRequest): void;
   /** The request that continues a stream after an event, if streams can be continued. */
@@ -44,7 +44,7 @@ function wrongTransport(): Failure {
 
 /** One request over Streamable HTTP, from its POST to its answer, however often its stream is resumed. */
 export class RequestStream implements Delivery, ResponseReader {
-  #exchange: PendingRequest;
+  #exchange: PendingHttpRequest;
   #timer: Timer | undefined;
   #over = false;
   #resumed = false;
@@ -90,14 +90,14 @@ export class RequestStream implements Delivery, ResponseReader {
     if (this.#over) return;
     this.abandon();
     // Whatever stops a resumption, the request itself was accepted, and must not look safe to send again.
-    const reported = this.#resumed && !reason.sent ? brokenOff() : reason;
+    const reported = this.#resumed && !reason.sent ? incompleteReply() : reason;
     this.session.receiver.fail(this.id, reported);
   }
 
   #readWhole(response: HttpResponse, bytes: Pieces | Failure): void {
     const { status } = response;
     const messages = "kind" in bytes ? bytes : parseMessages(bytes, this.session.setup.reader);
-    const isAnsweredElsewhere = status === 202 && this.session.hasStandingStream;
+    const isAnsweredElsewhere = status === 202 && this.session.hasNotificationStream;
     if (!Array.isArray(messages))
       return isAnsweredElsewhere ? undefined : this.fail(status === 200 ? messages : statusFailure(response));
     if (!isAboutAccess(status)) for (const message of messages) this.#receive(message, status);
@@ -134,7 +134,7 @@ export class RequestStream implements Delivery, ResponseReader {
     this.#lastEventId = reader.lastEventId ?? this.#lastEventId;
     this.#retryMs = reader.retryMs ?? this.#retryMs;
     const request = this.#lastEventId === undefined ? undefined : this.session.resumption(this.#lastEventId);
-    if (problem || !request) return this.fail(problem ?? brokenOff());
+    if (problem || !request) return this.fail(problem ?? incompleteReply());
     const { client, clock } = this.session.setup;
     this.#resumed = true;
     this.#timer = clock.after(retryDelay(this.#retryMs), () => (this.#exchange = client.send(request, this)));

@@ -1,10 +1,10 @@
 import type { HttpResponse } from "../../../net/response.js";
 import { within } from "../../../util/clock.js";
 import type { Json } from "../../../json/json.js";
-import type { HttpRequest } from "../http/client.js";
+import type { HttpRequest } from "../http/request.js";
 import { sendOneWay, type HttpSetup } from "../http/setup.js";
 import { RequestStream, type StreamSession } from "./request-stream.js";
-import { StandingStream } from "./standing-stream.js";
+import { NotificationStream } from "./notification-stream.js";
 import type { Delivery, Receiver, Transport } from "../transport.js";
 
 /** Some servers send a stream's head only with its first event, so it is not waited for long. */
@@ -15,7 +15,7 @@ export class StreamableHttpTransport implements Transport, StreamSession {
   #offeredSessionId: string | undefined;
   /** The headers of a legacy session, once there is one. */
   #session: Readonly<Record<string, string>> | undefined;
-  #standing: StandingStream | undefined;
+  #notifications: NotificationStream | undefined;
 
   constructor(
     readonly setup: HttpSetup,
@@ -26,8 +26,8 @@ export class StreamableHttpTransport implements Transport, StreamSession {
     return this.#offeredSessionId === undefined;
   }
 
-  get hasStandingStream(): boolean {
-    return this.#standing?.isOffered ?? false;
+  get hasNotificationStream(): boolean {
+    return this.#notifications?.isOffered ?? false;
   }
 
   request(id: number, message: Json, headers: Record<string, string> = {}): Delivery {
@@ -45,14 +45,19 @@ export class StreamableHttpTransport implements Transport, StreamSession {
 
   async listen(): Promise<void> {
     const settled = new Promise<void>((resolve) => {
-      this.#standing = new StandingStream(this.setup, this.receiver, (after) => this.#get(after), resolve);
+      this.#notifications = new NotificationStream(
+        this.setup,
+        this.receiver,
+        (after) => this.#get(after),
+        resolve,
+      );
     });
     await within(this.setup.clock, STREAM_HEAD_MS, settled);
   }
 
   async close(): Promise<void> {
     const headers = { ...this.#session };
-    this.#standing?.close();
+    this.#notifications?.close();
     if (headers["mcp-session-id"]) await sendOneWay(this.setup, { method: "DELETE", headers });
   }
 

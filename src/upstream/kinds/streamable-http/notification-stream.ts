@@ -2,7 +2,8 @@ import type { HttpResponse } from "../../../net/response.js";
 import type { Timer } from "../../../util/clock.js";
 import type { Failure } from "../../../protocol/outcome.js";
 import { Backoff, STEADY_MS } from "../../../resilience/backoff.js";
-import type { HttpRequest, PendingRequest, ResponseReader } from "../http/client.js";
+import type { PendingHttpRequest, ResponseReader } from "../http/client.js";
+import type { HttpRequest } from "../http/request.js";
 import { isEventStream, readEvents, statusFailure } from "../http/response.js";
 import type { HttpSetup } from "../http/setup.js";
 import { retryDelay } from "./request-stream.js";
@@ -12,11 +13,11 @@ import { receiveShared, receiveSkipped, type Receiver } from "../transport.js";
 const SHORTEST_GAP_MS = 250;
 
 /** A legacy session's GET stream, reopened whenever it ends, unless the upstream has none. */
-export class StandingStream implements ResponseReader {
+export class NotificationStream implements ResponseReader {
   /** False once the upstream has said that it has no such stream. */
   isOffered = true;
   readonly #backoff = new Backoff();
-  #exchange: PendingRequest | undefined;
+  #exchange: PendingHttpRequest | undefined;
   #timer: Timer | undefined;
   #lastEventId: string | undefined;
   /** What the server last asked for, on whichever stream. */

@@ -3,26 +3,26 @@ import { Exchange } from "./exchange.js";
 import type { HttpResponse } from "./response.js";
 import type { Route } from "./route.js";
 
-export interface PlainRequest {
+export interface BufferedRequest {
   readonly url: URL;
   readonly method: string;
   readonly headers: Readonly<Record<string, string>>;
   readonly body: Buffer | undefined;
 }
 
-export interface WholeReply {
+export interface BufferedResponse {
   readonly response: HttpResponse;
   readonly body: Buffer;
   readonly remoteAddress: string | undefined;
 }
 
 /** Sends one request, follows no redirect, and reads the reply to its end. An abort rejects with its reason. */
-export function requestWhole(
+export function requestBuffered(
   route: Route,
-  { url, method, headers, body }: PlainRequest,
+  { url, method, headers, body }: BufferedRequest,
   signal: AbortSignal | undefined,
   maxBytes = Infinity,
-): Promise<WholeReply> {
+): Promise<BufferedResponse> {
   async function* bounded(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
     let size = 0;
     for await (const chunk of chunks) {
