@@ -3,7 +3,7 @@ import winston from "winston";
 import { systemClock, within } from "../util/clock.js";
 import { LEVEL, logFormat, TEXT } from "./log-format.js";
 
-export type LogLevel = "error" | "warn" | "info" | "debug";
+export type LogSeverity = "error" | "warn" | "info" | "debug";
 export type LogFields = Record<string, unknown>;
 
 export interface Log {
@@ -16,7 +16,7 @@ export interface Log {
 }
 
 export interface LogOptions {
-  readonly level: LogLevel;
+  readonly level: LogSeverity;
   readonly stream: NodeJS.WritableStream & { readonly isTTY?: boolean; readonly writableLength?: number };
   readonly redact: (text: string) => string;
 }
@@ -50,7 +50,7 @@ export function createLog({ level, stream, redact }: LogOptions): Log & { close(
     dropped = 0;
   }
 
-  function methodFor(logger: winston.Logger, lineLevel: LogLevel): Log[LogLevel] {
+  function methodFor(logger: winston.Logger, lineLevel: LogSeverity): Log[LogSeverity] {
     // winston would format such a line before it left it out.
     if (!root.isLevelEnabled(lineLevel)) return ignoreLine;
     return (message, fields) => {

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../util/clock.js";
-import type { Log, LogFields, LogLevel } from "./log.js";
+import type { Log, LogFields, LogSeverity } from "./log.js";
 import { detached, RingBuffer } from "./ring-buffer.js";
 import { scrubFields, scrubText } from "./scrub.js";
 
@@ -31,7 +31,7 @@ export class ServerLogs {
   /** The same log, with a copy kept of each line that has a `server` field. */
   tap(log: Log, bound: LogFields = {}): Log {
     const methodFor =
-      (level: LogLevel): Log[LogLevel] =>
+      (level: LogSeverity): Log[LogSeverity] =>
       (message, fields) => {
         this.#keep(level, message, { ...bound, ...fields });
         log[level](message, fields);
@@ -46,7 +46,7 @@ export class ServerLogs {
     };
   }
 
-  #keep(level: LogLevel, message: string, { server, stream, ...rest }: LogFields): void {
+  #keep(level: LogSeverity, message: string, { server, stream, ...rest }: LogFields): void {
     if (typeof server !== "string") return;
     const details = JSON.stringify(scrubFields(rest, this.redact, false));
     const text = scrubText(message, this.redact) + (details === "{}" ? "" : ` ${details}`);

@@ -1,5 +1,5 @@
 import type { Clock } from "../util/clock.js";
-import { ignoreLine, type Log, type LogLevel } from "./log.js";
+import { ignoreLine, type Log, type LogSeverity } from "./log.js";
 
 const BURST_LINES = 100;
 const MS_PER_LINE = 100;
@@ -28,7 +28,7 @@ export function throttled(log: Log, clock: Clock): Log {
     dropped = 0;
   }
 
-  function methodFor(target: Log, level: LogLevel): Log[LogLevel] {
+  function methodFor(target: Log, level: LogSeverity): Log[LogSeverity] {
     // Lines that would not be shown must not use up the allowance.
     if (target[level] === ignoreLine) return ignoreLine;
     return (message, fields) => {

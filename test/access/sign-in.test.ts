@@ -1,6 +1,7 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { Client as Client1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport as Http1 } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import request from "supertest";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
@@ -174,8 +175,8 @@ test("under a publicUrl with a path, metadata is also where RFC 9728 puts it", a
     auth: { oidc: { issuer: idp.issuer } },
   });
   const resourceAt = async (path: string) => {
-    const response = await fetch(`${origin}/.well-known/oauth-protected-resource${path}`);
-    return response.ok ? ((await response.json()) as { resource: string }).resource : response.status;
+    const response = await request(origin).get(`/.well-known/oauth-protected-resource${path}`);
+    return response.ok ? response.body.resource : response.status;
   };
   for (const path of ["/team/mcp", "/mcp", ""]) expect(await resourceAt(path)).toBe(`${PUBLIC_URL}/team/mcp`);
   for (const path of ["/team/mcp/s", "/mcp/s"])
@@ -190,8 +191,8 @@ test("the sign-in page says why it cannot send a browser to the provider", async
   }));
   const auth = { oidc: { issuer, clientId: "host" } };
   const { origin } = await runGateway({ mcpServers: { s: (await stocked()).config }, auth });
-  const page = await fetch(`${origin}/sign-in/start`, { redirect: "manual" });
-  expect([page.status, await page.text()]).toEqual([502, expect.stringContaining("PKCE")]);
+  const page = await request(origin).get("/sign-in/start");
+  expect([page.status, page.text]).toEqual([502, expect.stringContaining("PKCE")]);
 });
 
 describe.each(ERAS)("a %s host", (era) => {

@@ -1,4 +1,5 @@
 import { writeFileSync } from "node:fs";
+import request from "supertest";
 import { expect, test } from "vitest";
 import { adminApi, ADMINS, ALICE } from "../admin/api-support.js";
 import { runGateway } from "../kit/gateway.js";
@@ -27,7 +28,7 @@ test("the API, status and the metrics agree that a killed server is down, until 
   await up.stop();
   await until(async () => expect(await stateInApi()).toBe("down"));
   expect(await run("status")).toMatchObject({ code: 3, stdout: expect.stringMatching(/files +down /) });
-  const metrics = await (await fetch(`${origin}/metrics`, { headers: ALICE })).text();
+  const { text: metrics } = await request(origin).get("/metrics").set(ALICE);
   expect(metrics).toMatch(/server="files",state="down"} 1/);
   expect(metrics).not.toMatch(/state="up"} 1/);
   expect(await run("restart", "files")).toMatchObject({ code: 3, stdout: expect.stringContaining("down") });

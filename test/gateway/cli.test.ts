@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
+import request from "supertest";
 import { expect, onTestFinished, test } from "vitest";
 import { writeConfig } from "../kit/gateway.js";
 import { textOf } from "../kit/messages.js";
 import { CLI } from "../kit/paths.js";
-import { connect, exchange } from "../kit/raw-host.js";
+import { connect } from "../kit/raw-host.js";
 import { NEVER, text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
@@ -117,8 +118,7 @@ test("SIGTERM lets a running call finish, fails /readyz meanwhile, and leaves no
     },
   });
   const url = await cli.url();
-  const statusOf = async (path: string) =>
-    (await exchange(new URL(path, url).href, { method: "GET" }).ended).status;
+  const statusOf = async (path: string) => (await request(new URL(url).origin).get(path)).status;
   const host = await connect(url, "modern");
   const slow = host.call("up__slow");
   await arrival(upstream, 1);

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import request from "supertest";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ChangeLists } from "../../src/pins/change-lists.js";
 import { DefinitionStore } from "../../src/pins/definition-store.js";
@@ -18,7 +19,8 @@ import { runWithRecord } from "./support.js";
 test("a poll that finds nothing new reads one key for each server, and sees an approval", async () => {
   const up = Object.assign(await startUpstream("modern"), { tools: [tool("a")] });
   const { url, approveAll } = await runWithRecord({ mcpServers: { up: { ...up.config, pin: true } } });
-  const poll = async (): Promise<unknown> => (await fetch(new URL("/admin/api/changes", url))).json();
+  const poll = async (): Promise<unknown> =>
+    (await request(new URL(url).origin).get("/admin/api/changes")).body;
   expect(await poll()).toMatchObject({ total: 1, pending: 1 });
   const get = vi.spyOn(EmbeddedStore.prototype, "get");
   onTestFinished(() => get.mockRestore());

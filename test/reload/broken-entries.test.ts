@@ -1,10 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import request from "supertest";
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/config/load.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
-import { connect, exchange } from "../kit/raw-host.js";
+import { connect } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream, type Transport } from "../kit/upstream.js";
@@ -30,8 +31,7 @@ async function setUp(entry: object = {}, transport: Transport = "http") {
     edit: (mcpServers: object, rest: object = {}) =>
       gateway.reconfigure({ auth: WITHOUT_BOB, mcpServers, ...rest }),
     isBobAdmitted: async () => (await bob.start("tools/list").ended).status === 200,
-    read: async (path: string) =>
-      (await exchange(gateway.origin + path, { method: "GET", headers }).ended).text,
+    read: async (path: string) => (await request(gateway.origin).get(path).set(headers)).text,
   };
 }
 

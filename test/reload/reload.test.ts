@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import tls from "node:tls";
+import request from "supertest";
 import { expect, test } from "vitest";
 import {
   answerTo,
@@ -21,7 +22,7 @@ import { FakeClock } from "../kit/fake-clock.js";
 import { GatewayProcess } from "../kit/gateway-process.js";
 import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
 import { textOf } from "../kit/messages.js";
-import { connect, ERAS, exchange, heard } from "../kit/raw-host.js";
+import { connect, ERAS, heard } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
@@ -95,7 +96,7 @@ test("the command reloads on SIGHUP, and drains on SIGTERM", async () => {
   await arrival(up, 1);
   cli.child.signal("SIGTERM");
   expect(await lastOf(stream)).toHaveProperty("result");
-  expect((await exchange(new URL("/readyz", cli.url).href, { method: "GET" }).ended).status).toBe(503);
+  await request(new URL(cli.url).origin).get("/readyz").expect(503);
   held.open();
   expect(textOf(await slow)).toBe("done");
   expect(await cli.child.exited).toBe(0);

@@ -1,13 +1,13 @@
 import { PassThrough, Writable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
 import { expect, test, vi } from "vitest";
-import { createLog, type Log, type LogLevel } from "../../src/telemetry/log.js";
+import { createLog, type Log, type LogSeverity } from "../../src/telemetry/log.js";
 import { createRedactor } from "../../src/telemetry/redact.js";
 
 const redact = createRedactor(["hunter2-secret"]);
 
 /** What a slow reader has received by the time `close` resolves. */
-async function output(use: (log: Log) => void, isTTY = false, level: LogLevel = "info"): Promise<string> {
+async function output(use: (log: Log) => void, isTTY = false, level: LogSeverity = "info"): Promise<string> {
   let text = "";
   const stream = new Writable({
     write(chunk: Buffer, _, done) {
