@@ -4,7 +4,8 @@ import type { RequestContext, Host } from "../protocol/call.js";
 import { PROMPTS, RESOURCES, TOOLS, type Feature, type ListKind } from "../protocol/mcp.js";
 import type { ListCache, CachedList } from "./list-cache.js";
 import type { Namespaces } from "./namespaces.js";
-import type { CatalogEntry, Names } from "./server-list.js";
+import type { CatalogEntry } from "./entry.js";
+import type { Names } from "./server-list.js";
 import type { CatalogServices, ServerCatalog } from "./server-catalog.js";
 
 const NOTHING: Names = { entries: [], byName: new Map(), hidden: new Set(), hasApps: false };

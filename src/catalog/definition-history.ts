@@ -1,4 +1,5 @@
-import type { CatalogEntry, ServerList } from "./server-list.js";
+import type { CatalogEntry } from "./entry.js";
+import type { ServerList } from "./server-list.js";
 
 /** What the catalog needs of whoever records and pins definitions. */
 export interface DefinitionTracker {

@@ -2,7 +2,8 @@ import type { Host } from "../protocol/call.js";
 import { TOOLS, type ListKind } from "../protocol/mcp.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import { permits, type Catalog } from "./catalog.js";
-import type { CatalogEntry, Names, ServerList } from "./server-list.js";
+import type { CatalogEntry } from "./entry.js";
+import type { Names, ServerList } from "./server-list.js";
 import { quote, unproven } from "./quote.js";
 import type { ServerCatalog } from "./server-catalog.js";
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Sized } from "./cache.js";
-import type { CatalogEntry } from "./server-list.js";
+import type { CatalogEntry } from "./entry.js";
 
 const COMMA = 0x2c;
 

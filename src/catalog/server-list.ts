@@ -1,40 +1,16 @@
 import { isUtf8 } from "node:buffer";
 import type { ServerConfig } from "../config/config.js";
-import type { ToolFacts } from "../protocol/call.js";
 import { Json } from "../json/json.js";
 import { TOOLS, type ListKind } from "../protocol/mcp.js";
 import { ByteWriter } from "../json/byte-writer.js";
 import type { Pacer } from "../resilience/pacer.js";
 import type { Log } from "../telemetry/log.js";
-import { checkDefinition } from "./check-definition.js";
-import { headerParamsOf } from "./header-params.js";
+import { asGiven, type CatalogEntry } from "./entry.js";
 import type { Namespaces } from "./namespaces.js";
+import { prepareDefinition, type Prepared, type PreparedDefinition } from "./prepare-definition.js";
 import { SerializedList } from "./serialized-list.js";
-import { fitSchemas, NO_PROBLEMS } from "./schemas/fit-schemas.js";
 import { appUriOf, mapAppUris } from "./uris.js";
 import { isHiddenFromModels } from "./visibility.js";
-
-const PLAIN_TOOL: ToolFacts = { headerParams: [], needsTask: false };
-
-export interface CatalogEntry {
-  /** The upstream's own name, URI or template. */
-  readonly name: string;
-  /** Its name at `/mcp/<server>`: its own, unless the config renames it. */
-  readonly shown: string;
-  /** Its name in the merged catalog. */
-  readonly exposed: string;
-  readonly isReadOnly: boolean;
-  readonly isAppOnly: boolean;
-  /** As JSON, ready to go into a request. */
-  readonly nameJson: Json;
-  /** What hosts are given. */
-  readonly definition: Json;
-  /** Present if its schemas were mended. This is what is approved, so that no way of mending undoes an approval. */
-  readonly unmended: Json | undefined;
-  /** What is wrong with a tool's schemas. */
-  readonly problems: readonly string[];
-  readonly tool: ToolFacts | undefined;
-}
 
 /** All the names that an upstream has in one list. */
 export interface Names {
@@ -98,7 +74,7 @@ export class ServerList implements Names {
   }
 
   /** Goes through the entries without stalling the event loop. */
-  each(work: (entry: CatalogEntry) => void): Promise<void> {
+  each(work: (entry: CatalogEntry) => unknown): Promise<void> {
     return this.options.pacer.each(this.entries, work);
   }
 
@@ -134,29 +110,36 @@ export class ServerList implements Names {
     return new SerializedList(this.entries, writer.toBuffer(), ends);
   }
 
-  #add(item: Json): void {
-    const { list, config, log } = this.options;
+  #add(item: Json): void | Promise<void> {
+    const { list, config } = this.options;
     const name = item.get(list.identifier)?.string ?? "";
     // Pages may overlap, and a looping cursor repeats them.
     if (this.byName.has(name)) return;
-    const entry = list === TOOLS && isExcluded(config, name) ? undefined : this.#entryFor(name, item);
-    if (typeof entry === "object") {
-      this.entries.push(entry);
-      this.byName.set(name, entry);
-      this.byShown.set(entry.shown, entry);
-      this.byExposed.set(entry.exposed, entry);
-      for (const problem of entry.problems) log.warn(`a tool's schema is unfit: ${problem}`, { name });
+    if (list === TOOLS && isExcluded(config, name)) return void this.hidden.add(name);
+    const prepared = prepareDefinition(list, item);
+    if (prepared instanceof Promise) return prepared.then((ready) => this.#addPrepared(name, item, ready));
+    this.#addPrepared(name, item, prepared);
+  }
+
+  #addPrepared(name: string, item: Json, prepared: Prepared): void {
+    const { list, log } = this.options;
+    const entry = typeof prepared === "string" ? prepared : this.#entryFor(name, item, prepared);
+    if (typeof entry === "string") {
+      this.hidden.add(name);
+      log.warn(`withheld from ${list.method}: ${entry}`, { name: name || undefined });
       return;
     }
-    this.hidden.add(name);
-    if (entry) log.warn(`withheld from ${list.method}: ${entry}`, { name: name || undefined });
+    this.entries.push(entry);
+    this.byName.set(name, entry);
+    this.byShown.set(entry.shown, entry);
+    this.byExposed.set(entry.exposed, entry);
+    for (const problem of entry.problems) log.warn(`a tool's schema is unfit: ${problem}`, { name });
   }
 
   /** The entry, or the reason to withhold the item. */
-  #entryFor(name: string, item: Json): CatalogEntry | string {
+  #entryFor(name: string, item: Json, prepared: PreparedDefinition): CatalogEntry | string {
     const { list, config, namespaces } = this.options;
-    let definition = checkDefinition(list, item);
-    if (typeof definition === "string") return definition;
+    const { checked, mended, problems, tool } = prepared;
     const override = list === TOOLS ? config.tools.get(name) : undefined;
     const shown = override?.name ?? name;
     if (list === TOOLS && shown === name && this.#renamedTo.has(name))
@@ -164,47 +147,25 @@ export class ServerList implements Names {
     const exposed =
       list.identifier === "name" ? namespaces.exposeName(config, shown) : namespaces.exposeUri(config, shown);
     if (this.byExposed.has(exposed)) return `another has taken the name ${exposed}`;
-    const tool = list === TOOLS ? this.#factsOf(definition) : undefined;
-    if (typeof tool === "string") return tool;
-    if (tool?.needsTask)
-      definition = definition.update("execution", (each) => each.with({ taskSupport: "forbidden" }));
-    if (override)
-      definition = definition.with({
-        name: shown,
-        description: override.description ?? definition.get("description"),
-      });
-    this.hasApps ||= appUriOf(definition) !== undefined;
-    const fitted = list === TOOLS ? fitSchemas(definition) : { definition, problems: NO_PROBLEMS };
-    const isMended = fitted.definition !== definition;
-    const kept = definition === item ? item.forget() : compact(definition);
-    const isReadOnly = list !== TOOLS || onlyReads(config, name, item);
-    const isAppOnly = list === TOOLS && isHiddenFromModels(item);
+    this.hasApps ||= appUriOf(checked) !== undefined;
+    const toKeep = (definition: Json): Json => {
+      const description = override && (override.description ?? definition.get("description"));
+      const changed = override ? definition.with({ name: shown, description }) : definition;
+      return changed === item ? item.forget() : compact(changed);
+    };
     return {
       name,
       shown,
       exposed,
-      isReadOnly,
-      isAppOnly,
+      isReadOnly: list !== TOOLS || onlyReads(config, name, item),
+      isAppOnly: list === TOOLS && isHiddenFromModels(item),
       nameJson: Json.of(name),
-      definition: isMended ? compact(fitted.definition) : kept,
-      unmended: isMended ? kept : undefined,
-      problems: fitted.problems,
+      definition: toKeep(mended ?? checked),
+      unmended: mended && toKeep(checked),
+      problems,
       tool,
     };
   }
-
-  #factsOf(tool: Json): ToolFacts | string {
-    const found = headerParamsOf(tool.get("inputSchema")!);
-    // Hosts reach every tool over HTTP, where they must reject one with a bad annotation.
-    if (typeof found === "string") return found;
-    const needsTask = tool.get("execution")?.get("taskSupport")?.string === "required";
-    return found.length > 0 || needsTask ? { headerParams: found, needsTask } : PLAIN_TOOL;
-  }
-}
-
-/** An item before any mending. */
-export function asGiven({ definition, unmended }: CatalogEntry): Json {
-  return unmended ?? definition;
 }
 
 function compact(value: Json): Json {

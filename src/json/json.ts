@@ -53,6 +53,11 @@ export class Json {
     return Json.span(source, start, end);
   }
 
+  /** As `parse`, for bytes that were written here, such as by another thread. */
+  static fromBytes(bytes: Uint8Array): Json {
+    return Json.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), Infinity);
+  }
+
   /** From plain data, which may hold `Json` values. Members that are `undefined` are left out. */
   static of(value: unknown): Json {
     if (typeof value !== "object" || value === null) {

@@ -12,7 +12,8 @@ import type {
   PinFilter,
   FetchInfo,
 } from "../catalog/definition-history.js";
-import type { CatalogEntry, ServerList } from "../catalog/server-list.js";
+import type { CatalogEntry } from "../catalog/entry.js";
+import type { ServerList } from "../catalog/server-list.js";
 import { Approvals } from "./approvals.js";
 import { ChangeLists } from "./change-lists.js";
 import { DefinitionStore, pageOf } from "./definition-store.js";

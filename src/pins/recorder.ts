@@ -6,7 +6,7 @@ import type { FetchInfo } from "../catalog/definition-history.js";
 import type { ServerList } from "../catalog/server-list.js";
 import { pageOf, type DefinitionStore } from "./definition-store.js";
 import type { ListedTool } from "./page.js";
-import { wordingOf, type Digests } from "./wording.js";
+import { prepareWording, type Digests } from "./wording.js";
 
 /** Lists that wait to be recorded, as while the store is away. */
 const MAX_QUEUED = 32;
@@ -92,7 +92,7 @@ export class Recorder {
     const listed: Map<string, ListedTool>[] = [];
     for (const entry of serverList.entries) {
       const digest = this.digests.of(entry);
-      const seen = { digest, wording: () => wordingOf(entry, digest) };
+      const seen = { digest, wording: await prepareWording(entry, digest) };
       (listed[pageOf(entry.name)] ??= new Map()).set(entry.name, seen);
     }
     let waiting = 0;

@@ -1,6 +1,9 @@
 import { createHash } from "node:crypto";
-import type { Json } from "../json/json.js";
-import { asGiven, type CatalogEntry, type ServerList } from "../catalog/server-list.js";
+import { Json } from "../json/json.js";
+import { asGiven, type CatalogEntry } from "../catalog/entry.js";
+import type { ServerList } from "../catalog/server-list.js";
+import { ignore } from "../protocol/call.js";
+import { MAX_INLINE_BYTES, runInWorker } from "../util/worker-pool.js";
 
 /** In any case, since some hosts' parsers take `Description` for `description`. */
 const READ_BY_MODELS = /^(title|description|inputSchema|outputSchema|annotations)$/iu;
@@ -10,16 +13,17 @@ const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu
 /** More than a person can review, and each change keeps two. */
 const MAX_KEPT_LENGTH = 256 * 1024;
 const PIECE_BYTES = 16 * 1024;
+const THIS_FILE = "pins/wording.js";
 const BACKSLASH = 0x5c;
 const LETTER_U = 0x75;
 
 type Sink = (text: string) => void;
 
 /** A tool's wording as it is kept for review. The last line of one that is cut changes with the rest. */
-export function wordingOf(entry: CatalogEntry, digest: string): string {
+export function wordingOf(definition: Json, digest: string): string {
   const kept: string[] = [];
   let length = 0;
-  writeWording(entry, (text) => {
+  writeWording(definition, (text) => {
     if (length < MAX_KEPT_LENGTH) kept.push(text);
     length += text.length;
   });
@@ -28,10 +32,31 @@ export function wordingOf(entry: CatalogEntry, digest: string): string {
   return `${kept.join("").slice(0, MAX_KEPT_LENGTH)}\n… ${rest}`;
 }
 
-function digestOf(entry: CatalogEntry): string {
+/** Gives a function for a tool's wording, which is quick to call. A large tool's is written first, by the worker. */
+export async function prepareWording(entry: CatalogEntry, digest: string): Promise<() => string> {
+  if (!isLarge(entry)) return () => wordingOf(asGiven(entry), digest);
+  const wording = await runInWorker(THIS_FILE, wordingOfBytes, { bytes: asGiven(entry).toBuffer(), digest });
+  return () => wording;
+}
+
+/** Runs on the worker thread. */
+export function wordingOfBytes({ bytes, digest }: { bytes: Uint8Array; digest: string }): string {
+  return wordingOf(Json.fromBytes(bytes), digest);
+}
+
+/** Runs on the worker thread. */
+export function digestOfBytes(bytes: Uint8Array): string {
+  return digestOf(Json.fromBytes(bytes));
+}
+
+function isLarge(entry: CatalogEntry): boolean {
+  return asGiven(entry).byteLength > MAX_INLINE_BYTES;
+}
+
+function digestOf(definition: Json): string {
   const hash = createHash("sha256");
   let pending = "";
-  writeWording(entry, (text) => {
+  writeWording(definition, (text) => {
     pending += text;
     if (pending.length < PIECE_BYTES) return;
     hash.update(pending);
@@ -44,8 +69,8 @@ function digestOf(entry: CatalogEntry): string {
  * What a model reads of a tool, as indented JSON that is the same however the upstream laid it out. It comes
  * in pieces, since indentation and escapes can make it hundreds of times the size of the definition.
  */
-function writeWording(entry: CatalogEntry, sink: Sink): void {
-  const members = asGiven(entry).forget().allEntries();
+function writeWording(definition: Json, sink: Sink): void {
+  const members = definition.forget().allEntries();
   writeObject(
     members.filter(([key]) => READ_BY_MODELS.test(key)),
     "\n",
@@ -123,7 +148,7 @@ export class Digests {
   of(entry: CatalogEntry): string {
     let digest = this.#known.get(entry);
     if (digest === undefined) {
-      digest = digestOf(entry);
+      digest = digestOf(asGiven(entry));
       this.#known.set(entry, digest);
     }
     return digest;
@@ -131,8 +156,17 @@ export class Digests {
 
   /** Works out a whole list's, without stalling the event loop. */
   prepare(serverList: ServerList): Promise<void> {
-    const prepared = this.#serverLists.get(serverList) ?? serverList.each((entry) => this.of(entry));
+    const prepared = this.#serverLists.get(serverList) ?? serverList.each((entry) => this.#prepare(entry));
     this.#serverLists.set(serverList, prepared);
     return prepared;
+  }
+
+  #prepare(entry: CatalogEntry): unknown {
+    if (!isLarge(entry)) return this.of(entry);
+    // If the worker fails, `of` still gives the digest.
+    return runInWorker(THIS_FILE, digestOfBytes, asGiven(entry).toBuffer()).then(
+      (digest) => this.#known.set(entry, digest),
+      ignore,
+    );
   }
 }

@@ -1,5 +1,6 @@
 import type { Catalog } from "../catalog/catalog.js";
-import { isExcluded, type CatalogEntry } from "../catalog/server-list.js";
+import type { CatalogEntry } from "../catalog/entry.js";
+import { isExcluded } from "../catalog/server-list.js";
 import type { Host } from "../protocol/call.js";
 import { failure, missingCapability, type Failure } from "../protocol/outcome.js";
 import { TASKS } from "../protocol/profile.js";

@@ -17,13 +17,14 @@ export class Pacer {
     return now < this.#sliceEndsAt ? undefined : this.#nextTurn;
   }
 
-  /** Goes through `items`, pausing between them as needed. */
-  async each<T>(items: Iterable<T>, work: (item: T) => void): Promise<void> {
+  /** Goes through `items`, pausing between them as needed. It waits for any promise that `work` gives. */
+  async each<T>(items: Iterable<T>, work: (item: T) => unknown): Promise<void> {
     for (const item of items) {
       // After a pause one item is done in any case, so that every job moves on.
       const pause = this.#pause();
       if (pause) await pause;
-      work(item);
+      const result = work(item);
+      if (result instanceof Promise) await result;
     }
   }
 }

@@ -1,4 +1,5 @@
-import type { CatalogEntry, ServerList } from "../catalog/server-list.js";
+import type { CatalogEntry } from "../catalog/entry.js";
+import type { ServerList } from "../catalog/server-list.js";
 import type { Postings } from "./postings.js";
 import type { Vocabulary } from "./vocabulary.js";
 

@@ -1,4 +1,5 @@
-import type { CatalogEntry, ServerList } from "../catalog/server-list.js";
+import type { CatalogEntry } from "../catalog/entry.js";
+import type { ServerList } from "../catalog/server-list.js";
 import { synonymsOf } from "./lexicon/synonyms.js";
 import { buildPostings, type Postings } from "./postings.js";
 import { type QueryTerm, readQuery } from "./query.js";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { CatalogEntry } from "../../src/catalog/server-list.js";
+import type { CatalogEntry } from "../../src/catalog/entry.js";
 import { Digests, wordingOf } from "../../src/pins/wording.js";
 import { Json } from "../../src/json/json.js";
 
@@ -12,7 +12,7 @@ function read(written: string): { digest: string; wording: string } {
     definition: Json.parse(Buffer.from(`{"description":"${written}"}`), Infinity),
   } as CatalogEntry;
   const digest = new Digests().of(entry);
-  return { digest, wording: wordingOf(entry, digest) };
+  return { digest, wording: wordingOf(entry.definition, digest) };
 }
 
 test("a long text reads the same wherever its pieces part", () => {

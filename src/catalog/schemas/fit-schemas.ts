@@ -3,7 +3,7 @@ import { quote } from "../quote.js";
 import { fitInputSchema } from "./input-schema.js";
 import { fitOutputSchema } from "./output-schema.js";
 
-/** A schema is read in one turn of the event loop, and a larger one would hold up calls. */
+/** A larger one would take seconds to mend, while other servers' large tools wait for the worker. */
 const MAX_SCHEMA_BYTES = 1024 * 1024;
 
 export const NO_PROBLEMS: readonly string[] = [];

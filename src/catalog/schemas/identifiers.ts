@@ -12,13 +12,13 @@ interface SchemaLocation {
 }
 
 /** Every object in which a validator looks for identifiers. That includes the values of unknown keywords. */
-export function placesIn(root: Node): SchemaLocation[] {
-  const places: SchemaLocation[] = [];
+export function locationsIn(root: Node): SchemaLocation[] {
+  const locations: SchemaLocation[] = [];
   const visit = (node: unknown, at: string, outer: string): void => {
     if (Array.isArray(node)) return node.forEach((item, index) => visit(item, pointerTo(at, index), outer));
     if (!isNode(node)) return;
     const base = typeof node.$id === "string" ? (resolve(node.$id, outer)?.[0] ?? outer) : outer;
-    places.push({ node, at, base });
+    locations.push({ node, at, base });
     for (const [keyword, value] of Object.entries(node)) {
       if (typeof value !== "object" || DATA.has(keyword)) continue;
       const where = pointerTo(at, keyword);
@@ -27,7 +27,7 @@ export function placesIn(root: Node): SchemaLocation[] {
     }
   };
   visit(root, "", NO_ADDRESS);
-  return places;
+  return locations;
 }
 
 /**
@@ -36,19 +36,19 @@ export function placesIn(root: Node): SchemaLocation[] {
  * pointers. Gives what stands in the way of that, if anything does.
  */
 export function removeIds(root: Node): string | undefined {
-  const places = placesIn(root);
+  const locations = locationsIn(root);
   const named = new Map<string, string[]>();
   const name = (uri: string, at: string): void => {
     if (!named.get(uri)?.push(at)) named.set(uri, [at]);
   };
-  for (const { node, at, base } of places) {
+  for (const { node, at, base } of locations) {
     const fragment = typeof node.$id === "string" ? resolve(node.$id, base)?.[1] : undefined;
     if (node === root || fragment === "") name(base, at);
     for (const anchor of [fragment, node.$anchor, node.$dynamicAnchor])
       if (anchor && typeof anchor === "string") name(`${base}#${anchor}`, at);
   }
-  for (const { node, at, base } of places) {
-    if (base !== places[0]!.base && ("$dynamicRef" in node || "$recursiveRef" in node))
+  for (const { node, at, base } of locations) {
+    if (base !== locations[0]!.base && ("$dynamicRef" in node || "$recursiveRef" in node))
       return `the dynamic reference at #${at} depends on an $id`;
     delete node.$id;
     delete node.$anchor;

@@ -1,5 +1,5 @@
 import type { Json } from "../../json/json.js";
-import { placesIn, removeIds } from "./identifiers.js";
+import { locationsIn, removeIds } from "./identifiers.js";
 import { invalidKeyword } from "./keywords.js";
 import { eachUnder, edited, isNode, isSchema, MAX_PATH_LENGTH, resolvePointer, type Node } from "./tree.js";
 
@@ -29,15 +29,15 @@ export function fitOutputSchema(schema: Json): Json | string {
     return "its $schema is a dialect that hosts lack";
   const text = schema.toString();
   const mayHaveNames = /\$id|[aA]nchor"|\\u00/.test(text);
-  const places = mayHaveNames ? placesIn(root) : [];
-  if (places.some(({ at }) => at.length > MAX_PATH_LENGTH)) return "its names are too long to check";
-  const hasIds = places.some(({ node }) => "$id" in node);
-  const problem = (hasIds ? removeIds(root) : undefined) ?? new Reading(root).problem(mayHaveNames);
+  const locations = mayHaveNames ? locationsIn(root) : [];
+  if (locations.some(({ at }) => at.length > MAX_PATH_LENGTH)) return "its names are too long to check";
+  const hasIds = locations.some(({ node }) => "$id" in node);
+  const problem = (hasIds ? removeIds(root) : undefined) ?? new CompileCheck(root).problem(mayHaveNames);
   return problem ?? (hasIds ? edited(schema, removeIds) : schema);
 }
 
 /** Goes through a schema as a compiler does: from its root, and to a definition only by way of a reference. */
-class Reading {
+class CompileCheck {
   /** What each anchor, and each reference that has been followed, leads to. */
   readonly #targets = new Map<string, unknown>();
   readonly #seen = new Set<Node>();
@@ -55,7 +55,7 @@ class Reading {
   }
 
   #findAnchors(): void {
-    for (const { node, at } of placesIn(this.root)) {
+    for (const { node, at } of locationsIn(this.root)) {
       for (const anchor of [node.$anchor, node.$dynamicAnchor]) {
         if (typeof anchor !== "string") continue;
         if (!ANCHOR.test(anchor) || this.#targets.has(`#${anchor}`))

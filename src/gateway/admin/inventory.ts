@@ -2,7 +2,8 @@ import type { CatalogItem, CatalogResponse, Definition } from "../../admin/api/c
 import { ApiError } from "../../admin/api/errors.js";
 import type { CatalogQuery, DefinitionQuery } from "../../admin/api/requests.js";
 import { unmatchedDenials } from "../../catalog/unmatched-rules.js";
-import type { CatalogEntry, ServerList } from "../../catalog/server-list.js";
+import type { CatalogEntry } from "../../catalog/entry.js";
+import type { ServerList } from "../../catalog/server-list.js";
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
 import type { SubjectKind } from "../../policy/scope.js";
 import { localContext, newHost } from "../../protocol/call.js";

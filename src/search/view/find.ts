@@ -4,7 +4,7 @@ import { TOOLS } from "../../protocol/mcp.js";
 import { permits, type Catalog } from "../../catalog/catalog.js";
 import { CONNECT_TOOL, connectTool } from "../../catalog/connect-tool.js";
 import { takenBefore, unavailableIn } from "../../catalog/merge.js";
-import type { CatalogEntry } from "../../catalog/server-list.js";
+import type { CatalogEntry } from "../../catalog/entry.js";
 import { MAX_QUERY_LENGTH, type ToolIndex } from "../tool-index.js";
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
 
