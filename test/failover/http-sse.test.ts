@@ -1,23 +1,24 @@
 import { expect, test } from "vitest";
-import { textOf } from "../kit/messages.js";
-import { NEVER, text } from "../kit/scripted-server.js";
-import { advanceUntil, until } from "../kit/until.js";
+import { adminApi } from "../admin/api-support.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { runGateway } from "../kit/gateway.js";
+import { advanceUntil } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
-import { failureOf, serve } from "../upstream/support.js";
 
-test("an HTTP+SSE address that ignores unknown methods is used again once it is back", async () => {
-  const upstreams = await Promise.all([startUpstream("legacy", "sse"), startUpstream("legacy", "sse")]);
-  for (const upstream of upstreams) {
-    upstream.handlers.echo = () => text("here");
-    upstream.handlers["server/discover"] = () => NEVER;
-  }
-  const entry = { type: "sse", urls: upstreams.map(({ url }) => url) };
-  // The gateway has no session of its own with such a server, so it probes on a new connection.
-  const { clock, alice } = await serve(entry, { server: { identityHeaders: { user: "x-user" } } });
-  expect(textOf(await alice.call("up__echo"))).toBe("here");
+test("an HTTP+SSE address that ignores unknown methods counts as up once it is back", async () => {
+  const [first, second] = await Promise.all([startUpstream("legacy", "sse"), startUpstream("legacy", "sse")]);
+  first.intercept = (_request, response, message) =>
+    message?.method === "server/discover" && Boolean(response.writeHead(202).end());
+  await first.stop();
+  // With identity headers the gateway has no session of its own, so it probes on a new connection.
+  const pool = { type: "sse", urls: [first.url, second.url], identityHeaders: { user: "x-user" } };
+  const clock = new FakeClock();
+  const { origin } = await runGateway({ mcpServers: { pool } }, { clock });
+  const api = adminApi(origin, { origin });
+  const areUp = async () => (await api("status")).body.servers[0].addresses.map(({ isUp }: any) => isUp);
+  await api("call", { name: "pool__echo" });
+  expect(await areUp()).toEqual([false, true]);
 
-  await Promise.all(upstreams.map((upstream) => upstream.stop()));
-  await until(async () => expect(failureOf(await alice.call("up__echo"))?.code).toBe("unreachable"));
-  await upstreams[1].start();
-  await advanceUntil(clock, 1000, async () => expect(textOf(await alice.call("up__echo"))).toBe("here"));
+  await first.start();
+  await advanceUntil(clock, 500, async () => expect(await areUp()).toEqual([true, true]));
 });
