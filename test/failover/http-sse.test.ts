@@ -5,7 +5,7 @@ import { runGateway } from "../kit/gateway.js";
 import { advanceUntil } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 
-test("an HTTP+SSE address that ignores unknown methods counts as up once it is back", async () => {
+test("an HTTP+SSE address that ignores unknown methods is seen to be back", async () => {
   const [first, second] = await Promise.all([startUpstream("legacy", "sse"), startUpstream("legacy", "sse")]);
   first.intercept = (_request, response, message) =>
     message?.method === "server/discover" && Boolean(response.writeHead(202).end());
@@ -15,10 +15,11 @@ test("an HTTP+SSE address that ignores unknown methods counts as up once it is b
   const clock = new FakeClock();
   const { origin } = await runGateway({ mcpServers: { pool } }, { clock });
   const api = adminApi(origin, { origin });
-  const areUp = async () => (await api("status")).body.servers[0].addresses.map(({ isUp }: any) => isUp);
+  const outages = async () =>
+    (await api("status")).body.servers[0].addresses.map(({ reason }: any) => reason);
   await api("call", { name: "pool__echo" });
-  expect(await areUp()).toEqual([false, true]);
+  expect(await outages()).toEqual([expect.stringContaining("ECONNREFUSED"), undefined]);
 
   await first.start();
-  await advanceUntil(clock, 500, async () => expect(await areUp()).toEqual([true, true]));
+  await advanceUntil(clock, 500, async () => expect(await outages()).toEqual([undefined, undefined]));
 });
