@@ -9,9 +9,9 @@ import type { Timer } from "../util/clock.js";
 import type { ServerCache } from "./cache.js";
 import { ChangeLoopDetector } from "./change-loop-detector.js";
 import type { CredentialCacheKey } from "./list-source.js";
-import type { Loaded } from "./loaders.js";
+import type { LoadedList } from "./loaders.js";
 
-export interface Snapshot<T> extends Loaded<T> {
+export interface Snapshot<T> extends LoadedList<T> {
   /** The partition's generation when the fetch began. */
   readonly generation: number;
   readonly credentialKey: CredentialCacheKey;

@@ -1,5 +1,5 @@
 /** How soon after a fetch an announcement may have been caused by it. */
-const ECHO_MS = 500;
+const CAUSED_WITHIN_MS = 500;
 /** Fetches in a row that found no change and drew an announcement, after which announcements are checked first. */
 const MAX_REPEATS = 3;
 
@@ -13,7 +13,7 @@ export type Reaction = "announce" | "check" | "ignore";
 export class ChangeLoopDetector {
   #fetching = 0;
   #fetchedAt = -Infinity;
-  #echoes = 0;
+  #repeats = 0;
   #lastWasUnchanged = false;
   #lastWasCheck = false;
   #requests = 1;
@@ -36,11 +36,11 @@ export class ChangeLoopDetector {
   }
 
   announced(now: number): Reaction {
-    const mayBeEcho = this.#fetching > 0 || now - this.#fetchedAt < ECHO_MS;
-    if (!mayBeEcho || !this.#lastWasUnchanged) this.#echoes = 0;
-    else if (this.#announcedSinceFetch === 0) this.#echoes++;
+    const mayBeCausedByFetch = this.#fetching > 0 || now - this.#fetchedAt < CAUSED_WITHIN_MS;
+    if (!mayBeCausedByFetch || !this.#lastWasUnchanged) this.#repeats = 0;
+    else if (this.#announcedSinceFetch === 0) this.#repeats++;
     this.#announcedSinceFetch++;
-    if (this.#echoes < MAX_REPEATS) return "announce";
+    if (this.#repeats < MAX_REPEATS) return "announce";
     // Lists that are announced together set each other off, and would check each other for ever.
     if (this.#fruitlessChecks >= MAX_REPEATS) return "ignore";
     return this.#lastWasCheck && this.#announcedSinceFetch <= this.#requests ? "ignore" : "check";

@@ -2,8 +2,8 @@ import type { Json } from "../json/json.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS, type ListKind } from "../protocol/mcp.js";
 
 /** A check of a value, or the shape of an object. A key that ends in `!` is required. */
-type Rule = ((value: Json) => boolean) | Shape | readonly [Rule];
-interface Shape {
+type Rule = ((value: Json) => boolean) | ObjectRule | readonly [Rule];
+interface ObjectRule {
   readonly [key: string]: Rule;
 }
 
@@ -20,14 +20,14 @@ const schemas = (value: Json): boolean =>
 const timestamp = (value: Json): boolean =>
   /^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/.test(value.string ?? "");
 
-const COMMON: Shape = {
+const COMMON: ObjectRule = {
   "name!": string,
   title: string,
   description: string,
   icons: [{ "src!": string, mimeType: string, sizes: [string], theme: oneOf("light", "dark") }],
   _meta: object,
 };
-const TOOL: Shape = {
+const TOOL: ObjectRule = {
   ...COMMON,
   "inputSchema!": { "type!": oneOf("object"), properties: schemas, required: [string] },
   annotations: {
@@ -39,14 +39,17 @@ const TOOL: Shape = {
   },
   execution: { taskSupport: oneOf("required", "optional", "forbidden") },
 };
-const PROMPT: Shape = { ...COMMON, arguments: [{ "name!": string, description: string, required: boolean }] };
-const CONTENT: Shape = {
+const PROMPT: ObjectRule = {
+  ...COMMON,
+  arguments: [{ "name!": string, description: string, required: boolean }],
+};
+const CONTENT: ObjectRule = {
   ...COMMON,
   mimeType: string,
   annotations: { audience: [oneOf("user", "assistant")], priority: number, lastModified: timestamp },
 };
-const RESOURCE: Shape = { ...CONTENT, "uri!": string, size: number };
-const TEMPLATE: Shape = { ...CONTENT, "uriTemplate!": string };
+const RESOURCE: ObjectRule = { ...CONTENT, "uri!": string, size: number };
+const TEMPLATE: ObjectRule = { ...CONTENT, "uriTemplate!": string };
 
 /** Gives the value without optional members that are `null`; or else the path of what is wrong with it. */
 type Check = (value: Json) => Json | string;
@@ -55,7 +58,7 @@ function compile(rule: Rule, path: string): Check {
   if (typeof rule === "function") return (value) => (rule(value) ? value : path);
   return Array.isArray(rule)
     ? arrayCheck(compile(rule[0] as Rule, `${path}[]`), path)
-    : objectCheck(rule as Shape, path);
+    : objectCheck(rule as ObjectRule, path);
 }
 
 function arrayCheck(checkItem: Check, path: string): Check {
@@ -71,7 +74,7 @@ function arrayCheck(checkItem: Check, path: string): Check {
   };
 }
 
-function objectCheck(shape: Shape, path: string): Check {
+function objectCheck(shape: ObjectRule, path: string): Check {
   const members = Object.entries(shape).map(([marked, rule]) => {
     const key = marked.replace("!", "");
     const where = path ? `${path}.${key}` : key;

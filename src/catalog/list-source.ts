@@ -11,7 +11,7 @@ import type { Log } from "../telemetry/log.js";
 import { relayedProfile } from "../upstream/sharing.js";
 import type { Upstream } from "../upstream/upstream.js";
 import type { Clock } from "../util/clock.js";
-import type { Send } from "./loaders.js";
+import type { ListSender } from "./loaders.js";
 
 const MAX_OWNERS = 100_000;
 
@@ -103,7 +103,7 @@ export class ListSource {
   }
 
   /** Sends list requests: on the owner's session if one is named, and otherwise on a shared one. */
-  sender(host: Host, owner: Owner | undefined, clock: Clock): Send {
+  sender(host: Host, owner: Owner | undefined, clock: Clock): ListSender {
     const send = compose<Call>([deadline(this.config, clock), resend], (call) => this.upstream.call(call));
     return (method, params) => send(newCall(host, method, params, { forEveryone: !owner }));
   }

@@ -15,9 +15,9 @@ const MAX_EMPTY_PAGES = 100;
 const MEMORY_FACTOR = 4;
 const UNSUPPORTED_TTL_MS = 300_000;
 
-export type Send = (method: string, params: Json) => Promise<Outcome>;
+export type ListSender = (method: string, params: Json) => Promise<Outcome>;
 
-export interface Loaded<T> {
+export interface LoadedList<T> {
   readonly kind: "loaded";
   readonly value: T;
   readonly expiresAt: number;
@@ -27,7 +27,7 @@ export interface Loaded<T> {
 }
 
 /** Fetches a value. If it equals one of `candidates`, that one is returned, so identity tells a change. */
-export type Loader<T> = (send: Send, candidates: readonly T[]) => Promise<Loaded<T> | Failure>;
+export type Loader<T> = (send: ListSender, candidates: readonly T[]) => Promise<LoadedList<T> | Failure>;
 
 interface ListLoaderOptions extends ServerListOptions {
   readonly pinFilter: PinFilter | undefined;
@@ -42,7 +42,7 @@ async function buildList(options: ListLoaderOptions, pages: readonly Buffer[]): 
 export function listLoader(options: ListLoaderOptions, limits: Limits, clock: Clock): Loader<ServerList> {
   const { list, config } = options;
   const load = async (
-    send: Send,
+    send: ListSender,
     candidates: readonly ServerList[],
     mayRestart: boolean,
   ): ReturnType<Loader<ServerList>> => {

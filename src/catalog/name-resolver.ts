@@ -21,10 +21,15 @@ export class NameResolver {
   constructor(private readonly catalog: Catalog) {}
 
   resolve(host: Host, list: ListKind, name: string): FoundName | Promise<FoundName | Failure> {
-    const lookup = this.#route(host, list, name);
-    if (list !== TOOLS) return lookup;
-    if (!(lookup instanceof Promise)) return this.#checked(host, name, lookup);
-    return lookup.then((found) => (found.kind === "found" ? this.#checked(host, name, found) : found));
+    const { catalog } = this;
+    const named = catalog.serverCatalog(host.endpoint ?? catalog.namespaces.serverOfName(name));
+    const serverCatalogs = named ? [named] : host.endpoint === undefined ? catalog.unprefixed : [];
+    const found = firstWith(host, list, name, serverCatalogs);
+    if (found && permits(catalog.scopeOf(host), found.serverCatalog, list, found.entry))
+      return list === TOOLS ? this.#checked(host, name, found) : found;
+    return this.#unknown(host, list, name, serverCatalogs, named).then((late) =>
+      list === TOOLS && late.kind === "found" ? this.#checked(host, name, late) : late,
+    );
   }
 
   /** As `resolve`, for a call that must not write. */
@@ -37,14 +42,14 @@ export class NameResolver {
     });
   }
 
-  /** A route outlives an announced change, but a right that rests on the tool's definition must not. */
+  /** A stale list is good enough to route by, but not to grant a right that depends on the tool's definition. */
   #checked(host: Host, name: string, found: FoundName): FoundName | Promise<FoundName | Failure> {
     const { serverCatalog, entry } = found;
-    const restsOnDefinition =
+    const dependsOnDefinition =
       serverCatalog.pinFilter !== undefined ||
       (isJudgedByHint(found) &&
         !this.catalog.scopeOf(host).allowsTool(serverCatalog.name, entry.name, false));
-    return restsOnDefinition ? this.#current(host, name, found) : found;
+    return dependsOnDefinition ? this.#current(host, name, found) : found;
   }
 
   /** The tool as it is since the last announced change. If that cannot be learnt, the call does not run. */
@@ -66,16 +71,6 @@ export class NameResolver {
     if (!entry) return unknownName(TOOLS, name, undefined);
     const current = { ...found, entry };
     return this.#permits(host, TOOLS, current) ? current : unknownName(TOOLS, name, targetOf(current));
-  }
-
-  #route(host: Host, list: ListKind, name: string): FoundName | Promise<FoundName | Failure> {
-    const { catalog } = this;
-    const named = catalog.serverCatalog(host.endpoint ?? catalog.namespaces.serverOfName(name));
-    const serverCatalogs = named ? [named] : host.endpoint === undefined ? catalog.unprefixed : [];
-    const found = firstWith(host, list, name, serverCatalogs);
-    return found && this.#permits(host, list, found)
-      ? found
-      : this.#unknown(host, list, name, serverCatalogs, named);
   }
 
   #permits(host: Host, list: ListKind, { serverCatalog, entry }: FoundName): boolean {

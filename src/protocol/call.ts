@@ -70,7 +70,7 @@ export interface Call {
   readonly cancellation: Cancellation;
   /** Whether the host's `Mcp-Param-*` headers must mirror the arguments. */
   readonly mirrorsParams: boolean;
-  /** The size of the body that it rests on, if that stops being counted once this round has been answered. */
+  /** The size of its request body if that is large, which a parked call must go on counting. */
   readonly bodyBytes: number;
   /** Errors that the host gave in place of answers, by the question's key. */
   readonly refusals: ReadonlyMap<string, Json> | undefined;

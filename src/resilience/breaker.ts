@@ -125,9 +125,9 @@ export function breaker(settings: CallSettings["breaker"], clock: Clock, log: Lo
     openCircuits() {
       sweepIfDue();
       const ofTools = [...tools.values()].flatMap(({ label, circuits }) =>
-        circuits.isOpen ? label : circuits.restedCallers().map((id) => `${label}, for ${id}`),
+        circuits.isOpen ? label : circuits.callersWithOpenCircuits().map((id) => `${label}, for ${id}`),
       );
-      return [...upstream.restedCallers().map((id) => `the whole server, for ${id}`), ...ofTools];
+      return [...upstream.callersWithOpenCircuits().map((id) => `the whole server, for ${id}`), ...ofTools];
     },
     reset() {
       upstream.reset();

@@ -31,7 +31,7 @@ export class Reservation {
 
   /** Releases what it holds, and draws on another quota from then on. */
   moveTo(quota: ByteQuota): void {
-    this.resize(0);
+    this.release();
     this.quota = quota;
   }
 

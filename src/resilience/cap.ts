@@ -44,16 +44,8 @@ class Slots {
     return !this.isFull && !this.#isPerCaller;
   }
 
-  /** Takes one, whether or not there is room. */
-  take(caller: Caller): void {
-    this.#add(caller, 1);
-  }
-
-  giveBack(caller: Caller): void {
-    this.#add(caller, -1);
-  }
-
-  #add({ id, authenticated }: Caller, change: number): void {
+  /** Takes one, whether or not there is room, or gives one back. */
+  add({ id, authenticated }: Caller, change: 1 | -1): void {
     this.running += change;
     // The anonymous caller stands for everyone, and may fill them.
     if (!authenticated) return void (this.#used += change);
@@ -154,7 +146,7 @@ export function cap(config: ServerConfig, clock: Clock): Cap {
     while (queue.size > 0 && !slots.isFull) {
       const waiter = queue.next(slots);
       if (!waiter) return;
-      slots.take(waiter.caller);
+      slots.add(waiter.caller, 1);
       waiter.end();
     }
   }
@@ -163,7 +155,7 @@ export function cap(config: ServerConfig, clock: Clock): Cap {
     const { caller } = call.host;
     // A parked call is already running upstream, and those in the queue may be waiting for it to end.
     if (slots.hasRoom(caller) || call.parked !== undefined) {
-      slots.take(caller);
+      slots.add(caller, 1);
     } else {
       const refusal = await waitForSlot(call);
       if (refusal) return refusal;
@@ -171,7 +163,7 @@ export function cap(config: ServerConfig, clock: Clock): Cap {
     try {
       return await next(call);
     } finally {
-      slots.giveBack(caller);
+      slots.add(caller, -1);
       serveQueue();
       if (slots.running === 0 && awaitingIdle.length > 0) for (const wake of awaitingIdle.splice(0)) wake();
     }

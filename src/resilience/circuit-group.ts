@@ -42,7 +42,7 @@ export class CircuitGroup {
   }
 
   /** The callers whose own circuits are open. */
-  restedCallers(): string[] {
+  callersWithOpenCircuits(): string[] {
     return [...(this.#own ?? [])].flatMap(([id, { isOpen }]) => (isOpen ? id : []));
   }
 
@@ -73,8 +73,8 @@ export class CircuitGroup {
     const second = secondOf(this.clock.monotonic());
     this.#successes.add(id, second);
     const own = this.#own?.get(id);
-    if (own && this.#heals(own, id, isProbe, second)) this.#forget(id);
-    if (this.#shared && this.#heals(this.#shared, undefined, isProbe, second)) this.#forgetShared();
+    if (own && this.#recovers(own, id, isProbe, second)) this.#forget(id);
+    if (this.#shared && this.#recovers(this.#shared, undefined, isProbe, second)) this.#forgetShared();
   }
 
   /** In a server's group, `tool` is what failed if that may be all that is broken. */
@@ -115,7 +115,7 @@ export class CircuitGroup {
     this.#forgetShared();
   }
 
-  #heals(circuit: Circuit, ownerId: string | undefined, isProbe: boolean, second: number): boolean {
+  #recovers(circuit: Circuit, ownerId: string | undefined, isProbe: boolean, second: number): boolean {
     if (circuit.isOpen) {
       if (isProbe) this.listener?.(ownerId, undefined);
       return isProbe;

@@ -31,7 +31,7 @@ class Streak {
 
 /**
  * One circuit, from its first failure until it is healthy again. It adds to its window what opossum lacks: a rule
- * for failures in a row, a rest on the gateway's clock, and probes that go to several callers and may decide nothing.
+ * for failures in a row, a cooldown on the gateway's clock, and probes that go to several callers and may decide nothing.
  *
  * A `callerId` is one of the many who share the circuit. Without one, a call speaks for them all.
  */
@@ -42,7 +42,7 @@ export class Circuit {
   /** The last few callers to fail, each with the second in which it did. Oldest first. */
   #failed: readonly { readonly callerId: string; readonly second: number }[] = [];
   #lastFailureAt: number;
-  #restsUntil = 0;
+  #cooldownEndsAt = 0;
   /** The callers who have had a probe, and when each may have another. */
   #probes: Map<string, number> | undefined;
 
@@ -59,9 +59,9 @@ export class Circuit {
     return this.#window?.isOpen ?? false;
   }
 
-  /** How long it is since it last saw a failure, or rested. */
+  /** How long it is since it last saw a failure, or ended a cooldown. */
   get quietMs(): number {
-    return this.clock.monotonic() - Math.max(this.#lastFailureAt, this.#restsUntil);
+    return this.clock.monotonic() - Math.max(this.#lastFailureAt, this.#cooldownEndsAt);
   }
 
   /** Whether it remembers no failure. */
@@ -77,12 +77,12 @@ export class Circuit {
     for (const [id, until] of probes ?? []) if (until <= now) probes!.delete(id);
     const own = callerId === undefined ? undefined : probes?.get(callerId);
     const next = own ?? (probes && probes.size >= SEVERAL_CALLERS ? Math.min(...probes.values()) : 0);
-    return Math.max(0, this.#restsUntil - now, next - now);
+    return Math.max(0, this.#cooldownEndsAt - now, next - now);
   }
 
   /** Lets a probe through. One that hangs or fails is followed by another after `resetMs`. */
   probe(callerId?: string): void {
-    if (callerId === undefined) this.#rest();
+    if (callerId === undefined) this.#startCooldown();
     else (this.#probes ??= new Map()).set(callerId, this.clock.monotonic() + this.settings.resetMs);
   }
 
@@ -92,7 +92,7 @@ export class Circuit {
 
   /** The probe decided nothing, so the next call may try. */
   releaseProbe(callerId?: string): void {
-    if (callerId === undefined) this.#restsUntil = this.clock.monotonic();
+    if (callerId === undefined) this.#cooldownEndsAt = this.clock.monotonic();
     else this.#probes?.delete(callerId);
   }
 
@@ -137,14 +137,14 @@ export class Circuit {
     return this.#failed.length === SEVERAL_CALLERS;
   }
 
-  #rest(): void {
-    this.#restsUntil = this.clock.monotonic() + this.settings.resetMs;
+  #startCooldown(): void {
+    this.#cooldownEndsAt = this.clock.monotonic() + this.settings.resetMs;
   }
 
   #windowAt(second: number): FailureWindow {
     const { resetMs } = this.settings;
     return (this.#window ??= new FailureWindow(second, this.successesAt(second), resetMs, () =>
-      this.#rest(),
+      this.#startCooldown(),
     ));
   }
 }

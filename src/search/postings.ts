@@ -10,7 +10,7 @@ const DILUTION = 0.7;
 export interface Postings {
   /** By stem, a flat list of pairs: a tool's position in its list, and how much it is about that stem (0 to 1). */
   readonly terms: ReadonlyMap<string, readonly number[]>;
-  /** By operation, the places of the tools that do it. */
+  /** By operation, the positions of the tools that do it. */
   readonly operations: ReadonlyMap<string, readonly number[]>;
 }
 

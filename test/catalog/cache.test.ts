@@ -172,7 +172,7 @@ describe("fetches in flight", () => {
 
 describe("merged hints", () => {
   test.each(["tools/list", "server/discover"])(
-    "of %s are the least remaining time, and private if a part is",
+    "of %s are the least remaining time, and private if one server's is",
     async (method) => {
       const [a, b] = [await modern(), await modern()];
       b.hints = { ttlMs: 5000, cacheScope: "public" };

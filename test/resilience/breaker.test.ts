@@ -39,19 +39,22 @@ async function fail(host: RawHost, names: string): Promise<void> {
   for (const name of names) expect(await codeOf(host, name, "fail")).toBe("broken_reply");
 }
 
-test.each(STREAMABLE)("five failures in a row rest a $era tool, and no other", async (kind) => {
-  const { upstream, alice } = await obedient(kind);
-  await fail(alice, "aaaa");
-  expect(await codeOf(alice, "a")).toBe("ok");
-  await fail(alice, "aaaaa");
-  expect(textOf(await alice.call("up__a"))).toMatch(
-    /^Server "up".*circuit breaker is open.*did not run. Try again in 10 s/,
-  );
-  expect(await codeOf(alice, "b")).toBe("ok");
-  expect(callsTo(upstream)).toHaveLength(11);
-});
+test.each(STREAMABLE)(
+  "five failures in a row open the circuit of a $era tool, and no other",
+  async (kind) => {
+    const { upstream, alice } = await obedient(kind);
+    await fail(alice, "aaaa");
+    expect(await codeOf(alice, "a")).toBe("ok");
+    await fail(alice, "aaaaa");
+    expect(textOf(await alice.call("up__a"))).toMatch(
+      /^Server "up".*circuit breaker is open.*did not run. Try again in 10 s/,
+    );
+    expect(await codeOf(alice, "b")).toBe("ok");
+    expect(callsTo(upstream)).toHaveLength(11);
+  },
+);
 
-test("failures that span tools rest the whole server, whose list is still served", async () => {
+test("failures that span tools open the circuit of the whole server, whose list is still served", async () => {
   const { clock, alice } = await obedient();
   await fail(alice, "abcab");
   expect(await codeOf(alice, "echo")).toBe("breaker_open");
@@ -61,7 +64,7 @@ test("failures that span tools rest the whole server, whose list is still served
   expect([await codeOf(alice, "c"), await codeOf(alice, "a")]).toEqual(["ok", "ok"]);
 });
 
-test.each(STREAMABLE)("failures to connect rest a $era server", async (kind) => {
+test.each(STREAMABLE)("failures to connect open the circuit of a $era server", async (kind) => {
   const { upstream, alice } = await obedient(kind);
   await upstream.stop();
   await until(async () => expect(await codeOf(alice, "a")).toBe("unreachable"));

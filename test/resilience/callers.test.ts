@@ -16,25 +16,28 @@ async function start(kind = MODERN, settings: object = {}) {
 }
 
 describe("one caller's failures", () => {
-  test.each(STREAMABLE)("rest a $era tool for that caller alone, however long they go on", async (kind) => {
-    const { clock, status, alice, bob } = await start(kind);
-    await repeat(5, () => codeOf(alice, "a", "bad"));
-    expect(textOf(await alice.call("up__a"))).toContain('"a" has been failing for this caller');
-    for (let round = 0; round < 4; round++) {
-      expect([await codeOf(bob, "a"), await codeOf(alice, "a")]).toEqual(["ok", "breaker_open"]);
+  test.each(STREAMABLE)(
+    "open the circuit of a $era tool for that caller alone, however long they go on",
+    async (kind) => {
+      const { clock, status, alice, bob } = await start(kind);
+      await repeat(5, () => codeOf(alice, "a", "bad"));
+      expect(textOf(await alice.call("up__a"))).toContain('"a" has been failing for this caller');
+      for (let round = 0; round < 4; round++) {
+        expect([await codeOf(bob, "a"), await codeOf(alice, "a")]).toEqual(["ok", "breaker_open"]);
+        await clock.advance(10_000);
+        expect(await codeOf(alice, "a", "bad")).toBe("broken_reply");
+      }
+      expect(await status()).toMatchObject({
+        state: "up",
+        circuit: "closed",
+        openCircuits: ["tools/call a, for key:alice"],
+        lastError: { code: "broken_reply" },
+      });
       await clock.advance(10_000);
-      expect(await codeOf(alice, "a", "bad")).toBe("broken_reply");
-    }
-    expect(await status()).toMatchObject({
-      state: "up",
-      circuit: "closed",
-      openCircuits: ["tools/call a, for key:alice"],
-      lastError: { code: "broken_reply" },
-    });
-    await clock.advance(10_000);
-    expect([await codeOf(alice, "a"), await codeOf(alice, "a")]).toEqual(["ok", "ok"]);
-    expect((await status()).openCircuits).toEqual([]);
-  });
+      expect([await codeOf(alice, "a"), await codeOf(alice, "a")]).toEqual(["ok", "ok"]);
+      expect((await status()).openCircuits).toEqual([]);
+    },
+  );
 
   test.each([
     ["prompts/get", (word: string) => ({ name: "up__greet", arguments: { word } })],
@@ -91,7 +94,7 @@ describe("one caller's failures", () => {
     expect(await codeOf(bob, "a")).toBe("ok");
   });
 
-  test("rest none of a server's addresses for another", async () => {
+  test("open no address's circuit for another caller", async () => {
     const upstreams = [await obedientUpstream(MODERN), await obedientUpstream(MODERN)];
     const { status, alice, bob } = await crowd({ urls: upstreams.map(({ url }) => url) });
     await until(async () => expect(await codeOf(alice, "a", "bad")).toBe("breaker_open"));
@@ -164,7 +167,7 @@ describe("everyone's circuit", () => {
     expect([await codeOf(alice, "a"), await codeOf(dave, "a")]).toEqual(["breaker_open", "ok"]);
   });
 
-  test("rests again after three bad probes, and those callers take no more of them", async () => {
+  test("opens again after three bad probes, and those callers take no more of them", async () => {
     const { upstream, clock, alice, bob, carol, dave } = await opened();
     for (const expected of ["breaker_open", "ok"]) {
       await clock.advance(10_000);

@@ -19,7 +19,7 @@ describe.each([-HOUR, HOUR])("with the system clock moved by %i ms", (shiftMs) =
     return { upstream, clock, api, host: await connect(url, "modern") };
   }
 
-  test("a circuit rests for resetMs", async () => {
+  test("a circuit stays open for resetMs", async () => {
     const { clock, host } = await start();
     for (let round = 0; round < 5; round++) await host.call("up__broken");
     clock.shiftDate(shiftMs);

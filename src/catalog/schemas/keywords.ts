@@ -27,22 +27,22 @@ const either =
   (one: Test, other: Test): Test =>
   (value) =>
     one(value) || other(value);
-const rows = (keywords: string, test: Test): [string, Test][] =>
+const entriesFor = (keywords: string, test: Test): [string, Test][] =>
   keywords.split(" ").map((keyword) => [keyword, test]);
 
 /** What the keywords that constrain a value must hold, in draft-07 and later. */
 const TESTS: ReadonlyMap<string, Test> = new Map([
-  ...rows("$ref $dynamicRef $recursiveRef $dynamicAnchor format pattern", string),
-  ...rows("maximum minimum exclusiveMaximum exclusiveMinimum multipleOf", number),
-  ...rows(
+  ...entriesFor("$ref $dynamicRef $recursiveRef $dynamicAnchor format pattern", string),
+  ...entriesFor("maximum minimum exclusiveMaximum exclusiveMinimum multipleOf", number),
+  ...entriesFor(
     "maxLength minLength maxItems minItems maxContains minContains maxProperties minProperties",
     number,
   ),
-  ...rows("uniqueItems $recursiveAnchor", (value) => typeof value === "boolean"),
-  ...rows("if then else not contains propertyNames additionalItems additionalProperties", isSchema),
-  ...rows("unevaluatedItems unevaluatedProperties", isSchema),
-  ...rows("allOf anyOf oneOf prefixItems", arrayOf(isSchema)),
-  ...rows("properties patternProperties dependentSchemas", mapOf(isSchema)),
+  ...entriesFor("uniqueItems $recursiveAnchor", (value) => typeof value === "boolean"),
+  ...entriesFor("if then else not contains propertyNames additionalItems additionalProperties", isSchema),
+  ...entriesFor("unevaluatedItems unevaluatedProperties", isSchema),
+  ...entriesFor("allOf anyOf oneOf prefixItems", arrayOf(isSchema)),
+  ...entriesFor("properties patternProperties dependentSchemas", mapOf(isSchema)),
   ["items", either(isSchema, arrayOf(isSchema))],
   ["type", either(type, arrayOf(type))],
   ["enum", Array.isArray],

@@ -69,7 +69,7 @@ export class Admission {
   }
 
   release(): void {
-    this.#body.resize(0);
+    this.#body.release();
     this.#requestQuota.giveBack(this.callerId, this.#requests);
     this.#requests = 0;
   }
