@@ -39,8 +39,10 @@ export function readKindDefaults(
 
 /** The kind of a server's entry. Gives `undefined` only after reporting an error. */
 export function readKind(entry: Section<Shape>): UpstreamKind | undefined {
-  const fail = (key: string, problem: string, fix: string): undefined =>
-    void entry.context.report.error(entry.at(key), problem, fix);
+  const fail = (key: string, problem: string, fix: string): undefined => {
+    entry.context.report.error(entry.at(key), problem, fix);
+    return undefined;
+  };
   const present = MARKERS.filter((key) => entry.has(key));
   for (const { markers } of IMPLIED) {
     const [one, other] = markers.filter((key) => entry.has(key));

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { DefinitionChange, DiffLine } from "../catalog/definition-history.js";
+import type { DefinitionChange, DiffLine } from "../catalog/definition-change.js";
 import { diffLines } from "./diff.js";
 import type { DefinitionStore } from "./definition-store.js";
 import type { StoredChange } from "./page.js";

@@ -1,4 +1,4 @@
-import type { DiffLine } from "../catalog/definition-history.js";
+import type { DiffLine } from "../catalog/definition-change.js";
 
 /** Past this many pairs of lines, what lies between the common start and end is shown as replaced whole. */
 const MAX_PAIRS = 250_000;

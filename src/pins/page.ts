@@ -1,4 +1,5 @@
-import type { DefinitionChange, FetchInfo } from "../catalog/definition-history.js";
+import type { DefinitionChange } from "../catalog/definition-change.js";
+import type { FetchInfo } from "../catalog/definition-history.js";
 
 const MAX_HISTORY = 32;
 const MAX_HISTORY_LENGTH = 512 * 1024;

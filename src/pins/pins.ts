@@ -1,3 +1,4 @@
+import type { DefinitionChange } from "../catalog/definition-change.js";
 import type { ServerConfig } from "../config/config.js";
 import type { Clock } from "../util/clock.js";
 import type { Pacer } from "../resilience/pacer.js";
@@ -6,7 +7,6 @@ import type { Store } from "../store/store.js";
 import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
 import type {
-  DefinitionChange,
   DefinitionHistory,
   DefinitionTracker,
   PinFilter,

@@ -1,6 +1,6 @@
 import { expect, vi } from "vitest";
+import type { DefinitionChange } from "../../src/catalog/definition-change.js";
 import { Runtime } from "../../src/gateway/runtime.js";
-import type { DefinitionChange } from "../../src/catalog/definition-history.js";
 import { runGateway, type GatewayOptions } from "../kit/gateway.js";
 import type { RawHost } from "../kit/raw-host.js";
 

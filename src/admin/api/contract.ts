@@ -1,4 +1,4 @@
-import type { DefinitionChange } from "../../catalog/definition-history.js";
+import type { DefinitionChange } from "../../catalog/definition-change.js";
 import type { RecentCall } from "../../telemetry/recent-calls.js";
 import type { TrafficSample } from "../../telemetry/traffic-history.js";
 import type { ServerLine } from "../../telemetry/server-logs.js";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { nearestNames } from "../../admin/api/nearest.js";
 import type { Approved, Changes, ConfigSummary } from "../../admin/api/contract.js";
-import type { DefinitionChange } from "../../catalog/definition-history.js";
+import type { DefinitionChange } from "../../catalog/definition-change.js";
 import { confirmed } from "../confirm.js";
 import { counted, EXIT_FAILED, EXIT_UNHEALTHY, type CommandResult } from "../output.js";
 import type { GatewayClient } from "./client.js";

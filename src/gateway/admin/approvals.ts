@@ -1,7 +1,7 @@
 import type { Approval, Approved, Changes } from "../../admin/api/contract.js";
 import { ApiError } from "../../admin/api/errors.js";
 import type { ChangesQuery } from "../../admin/api/requests.js";
-import type { DefinitionChange } from "../../catalog/definition-history.js";
+import type { DefinitionChange } from "../../catalog/definition-change.js";
 import { StoreUnavailable } from "../../store/store.js";
 import type { Runtime } from "../runtime.js";
 import { serverNamed } from "./server-named.js";

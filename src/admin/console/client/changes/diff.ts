@@ -1,4 +1,4 @@
-import type { DiffLine } from "../../../../catalog/definition-history.js";
+import type { DiffLine } from "../../../../catalog/definition-change.js";
 import { h, type View } from "../core/view.js";
 import { hasHidden, visible } from "../components/visible.js";
 

@@ -1,4 +1,4 @@
-import type { DefinitionChange } from "../../../../catalog/definition-history.js";
+import type { DefinitionChange } from "../../../../catalog/definition-change.js";
 import type { Approval, Approved, Changes, StatusResponse } from "../../../api/contract.js";
 import { get, post } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
