@@ -33,7 +33,7 @@ export function challenge(
 }
 
 /** Entra ID is asked for `<application>/<scope>` and grants `<scope>`. Refreshing is the host's own affair. */
-function scopesToAskFor({ scopes, requiredScopes }: OidcConfig): string[] {
+export function scopesToAskFor({ scopes, requiredScopes }: OidcConfig): string[] {
   const missing = requiredScopes.filter(
     (required) => !scopes.some((scope) => scope.endsWith(`/${required}`)),
   );

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { Authenticator } from "../auth/authenticator.js";
+import type { SignIns } from "../auth/server/sign-ins.js";
 import { Catalog } from "../catalog/catalog.js";
 import { Namespaces } from "../catalog/namespaces.js";
 import type { ToolIndex } from "../search/tool-index.js";
@@ -23,6 +24,7 @@ import { ConfiguredServer, type ServerServices } from "./configured-server.js";
 export interface GenerationServices extends ServerServices {
   readonly accounts: Accounts;
   readonly elicitor: Elicitor;
+  readonly signIns: SignIns;
   readonly toolIndex: ToolIndex;
   readonly baseUrl: () => string;
   readonly inForce: () => ConfigGeneration;

@@ -1,4 +1,5 @@
 import type { OidcConfig } from "../auth/oidc/config.js";
+import { SignIns } from "../auth/server/sign-ins.js";
 import { UpstreamCredentials } from "../auth/upstream/credentials.js";
 import { inBatches, HostListeners } from "../catalog/listeners.js";
 import { Pins } from "../pins/pins.js";
@@ -84,6 +85,13 @@ export class Runtime {
         ...processServices,
         servers: () => this.generation.servers,
         announce: (server) => this.services.listeners.announce(server, "tools", undefined),
+      }),
+      signIns: new SignIns({
+        ...processServices,
+        provider: () => this.generation.authenticator?.browserSignIn,
+        audit: () => this.generation.audit,
+        onRevoked: () =>
+          processServices.activity.endStreamsOf((caller) => !this.generation.admits({ caller })),
       }),
       toolIndex: new ToolIndex(),
       listeners: new HostListeners(clock, (given, server, feature) => {

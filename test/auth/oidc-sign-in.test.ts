@@ -22,7 +22,7 @@ async function visit(settings: Partial<OidcConfig> = {}, login = "alice") {
   const { url, pending } = await signIn.begin(REDIRECT);
   const callback = (await provider.signIn(url, login)).searchParams;
   const finish = (change: Partial<PendingSignIn> = {}) =>
-    signIn.finish(REDIRECT, callback, { ...pending, ...change });
+    signIn.finish(REDIRECT, callback, { ...pending, ...change }).then(({ caller }) => caller);
   return { ...setup, callback, finish };
 }
 

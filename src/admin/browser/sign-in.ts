@@ -75,7 +75,7 @@ export function signInRoutes(sessions: BrowserSessions): Router {
       return showForm(response, HOME_PATH, 400, "That sign-in has expired, or began in another browser.");
     attempts.clear(response);
     try {
-      const caller = await provider.finish(baseUrl() + CALLBACK_PATH, queryOf(request), attempt.pending);
+      const { caller } = await provider.finish(baseUrl() + CALLBACK_PATH, queryOf(request), attempt.pending);
       await sessions.admit(response, caller);
     } catch (error) {
       return showForm(response, attempt.next, 403, (error as Error).message);

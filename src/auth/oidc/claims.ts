@@ -14,8 +14,9 @@ export function proofOf(oidc: OidcConfig): string {
   const { issuer, audience, requiredScopes, jwksUrl, subjectClaim, groupsClaim, userClaim } = oidc;
   const trusted = [issuer, audience, requiredScopes, jwksUrl, oidc.requireAtJwt, oidc.accessTokenClaim];
   const read = [subjectClaim, groupsClaim, userClaim, oidc.scopeHierarchies];
-  // Only where it is set, since sealed sessions hold digests that were made without it.
-  return settingsDigest([...trusted, ...read, ...textsOf(oidc.audienceClaim)]);
+  // Only where they are set, since sealed sessions hold digests that were made without them.
+  const required = oidc.requireClaims ? [oidc.requireClaims] : [];
+  return settingsDigest([...trusted, ...read, ...textsOf(oidc.audienceClaim), ...required]);
 }
 
 /** Checks the issuer, times and subject. Whether the claims are genuine is for others to say. */
@@ -48,6 +49,7 @@ export function callerOf(
       hint: "this person is in too many groups: have the provider send fewer, or use roles",
     });
   }
+  checkRequiredClaims(claims, oidc);
   const [name] = oidc.userClaim === undefined ? [] : textsOf(claimAt(claims, oidc.userClaim));
   const scopes = withImpliedScopes(scopesOf(claims), oidc.scopeHierarchies);
   return {
@@ -57,6 +59,21 @@ export function callerOf(
     user: { subject, name, scopes, token, expiresAt },
     proof: proofOf(oidc),
   };
+}
+
+/** A claim that is a list needs one of its values to match. Some providers write `true` as text. */
+function checkRequiredClaims(claims: Claims, { requireClaims = {} }: OidcConfig): void {
+  for (const [path, expected] of Object.entries(requireClaims)) {
+    const found = claimAt(claims, path);
+    // Anyone can type in an address that is not theirs.
+    const isUnverified = path === "email" && [false, "false"].includes(claims.email_verified as string);
+    const values = [found].flat().filter((value) => typeof value !== "object" && value !== undefined);
+    if (isUnverified || !values.some((value) => expected.includes(String(value))))
+      throw new TokenError(path, "This account is not among those that may use the gateway", {
+        found,
+        expected,
+      });
+  }
 }
 
 /** Entra ID has a second way to say so. */

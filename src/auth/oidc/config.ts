@@ -16,6 +16,32 @@ export const CLIENT_KEYS = {
   clientSecret: text.optional().describe("That client's secret."),
 };
 
+/** Issuers at which anyone can open an account. The GUID is the tenant of personal Microsoft accounts. */
+const OPEN_ISSUERS = new RegExp(
+  `^https://(?:${[
+    "accounts.google.com",
+    "appleid.apple.com",
+    "codeberg.org",
+    "gitea.com",
+    "gitlab.com",
+    "huggingface.co",
+    "login.microsoftonline.com/(?:consumers|9188040d-6c67-4c5b-b112-36a304b66dad)",
+    "login.salesforce.com",
+    "slack.com",
+    "token.actions.githubusercontent.com/?$",
+    "www.facebook.com",
+    "www.linkedin.com",
+  ]
+    .join("|")
+    .replaceAll(".", "\\.")})(?:/|$)`,
+  "i",
+);
+
+const claimValue = z.union([text, z.number(), z.boolean()]);
+const claimValues = z.union([claimValue, z.array(claimValue).nonempty()], {
+  error: "text, a number, true or false, or a list of those",
+});
+
 export const oidcSchema = z.object({
   issuer: text.describe("The identity provider's URL, exactly as in its tokens' iss claim."),
   audience: z
@@ -28,6 +54,10 @@ export const oidcSchema = z.object({
   userClaim: text.optional().describe("The claim that names a person, beside sub."),
   scopes: scopes.default([]).describe("Scopes that hosts are told to ask for."),
   requiredScopes: scopes.default([]).describe("Scopes without which a token is refused."),
+  requireClaims: z
+    .record(z.string(), claimValues)
+    .optional()
+    .describe("Claims that a person must have, each with its value or a list of allowed values."),
   scopeHierarchies: z
     .array(scopes)
     .optional()
@@ -44,9 +74,10 @@ export const oidcSchema = z.object({
 
 const OIDC = { where: 'in "oidc"', shape: oidcSchema.shape };
 
-export interface OidcConfig extends Omit<Loaded<typeof oidcSchema>, "audience"> {
+export interface OidcConfig extends Omit<Loaded<typeof oidcSchema>, "audience" | "requireClaims"> {
   /** A token must name one of these. Empty: the URL of the endpoint that it is presented at, or of `/mcp`. */
   readonly audience: readonly string[];
+  readonly requireClaims?: Readonly<Record<string, readonly string[]>>;
 }
 
 /** Where the gateway listens. */
@@ -77,6 +108,7 @@ export function readOidc(auth: Section<{ oidc: z.ZodType }>): OidcConfig | undef
     userClaim: oidc.find("userClaim"),
     scopes: oidc.get("scopes"),
     requiredScopes: oidc.get("requiredScopes"),
+    ...readRequiredClaims(oidc),
     scopeHierarchies: oidc.find("scopeHierarchies"),
     requireAtJwt: oidc.find("requireAtJwt"),
     accessTokenClaim: oidc.find("accessTokenClaim"),
@@ -97,6 +129,26 @@ export function checkOwnUrl({ host, publicUrl }: OwnAddress, at: ConfigLocation,
       '"oidc" is set and "publicUrl" is not, so hosts cannot be told which URL to get a token for';
     report.error(at, problem, 'add "publicUrl" to "listen"');
   }
+}
+
+function readRequiredClaims(oidc: Oidc): Pick<OidcConfig, "requireClaims"> {
+  const names = oidc.entries("requireClaims").map(({ name }) => name);
+  if (names.length === 0) {
+    if (OPEN_ISSUERS.test(oidc.find("issuer") ?? "")) {
+      const fix =
+        'add "requireClaims" with a claim that only your people have, such as { "hd": "example.com" } at Google';
+      oidc.context.report.error(
+        oidc.at("issuer"),
+        "anyone can open an account at this provider, and so could use the gateway",
+        fix,
+      );
+    }
+    return {};
+  }
+  const shape = Object.fromEntries(names.map((name) => [name, claimValues]));
+  const claims = oidc.section("requireClaims", { where: 'in "requireClaims"', shape });
+  const valuesOf = (name: string): string[] => [claims.find(name) ?? []].flat().map(String);
+  return { requireClaims: Object.fromEntries(names.sort().map((name) => [name, valuesOf(name)])) };
 }
 
 function checkCompanions(oidc: Oidc): void {
