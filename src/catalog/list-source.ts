@@ -29,6 +29,8 @@ export function isSameCredential(one: CredentialCacheKey, other: CredentialCache
   return one.rights === other.rights && one.token === other.token;
 }
 
+export type CatalogNotice = Exclude<Notice, { kind: "session_reset" | "session_closed" }>;
+
 interface OwnLists {
   /** One object for as long as the session lasts, so that what is cached under it goes with it. */
   readonly owner: Owner;
@@ -109,8 +111,8 @@ export class ListSource {
   }
 
   /** Keeps track of whose lists are their own, and gives what the notice means for the cached lists. */
-  interpret(notice: Notice): Notice[] {
-    if (!("owner" in notice) || !notice.owner) return [notice];
+  interpret(notice: Notice): CatalogNotice[] {
+    if (!("owner" in notice) || !notice.owner) return [notice as CatalogNotice];
     if (notice.kind === "list_changed") this.#listsOf(notice.owner).changed.add(notice.feature);
     const { owner = notice.owner, changed } = this.#owners.get(notice.owner.key) ?? {};
     if (notice.kind !== "session_reset" && notice.kind !== "session_closed") return [{ ...notice, owner }];

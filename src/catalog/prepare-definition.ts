@@ -30,7 +30,7 @@ export function prepareDefinition(list: ListKind, item: Json): Prepared | Promis
   );
 }
 
-/** Runs on the worker thread. */
+/** @public The worker thread imports it by name. */
 export function prepareBytes({ method, bytes }: { method: string; bytes: Uint8Array }): Prepared<Uint8Array> {
   const list = LISTS.find((each) => each.method === method)!;
   return convert(prepare(list, Json.fromBytes(bytes)), (json) => json.toBuffer());

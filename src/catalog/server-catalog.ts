@@ -16,7 +16,7 @@ import type { Namespaces } from "./namespaces.js";
 import type { ServerList } from "./server-list.js";
 import type { DefinitionTracker, PinFilter } from "./definition-history.js";
 import { ReadCache } from "./read-cache.js";
-import type { ListSource } from "./list-source.js";
+import type { CatalogNotice, ListSource } from "./list-source.js";
 import { StartupTimer, type FirstList } from "./startup-timer.js";
 
 /** What outlasts a reload. */
@@ -99,7 +99,7 @@ export class ServerCatalog {
   }
 
   /** Entries are marked stale before any host is told, so that a host that lists at once sees the change. */
-  #apply(notice: Notice): void {
+  #apply(notice: CatalogNotice): void {
     const { listeners } = this.services;
     switch (notice.kind) {
       case "list_changed": {

@@ -39,12 +39,12 @@ export async function prepareWording(entry: CatalogEntry, digest: string): Promi
   return () => wording;
 }
 
-/** Runs on the worker thread. */
+/** @public The worker thread imports it by name. */
 export function wordingOfBytes({ bytes, digest }: { bytes: Uint8Array; digest: string }): string {
   return wordingOf(Json.fromBytes(bytes), digest);
 }
 
-/** Runs on the worker thread. */
+/** @public The worker thread imports it by name. */
 export function digestOfBytes(bytes: Uint8Array): string {
   return digestOf(Json.fromBytes(bytes));
 }
