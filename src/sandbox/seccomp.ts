@@ -1,0 +1,127 @@
+import { constants } from "node:os";
+import type { Plan } from "./plan.js";
+import { UNIX_SOCKETS_ABI } from "./support.js";
+
+/** Each system call's number on x64 and on arm64. */
+const SYSCALLS = {
+  socket: [41, 198],
+  sendto: [44, 206],
+  sendmsg: [46, 211],
+  socketpair: [53, 199],
+  setrlimit: [160, 164],
+  add_key: [248, 217],
+  request_key: [249, 218],
+  keyctl: [250, 219],
+  prlimit: [302, 261],
+  sendmmsg: [307, 269],
+  seccomp: [317, 277],
+  io_uring_setup: [425, 425],
+} as const;
+const AUDIT_ARCH = [0xc000003e, 0xc00000b7] as const;
+const X32_CALLS = 0x40000000;
+
+const [LOAD, AND, IF_EQUAL, IF_AT_LEAST, RETURN] = [0x20, 0x54, 0x15, 0x35, 0x06];
+const [NUMBER_AT, ARCH_AT, ARGUMENTS_AT] = [0, 4, 16];
+const [ALLOW, ASK_GATEWAY, ERRNO] = [0x7fff0000, 0x7fc00000, 0x50000];
+const [DENY, ABSENT] = [ERRNO | constants.errno.EACCES, ERRNO | constants.errno.ENOSYS];
+
+const [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK, SOCK_STREAM, SOCK_SEQPACKET] = [1, 2, 10, 16, 1, 5];
+const [SOCK_TYPE, NETLINK_ROUTE, NETLINK_UEVENT, IPPROTO_TCP] = [0xf, 0, 15, 6];
+const [MSG_FASTOPEN, RLIMIT_LOCKS, NEW_LISTENER] = [0x20000000, 10, 8];
+
+export type Instruction = readonly [code: number, ifTrue: number, ifFalse: number, operand: number];
+/** The low half of an argument, under a mask, has this value. A half more on the index means the high half. */
+type Condition = readonly [argument: number, value: number, mask?: number];
+type Case = readonly [name: keyof typeof SYSCALLS, action: number, ...conditions: Condition[]];
+
+/** What Landlock does not cover. The first case that fits decides. */
+const ALWAYS: readonly Case[] = [
+  // Its operations pass no filter.
+  ["io_uring_setup", ABSENT],
+  // All processes of a user share a keyring.
+  ["add_key", ABSENT],
+  ["request_key", ABSENT],
+  ["keyctl", ABSENT],
+  // It may read any limit, and set its own but for its tag. Another process's limits are not its to lower.
+  ["prlimit", ALLOW, [2, 0], [2.5, 0]],
+  ["prlimit", DENY, [1, RLIMIT_LOCKS]],
+  ["prlimit", ALLOW, [0, 0]],
+  ["prlimit", DENY],
+  ["setrlimit", DENY, [0, RLIMIT_LOCKS]],
+];
+
+const NETWORK_BY_PROXY: readonly Case[] = [
+  ["socket", ASK_GATEWAY, [0, AF_INET], [1, SOCK_STREAM, SOCK_TYPE], [2, 0]],
+  ["socket", ASK_GATEWAY, [0, AF_INET], [1, SOCK_STREAM, SOCK_TYPE], [2, IPPROTO_TCP]],
+  // A listener of its own could answer in the gateway's place.
+  ["seccomp", DENY, [1, NEW_LISTENER, NEW_LISTENER]],
+  // TCP Fast Open connects without connect().
+  ["sendto", DENY, [3, MSG_FASTOPEN, MSG_FASTOPEN]],
+  ["sendmsg", DENY, [2, MSG_FASTOPEN, MSG_FASTOPEN]],
+  ["sendmmsg", DENY, [3, MSG_FASTOPEN, MSG_FASTOPEN]],
+];
+
+function localSocketsOnly(abi: number): Case[] {
+  const unix: Case[] = [
+    ["socket", ALLOW, [0, AF_UNIX]],
+    ["socketpair", ALLOW, [0, AF_UNIX]],
+  ];
+  return [
+    ...(abi >= UNIX_SOCKETS_ABI ? unix : []),
+    // Unlike a pair of datagram sockets, these cannot be pointed elsewhere.
+    ["socketpair", ALLOW, [0, AF_UNIX], [1, SOCK_STREAM, SOCK_TYPE]],
+    ["socketpair", ALLOW, [0, AF_UNIX], [1, SOCK_SEQPACKET, SOCK_TYPE]],
+    ["socketpair", DENY],
+    // For listing the machine's interfaces and devices.
+    ["socket", ALLOW, [0, AF_NETLINK], [2, NETLINK_ROUTE]],
+    ["socket", ALLOW, [0, AF_NETLINK], [2, NETLINK_UEVENT]],
+    // Programs fall back to IPv4 on this.
+    ["socket", ERRNO | constants.errno.EAFNOSUPPORT, [0, AF_INET6]],
+    ["socket", DENY],
+  ];
+}
+
+export function seccompFilter(network: "open" | "proxy" | "none", abi: number): Plan["seccomp"] {
+  const arch = process.arch === "x64" ? 0 : 1;
+  const cases = [
+    ...ALWAYS,
+    ...(network === "proxy" ? NETWORK_BY_PROXY : []),
+    ...(network === "open" ? [] : localSocketsOnly(abi)),
+  ];
+  const program: Instruction[] = [
+    // 32-bit calls have other numbers, and would slip past.
+    [LOAD, 0, 0, ARCH_AT],
+    [IF_EQUAL, 0, 2, AUDIT_ARCH[arch]],
+    [LOAD, 0, 0, NUMBER_AT],
+    [IF_AT_LEAST, 0, 1, X32_CALLS],
+    [RETURN, 0, 0, ABSENT],
+    ...cases.flatMap(([name, action, ...conditions]) => compile(SYSCALLS[name][arch], conditions, action)),
+    [RETURN, 0, 0, ALLOW],
+  ];
+  return { syscall: SYSCALLS.seccomp[arch], filter: assemble(program).toString("base64") };
+}
+
+function compile(syscall: number, conditions: readonly Condition[], action: number): Instruction[] {
+  const toNextCase = (conditionsLeft: number): number => 3 * conditionsLeft + 1;
+  return [
+    [LOAD, 0, 0, NUMBER_AT],
+    [IF_EQUAL, 0, toNextCase(conditions.length), syscall],
+    ...conditions.flatMap(([argument, value, mask = 0xffffffff], index): Instruction[] => [
+      [LOAD, 0, 0, ARGUMENTS_AT + 8 * argument],
+      [AND, 0, 0, mask],
+      [IF_EQUAL, 0, toNextCase(conditions.length - index - 1), value],
+    ]),
+    [RETURN, 0, 0, action],
+  ];
+}
+
+/** Classic BPF, as the kernel takes it. */
+export function assemble(program: readonly Instruction[]): Buffer {
+  const bytes = Buffer.alloc(8 * program.length);
+  for (const [index, [code, ifTrue, ifFalse, operand]] of program.entries()) {
+    bytes.writeUInt16LE(code, 8 * index);
+    bytes.set([ifTrue, ifFalse], 8 * index + 2);
+    bytes.writeUInt32LE(operand >>> 0, 8 * index + 4);
+  }
+  return bytes;
+}
