@@ -99,5 +99,5 @@ try {
   launch(JSON.parse(readFileSync(PLAN_FD, "utf8")));
 } catch (error) {
   const { message, errno } = /** @type {NodeJS.ErrnoException} */ (error);
-  writeSync(PLAN_FD, JSON.stringify({ step: message, errno }));
+  writeSync(PLAN_FD, JSON.stringify({ step: message.slice(0, 200), errno }));
 }

@@ -1,0 +1,100 @@
+import { readFileSync } from "node:fs";
+import { userInfo } from "node:os";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { ancestorsOf, attempt, resolveLinks, statOf } from "./paths.js";
+import { pathFolders } from "./programs.js";
+import { CONNECT, READ, type Barrier } from "./rules.js";
+
+/** The gateway's own entries in `dataDir`. */
+export const OWN_ENTRIES = [
+  "secret",
+  "store.mdb",
+  "store.mdb-lock",
+  "last-store",
+  "audit",
+  "homes",
+  "servers",
+  "cache",
+];
+/** Whoever writes these decides what the gateway, or the machine, runs next. */
+const SYSTEM_FOLDERS = [
+  ...["/etc", "/boot", "/run", "/snap", "/var/spool", "/bin", "/sbin", "/lib", "/lib32", "/lib64"],
+  ...["bin", "sbin", "lib", "lib32", "lib64", "libexec", "local", "share"].map((name) => `/usr/${name}`),
+];
+
+export interface GatewayPaths {
+  /** The config, and every file that it reads. */
+  readonly files: readonly string[];
+  readonly dataDir: string;
+  /** More that nobody may see, such as the audit trail. */
+  readonly folders: readonly string[];
+  readonly home: string;
+  readonly searchPath: string | undefined;
+}
+
+/** What confined processes are kept from, as the disk is now. */
+export class Boundary {
+  /** Real paths that no setting opens. */
+  readonly hidden: readonly string[];
+  /** The operator's home, as a real path. */
+  readonly home: string;
+  /** For the paths in `sandbox`, which are taken at their word. */
+  readonly lenient: readonly Barrier[];
+  /** For those in `args` and `env`. */
+  readonly strict: readonly Barrier[];
+  readonly #private: ReadonlySet<string>;
+
+  constructor({ files, dataDir, folders, home, searchPath }: GatewayPaths) {
+    const own = OWN_ENTRIES.filter((name) => name !== "cache").map((name) => join(dataDir, name));
+    const certificates = files.filter(holdsOnlyCertificates);
+    const secrets = files.filter((file) => !certificates.includes(file));
+    const hidden = [
+      ...secrets.flatMap((file) => barriersAt(file, { allows: 0, opens: "nothing", isFile: true })),
+      ...[...own, ...folders].flatMap((path) => barriersAt(path, { allows: 0, opens: "nothing" })),
+    ];
+    // In a container, a user with no name has the root for a home.
+    const homes = [home, attempt(userInfo)?.homedir].filter((path) => path && path !== "/") as string[];
+    const unnamed = [
+      ...barriersAt(dataDir, { allows: 0, opens: "contents" }),
+      ...[...homes, "/dev", "/proc"].flatMap((path) => barriersAt(path, { allows: 0, opens: "itself" })),
+    ];
+    const readOnly = [...gatewayCode(), ...certificates, join(dataDir, "cache"), "/proc", "/sys"];
+    const always = [
+      ...hidden,
+      ...unnamed,
+      ...readOnly.flatMap((path) => barriersAt(path, { allows: READ, opens: "nothing" })),
+    ];
+    const system = [...SYSTEM_FOLDERS, ...pathFolders(searchPath, "/").filter(statOf)]
+      .filter((path) => path !== "/")
+      .flatMap((path) => barriersAt(path, { allows: READ | CONNECT, opens: "nothing" }));
+
+    this.hidden = hidden.map(({ path }) => path);
+    this.home = resolveLinks(home).real;
+    this.strict = [...always, ...system];
+    this.lenient = [...always, ...system.map((barrier): Barrier => ({ ...barrier, opens: "itself" }))];
+    this.#private = new Set(unnamed.map(({ path }) => path));
+  }
+
+  /** Whether only the parts of this folder that a server names are open to it. */
+  readonly isPrivate = (folder: string): boolean => this.#private.has(folder);
+}
+
+/** Each link on the way needs one too, or it could be replaced. */
+export function barriersAt(path: string, barrier: Omit<Barrier, "path">): Barrier[] {
+  const { real, links } = resolveLinks(path);
+  return [real, ...links].map((each) => ({ ...barrier, path: each }));
+}
+
+function gatewayCode(): string[] {
+  const code = dirname(dirname(fileURLToPath(import.meta.url)));
+  const root = dirname(code);
+  const modules = [root, ...ancestorsOf(root)].map((folder) => join(folder, "node_modules"));
+  return [code, join(root, "dist"), join(root, "package.json"), process.execPath, ...modules].filter(statOf);
+}
+
+/** A `ca` is often the machine's own bundle, without which no server could use TLS. */
+function holdsOnlyCertificates(file: string): boolean {
+  const text = (/\.(?:pem|crt)$/.test(file) && attempt(() => readFileSync(file, "utf8"))) || "";
+  return text.includes("-----BEGIN CERTIFICATE") && !/-----BEGIN (?!CERTIFICATE)/.test(text);
+}

@@ -1,0 +1,94 @@
+import { basename, dirname, join } from "node:path";
+import type { Node } from "jsonc-parser";
+import { z } from "zod";
+import { texts } from "../config/reader/fields.js";
+import type { Section } from "../config/reader/section.js";
+import { filesWithoutFolder } from "./access.js";
+import { Boundary } from "./boundary.js";
+import { normalHost } from "./egress-proxy.js";
+import { statOf } from "./paths.js";
+import { CALLER, confinementOf, DEFAULT_CONFINEMENT, type Confinement, type Program } from "./settings.js";
+import { landlockAbi, WAYS_OUT } from "./support.js";
+
+const DATA_FILE = /\.(?:jsonl|db|sqlite3?|duckdb)$/;
+const SOME_CALLER = "key-caller";
+
+const confinementSchema = z.strictObject({
+  read: texts.optional().describe("More paths that it may read, such as some in your home."),
+  write: texts.optional().describe("More paths that it may write."),
+  network: z
+    .union([z.literal(false), texts], 'false, or a list of hosts such as ["*.example.com"]')
+    .optional()
+    .describe("The hosts that it may reach, or false for none. Absent: any."),
+});
+const CONFINEMENT = { where: 'in "sandbox"', shape: confinementSchema.shape };
+
+export const SANDBOX_KEYS = {
+  home: z
+    .enum(["caller", "shared"])
+    .optional()
+    .describe('Whose HOME a program gets: one for each "caller" (the default with auth), or yours, "shared".'),
+  sandbox: z
+    .union([z.boolean(), confinementSchema], 'false, or an object such as { "write": ["/srv/files"] }')
+    .optional()
+    .describe("How a program is confined, or false for not at all. Absent: confined if auth is set."),
+};
+
+type Entry = Section<typeof SANDBOX_KEYS>;
+export type SandboxSettings = Pick<Program, "home" | "sandbox">;
+
+/** Of `defaults`, or of a server, whose `sandbox` replaces the inherited one whole. */
+export function readSandboxSettings(entry: Entry, inherited?: SandboxSettings): SandboxSettings {
+  return { home: entry.find("home") ?? inherited?.home, sandbox: readSandbox(entry) ?? inherited?.sandbox };
+}
+
+function readSandbox(entry: Entry): Program["sandbox"] {
+  if (!entry.has("sandbox")) return undefined;
+  if (entry.at("sandbox").type !== "object") return entry.find("sandbox") === false ? false : DEFAULT_CONFINEMENT;
+  const section = entry.section("sandbox", CONFINEMENT);
+  const { files, report } = entry.context;
+  const paths = (key: "read" | "write"): string[] =>
+    section.items(key).flatMap((node) => {
+      const path = section.template(node)?.join(CALLER);
+      if (path === "") report.error(node, "this path is empty", "name a file or folder");
+      return path ? files.resolve(path, files.workspace) : [];
+    });
+  const network = section.find("network");
+  const hosts = (network || []).flatMap((host, index) => {
+    const fix = 'write a name such as "api.example.com", "*.example.com" or "db.internal:8443"';
+    return normalHost(host) ?? (report.error(section.at("network", index), "this is not a host", fix), []);
+  });
+  return { read: paths("read"), write: paths("write"), network: network === undefined ? undefined : hosts };
+}
+
+/** Says what a server will not be able to do, before a caller finds out. */
+export function warnOfConfinement(entry: Entry, at: Node, program: Program, hasAuth: boolean): void {
+  const confinement = confinementOf(program, hasAuth);
+  if (!confinement) return;
+  const { report } = entry.context;
+  const abi = landlockAbi();
+  if (typeof abi === "string")
+    return report.warn(at, `this server will not start: it cannot be confined, as ${abi}`, WAYS_OUT);
+  if (["docker", "podman"].includes(basename(program.command)) && confinement.write.length === 0) {
+    const problem = "a confined server cannot use a container engine, which would let it out";
+    report.warn(at, problem, 'set "sandbox": false, and leave confinement to the container');
+  }
+  for (const path of unwritableFiles(entry, program, confinement)) {
+    const problem = `this server cannot create or replace ${path}, as the rest of that folder is not its to see`;
+    const fix = `keep the file in a folder of its own, such as ${join("${dataDir}", basename(path))}`;
+    report.warn(at, problem, fix);
+  }
+}
+
+function unwritableFiles({ context: { files } }: Entry, program: Program, { write }: Confinement): string[] {
+  const { command, cwd, dataDir, dataTexts } = program;
+  const fill = (text: string): string => (dataTexts.includes(text) ? "" : text.replaceAll(CALLER, SOME_CALLER));
+  const env = Object.fromEntries(Object.entries(program.env).map(([name, value]) => [name, fill(value)]));
+  if (dataTexts.includes(cwd)) return [];
+  const read = [join(files.folder, "config"), ...files.paths];
+  const boundary = new Boundary({ files: read, dataDir, folders: [], home: files.home, searchPath: "" });
+  return filesWithoutFolder({ command, cwd, args: program.args.map(fill), env }, SOME_CALLER, boundary)
+    .filter(({ path, isCertain }) => DATA_FILE.test(path) || (isCertain && !statOf(path)))
+    .filter(({ path }) => !write.includes(dirname(path)))
+    .map(({ path }) => path.replaceAll(SOME_CALLER, "${caller}"));
+}

@@ -1,0 +1,82 @@
+import { spawn, type ChildProcess } from "node:child_process";
+import { closeSync } from "node:fs";
+import type { Duplex } from "node:stream";
+import { fileURLToPath } from "node:url";
+import { getSystemErrorName } from "node:util";
+import type { Log } from "../telemetry/log.js";
+import { EgressProxy } from "./egress-proxy.js";
+import type { Launch, LaunchFailure, Plan } from "./plan.js";
+import { handledRights } from "./rules.js";
+import { seccompFilter } from "./seccomp.js";
+import { SocketBroker } from "./socket-broker.js";
+import { WAYS_OUT } from "./support.js";
+
+const LAUNCHER = fileURLToPath(new URL("launcher.cjs", import.meta.url));
+
+export interface ConfineOptions {
+  /** Landlock's rights, by real path. */
+  readonly rights: ReadonlyMap<string, number>;
+  readonly network: readonly string[] | undefined;
+  readonly abi: number;
+  readonly tag: number;
+  readonly log: Log;
+}
+
+/** Starts the launcher, which becomes the program. If it cannot, the child emits "error" as after a failed spawn. */
+export function spawnConfined(launch: Launch, options: ConfineOptions): ChildProcess {
+  const { rights, network, abi, tag, log } = options;
+  const broker = network?.length ? new SocketBroker() : undefined;
+  let child: ChildProcess;
+  try {
+    // NODE_OPTIONS or LD_PRELOAD would run before the confinement, so the launcher has no environment.
+    child = spawn(process.execPath, [LAUNCHER], {
+      cwd: launch.cwd,
+      env: {},
+      detached: true,
+      stdio: ["pipe", "pipe", "pipe", "pipe", broker?.launcherFd ?? "ignore"],
+    });
+  } catch (error) {
+    broker?.close();
+    throw error;
+  } finally {
+    if (broker) closeSync(broker.launcherFd);
+  }
+  if (child.pid === undefined) {
+    broker?.close();
+    return child;
+  }
+
+  const channel = (child.stdio[3] as Duplex).on("error", () => {});
+  channel.once("data", (bytes: Buffer) => child.emit("error", errorOf(bytes)));
+  const send = (proxyPort?: number): void => {
+    const handled = handledRights(abi);
+    const plan: Plan = {
+      command: launch.command,
+      args: launch.args,
+      env: { ...launch.env, ...(proxyPort && EgressProxy.variables(proxyPort)) },
+      handled,
+      rules: [...rights].map(([path, access]) => [path, access & handled]),
+      proxyPort,
+      seccomp: seccompFilter(broker ? "proxy" : network ? "none" : "open", abi),
+      tag,
+      gatewayPid: process.pid,
+    };
+    if (proxyPort) broker!.start(proxyPort);
+    channel.end(JSON.stringify(plan));
+  };
+  if (!broker) {
+    send();
+    return child;
+  }
+  const proxy = new EgressProxy(network!, log);
+  proxy.port.then(send).catch((error: unknown) => child.emit("error", error));
+  child.on("exit", () => (proxy.close(), broker.close()));
+  return child;
+}
+
+function errorOf(bytes: Buffer): NodeJS.ErrnoException {
+  const { step, errno } = JSON.parse(bytes.toString()) as LaunchFailure;
+  const code = errno && getSystemErrorName(-errno);
+  if (step === "exec") return Object.assign(new Error(step), { code: code || undefined });
+  return new Error(`it cannot be confined, as ${step}${code ? ` failed with ${code}` : ""}: ${WAYS_OUT}`);
+}
