@@ -17,6 +17,7 @@ const ORDER = [
   "catalog",
   "cluster",
   "upstream",
+  "sandbox",
   "auth",
   "policy",
   "resilience",

@@ -77,6 +77,7 @@ function readServer(
   const transport = kind.read(server, {
     name,
     isolation,
+    hasAuth: typeof auth === "object",
     envFile,
     defaults: defaults.byKind.get(kind.defaults),
   });

@@ -11,6 +11,7 @@ import { JsonReader } from "../json/reader.js";
 import { TraceIds } from "../telemetry/trace-context.js";
 import { ByteQuota } from "../resilience/byte-quota.js";
 import { Pacer } from "../resilience/pacer.js";
+import { Sandbox } from "../sandbox/sandbox.js";
 import { Bus } from "../store/bus.js";
 import { DataLossCheck } from "../store/data-loss-check.js";
 import { openDataDir } from "../store/data-dir.js";
@@ -91,7 +92,7 @@ export async function startProcessServices(
     reader: new JsonReader(limits.maxDepth, false),
     upstreamBytes: new ByteQuota(limits.maxBufferedBytes),
     outbound: new Outbound(env),
-    processes: new Processes(),
+    processes: new Processes(new Sandbox(dataDir, env, log)),
     parked: new ParkedCalls(limits.maxParkedCalls, activity.bytes, bus.replica),
     locks: new ProcessLocks(clock, limits.shutdownMs),
     connectionQuotas: {

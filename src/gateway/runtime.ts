@@ -104,6 +104,7 @@ export class Runtime {
       cluster: store.isShared ? this.#joinCluster(processServices) : undefined,
     };
     this.generation = new ConfigGeneration(config, this.services, undefined);
+    processServices.processes.sandbox.apply(config);
     const service = serviceOf(this.services, this.services.inForce);
     this.service = {
       ...service,
@@ -135,6 +136,7 @@ export class Runtime {
   swap(config: Config): void {
     const previous = this.generation;
     const next = (this.generation = new ConfigGeneration(config, this.services, previous));
+    this.services.processes.sandbox.apply(config);
     this.#drainingServers.note(previous, next);
     this.services.activity.endStreamsOf((caller) => !next.admits({ caller }));
     inBatches(this.services.listeners.all(), (listener) => {

@@ -100,7 +100,8 @@ function writablePathFor(
   if (holdsBarrier || rightsAt(folder, WRITE, barriers) !== WRITE) return path;
   // Naming one key in ~/.ssh must not give away the others.
   const stem = parse(path).name.split(caller ?? "\0")[0]!;
-  const hasOthers = isWithin(folder, boundary.home) && entriesOf(folder).some(({ name }) => !name.includes(stem));
+  const hasOthers =
+    isWithin(folder, boundary.home) && entriesOf(folder).some(({ name }) => !name.includes(stem));
   return hasOthers ? path : dirname(path);
 }
 

@@ -27,7 +27,9 @@ export const SANDBOX_KEYS = {
   home: z
     .enum(["caller", "shared"])
     .optional()
-    .describe('Whose HOME a program gets: one for each "caller" (the default with auth), or yours, "shared".'),
+    .describe(
+      'Whose HOME a program gets: one for each "caller" (the default with auth), or yours, "shared".',
+    ),
   sandbox: z
     .union([z.boolean(), confinementSchema], 'false, or an object such as { "write": ["/srv/files"] }')
     .optional()
@@ -44,7 +46,8 @@ export function readSandboxSettings(entry: Entry, inherited?: SandboxSettings): 
 
 function readSandbox(entry: Entry): Program["sandbox"] {
   if (!entry.has("sandbox")) return undefined;
-  if (entry.at("sandbox").type !== "object") return entry.find("sandbox") === false ? false : DEFAULT_CONFINEMENT;
+  if (entry.at("sandbox").type !== "object")
+    return entry.find("sandbox") === false ? false : DEFAULT_CONFINEMENT;
   const section = entry.section("sandbox", CONFINEMENT);
   const { files, report } = entry.context;
   const paths = (key: "read" | "write"): string[] =>
@@ -82,7 +85,8 @@ export function warnOfConfinement(entry: Entry, at: Node, program: Program, hasA
 
 function unwritableFiles({ context: { files } }: Entry, program: Program, { write }: Confinement): string[] {
   const { command, cwd, dataDir, dataTexts } = program;
-  const fill = (text: string): string => (dataTexts.includes(text) ? "" : text.replaceAll(CALLER, SOME_CALLER));
+  const fill = (text: string): string =>
+    dataTexts.includes(text) ? "" : text.replaceAll(CALLER, SOME_CALLER);
   const env = Object.fromEntries(Object.entries(program.env).map(([name, value]) => [name, fill(value)]));
   if (dataTexts.includes(cwd)) return [];
   const read = [join(files.folder, "config"), ...files.paths];

@@ -30,7 +30,9 @@ export class EgressProxy {
   ) {
     const server = this.#server;
     server.maxConnections = MAX_CONNECTIONS;
-    server.on("connection", (socket) => this.#sockets.add(socket.on("close", () => this.#sockets.delete(socket))));
+    server.on("connection", (socket) =>
+      this.#sockets.add(socket.on("close", () => this.#sockets.delete(socket))),
+    );
     server.on("request", (request, response) => {
       this.#forward(request, response).catch(() =>
         response.headersSent ? response.destroy() : response.writeHead(502).end(),
@@ -79,7 +81,11 @@ export class EgressProxy {
     const proxy = chooseProxy(url, undefined);
     const agent = proxy && createProxyAgent(url, proxy, undefined, this.#closing.signal);
     const { "proxy-connection": _, "proxy-authorization": __, ...headers } = request.headers;
-    const options = { method: request.method, headers: { ...headers, host: url.host }, agent: agent ?? false };
+    const options = {
+      method: request.method,
+      headers: { ...headers, host: url.host },
+      agent: agent ?? false,
+    };
     const onward = http.request(url, options).on("error", () => {});
     response.on("close", () => (onward.destroy(), agent?.destroy()));
     request.pipe(onward);

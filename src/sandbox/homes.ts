@@ -27,7 +27,10 @@ export interface HomeUsage {
 /** The folders in `dataDir` that servers' processes write. */
 export class Homes {
   /** Short names for temp folders. `/dev/shm` is writable where the root is not, and no server is given it. */
-  readonly links = join(statOf("/dev/shm") ? "/dev/shm" : "/tmp", `manifold-${randomBytes(6).toString("hex")}`);
+  readonly links = join(
+    statOf("/dev/shm") ? "/dev/shm" : "/tmp",
+    `manifold-${randomBytes(6).toString("hex")}`,
+  );
   readonly #root: string;
 
   constructor(private readonly dataDir: string) {
@@ -47,7 +50,8 @@ export class Homes {
   open(server: string, callerId: string): Home {
     const segment = callerSegment(callerId);
     const home = this.pathsOf(server, segment);
-    for (const folder of [home.home, home.temp, home.data]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    for (const folder of [home.home, home.temp, home.data])
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
     const idFile = join(this.#root, segment, ID_FILE);
     if (!statOf(idFile)?.size) writeFileSync(idFile, callerId);
     return home;
@@ -57,7 +61,12 @@ export class Homes {
   variables({ home, temp }: Home, sharesHome: boolean): Record<string, string> {
     const short = this.#shortName(temp);
     // Playwright would write pages' snapshots where it starts, which is the same folder for every caller.
-    const always = { TMPDIR: short, TMP: short, TEMP: short, PLAYWRIGHT_MCP_OUTPUT_DIR: join(home, "output") };
+    const always = {
+      TMPDIR: short,
+      TMP: short,
+      TEMP: short,
+      PLAYWRIGHT_MCP_OUTPUT_DIR: join(home, "output"),
+    };
     if (sharesHome) return always;
     return {
       ...always,

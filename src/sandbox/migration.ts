@@ -40,7 +40,9 @@ export function moveDataFiles(programs: readonly Program[], options: MigrationOp
     restsOf(program).flatMap((rest) => (isWhole(rest) ? [] : movesFor(program, rest, options))),
   );
   // A server that was given the whole folder gets what no other names, unless the folder is the config's too.
-  const isSharedWithConfig = kept.some((path) => dirname(path) === dataDir && !OWN_ENTRIES.includes(basename(path)));
+  const isSharedWithConfig = kept.some(
+    (path) => dirname(path) === dataDir && !OWN_ENTRIES.includes(basename(path)),
+  );
   const unnamed = programs
     .filter((program) => !isSharedWithConfig && restsOf(program).some(isWhole))
     .flatMap((program) =>

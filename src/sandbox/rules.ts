@@ -4,7 +4,13 @@ import type { Rule } from "./plan.js";
 import { UNIX_SOCKETS_ABI } from "./support.js";
 
 const [EXECUTE, WRITE_FILE, READ_FILE, READ_DIR] = [1, 1 << 1, 1 << 2, 1 << 3];
-const [MAKE_CHAR, MAKE_BLOCK, TRUNCATE, IOCTL_DEV, RESOLVE_UNIX] = [1 << 6, 1 << 11, 1 << 14, 1 << 15, 1 << 16];
+const [MAKE_CHAR, MAKE_BLOCK, TRUNCATE, IOCTL_DEV, RESOLVE_UNIX] = [
+  1 << 6,
+  1 << 11,
+  1 << 14,
+  1 << 15,
+  1 << 16,
+];
 const ALL = (1 << 17) - 1;
 const FOR_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX;
 
@@ -75,7 +81,9 @@ function isCopyOf(name: string, { path, isFile }: Barrier): boolean {
   const bare = (text: string): string => text.replace(/^[.#]+/, "");
   const [own, other] = [bare(basename(path)), bare(name)];
   const isHiddenAlike = name.startsWith(".") || !basename(path).startsWith(".");
-  return isFile === true && isHiddenAlike && other.startsWith(own) && /^(?:$|\W)/.test(other.slice(own.length));
+  return (
+    isFile === true && isHiddenAlike && other.startsWith(own) && /^(?:$|\W)/.test(other.slice(own.length))
+  );
 }
 
 /** Whether rules let a process replace what is at `path`. */

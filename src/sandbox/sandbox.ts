@@ -36,9 +36,7 @@ interface RunningProcess {
   readonly segment: string;
   readonly callerId: string;
   /** Absent if it is not confined. */
-  readonly rights: ReadonlyMap<string, number> | undefined;
-  /** Settles when it has exited, and what it left running has been killed. */
-  readonly gone: Promise<void>;
+  readonly confined?: { readonly rights: ReadonlyMap<string, number>; readonly tag: number };
 }
 
 /** Starts servers' processes, each in its caller's home and confined, as far as the config says so. */
@@ -66,7 +64,9 @@ export class Sandbox {
     const { homes, log } = this;
     const isElsewhere = dataDir !== this.dataDir;
     // A trail stays where it was written when the setting changes.
-    const folders = [...new Set([...this.#paths.folders, audit?.dir ?? [], isElsewhere ? this.dataDir : []].flat())];
+    const folders = [
+      ...new Set([...this.#paths.folders, audit?.dir ?? [], isElsewhere ? this.dataDir : []].flat()),
+    ];
     this.#paths = { ...this.#paths, files, folders, dataDir };
     this.#hasAuth = typeof auth === "object";
     const programs = servers.flatMap(({ transport: { program } }) =>
@@ -76,8 +76,8 @@ export class Sandbox {
 
     // A process's rules cannot be narrowed, so one that could read a newly named file has to go.
     const hidden = this.#running.size > 0 ? new Boundary(this.#paths).hidden : [];
-    for (const [child, { rights, server }] of this.#running) {
-      if (!rights || !hidden.some((path) => canRead(rights, path))) continue;
+    for (const [child, { confined, server }] of this.#running) {
+      if (!confined || !hidden.some((path) => canRead(confined.rights, path))) continue;
       log.warn("a process was ended, as it could read a file that the config has begun to use", { server });
       kill(child);
     }
@@ -86,7 +86,8 @@ export class Sandbox {
   /** Throws if the process cannot be given what the config asks for. */
   start(launch: Launch, options: StartOptions): ChildProcess {
     const { program, callerId, credentials, log } = options;
-    if (!hasOwnFolders(program, this.#hasAuth)) return spawnPlain({ ...launch, env: { ...launch.env, ...credentials } });
+    if (!hasOwnFolders(program, this.#hasAuth))
+      return spawnPlain({ ...launch, env: { ...launch.env, ...credentials } });
     const confinement = confinementOf(program, this.#hasAuth);
     const abi = confinement ? (this.#abi ??= landlockAbi()) : 0;
     if (typeof abi === "string") throw new Error(`it cannot be confined, as ${abi}: ${WAYS_OUT}`);
@@ -102,17 +103,26 @@ export class Sandbox {
     );
     const inHome = { ...placed, env: { ...placed.env, ...Object.fromEntries(defaults) } };
     const whole = { ...inHome, env: { ...inHome.env, ...credentials } };
+    if (placed.cwd !== launch.cwd) attempt(() => mkdirSync(placed.cwd));
     const owner = { server: program.server, segment, callerId };
-    if (!confinement) return this.#track(spawnPlain(whole), { ...owner, rights: undefined }, undefined);
+    if (!confinement) return this.#track(spawnPlain(whole), owner);
 
     const texts = [...program.args, ...Object.values(program.env), ...confinement.write];
     const rights = accessFor({
       launch: {
         ...inHome,
-        readable: [join(this.dataDir, "cache"), ...(program.hasCwd ? [inHome.cwd] : []), ...(launch.readable ?? [])],
+        readable: [
+          join(this.dataDir, "cache"),
+          ...(program.hasCwd ? [inHome.cwd] : []),
+          ...(launch.readable ?? []),
+        ],
       },
       written: mapTexts(program, (text) => moved.get(ofCaller(text)) ?? ofCaller(text)),
-      confinement: { ...confinement, read: confinement.read.map(ofCaller), write: confinement.write.map(ofCaller) },
+      confinement: {
+        ...confinement,
+        read: confinement.read.map(ofCaller),
+        write: confinement.write.map(ofCaller),
+      },
       caller: texts.some((text) => text.includes(CALLER)) ? segment : undefined,
       own: [home.home, home.temp, home.data, this.homes.serverData(program.server)],
       sharesHome,
@@ -120,7 +130,14 @@ export class Sandbox {
     });
     const tag = this.#reaper.newTag();
     const child = spawnConfined(whole, { rights, network: confinement.network, abi, tag, log });
-    return this.#track(child, { ...owner, rights }, tag);
+    return this.#track(child, { ...owner, confined: { rights, tag } });
+  }
+
+  /** For a process that has been ended. Kills what it left running, even outside its process group. */
+  async release(child: ChildProcess): Promise<void> {
+    const tag = this.#running.get(child)?.confined?.tag;
+    if (tag !== undefined) await this.#reaper.kill(tag);
+    this.#running.delete(child);
   }
 
   /**
@@ -142,15 +159,13 @@ export class Sandbox {
       kill(child);
     }
     const existed = this.homes.setAside(segment, server);
-    await Promise.all(theirs.map(([, { gone }]) => gone));
+    await Promise.all(theirs.map(([child]) => this.release(child)));
     await this.homes.purge();
     return existed;
   }
 
-  /** For when every process has been told to end. */
-  async close(): Promise<void> {
-    for (const child of this.#running.keys()) kill(child);
-    await Promise.all([...this.#running.values()].map(({ gone }) => gone));
+  /** For when every process has been released. */
+  close(): void {
     this.#reaper.close();
     this.homes.close();
   }
@@ -172,12 +187,8 @@ export class Sandbox {
     );
   }
 
-  #track(child: ChildProcess, process: Omit<RunningProcess, "gone">, tag: number | undefined): ChildProcess {
-    if (child.pid === undefined) return child;
-    const gone = new Promise((resolve) => child.once("exit", resolve))
-      .then(() => (tag === undefined ? undefined : this.#reaper.kill(tag)))
-      .then(() => void this.#running.delete(child));
-    this.#running.set(child, { ...process, gone });
+  #track(child: ChildProcess, running: RunningProcess): ChildProcess {
+    if (child.pid !== undefined) this.#running.set(child, running);
     return child;
   }
 }

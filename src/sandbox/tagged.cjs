@@ -8,7 +8,7 @@ const { readFile } = require("node:fs/promises");
  * @param {(tag: number) => boolean} isDoomed */
 async function killTagged(isDoomed) {
   const seen = new Set();
-  for (let hasKilled = true; hasKilled; ) {
+  for (let hasKilled = true; hasKilled;) {
     hasKilled = false;
     for (const pid of readdirSync("/proc").reverse()) {
       if (!/^\d+$/.test(pid) || seen.has(pid)) continue;

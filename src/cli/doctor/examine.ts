@@ -46,6 +46,8 @@ export async function examine(
     env: process.env,
     layers: [],
   });
+  // Programs are confined as `serve` would have them, though their homes are in the trial's folder.
+  runtime.services.processes.sandbox.apply(config);
   try {
     const redacted = (report: DoctorReport): DoctorReport => ({
       ...report,

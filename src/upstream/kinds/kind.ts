@@ -3,6 +3,7 @@ import type { Section } from "../../config/reader/section.js";
 import type { Template } from "../../config/reader/variables.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import type { Failure } from "../../protocol/outcome.js";
+import type { Program } from "../../sandbox/settings.js";
 import type { OpenTransport, TransportContext } from "./transport.js";
 
 /** One way to reach an upstream: how its entry in the config is recognised and read. */
@@ -35,6 +36,7 @@ export interface EntryOptions<Defaults = unknown> {
   /** The server's namespace. */
   readonly name: string;
   readonly isolation: "caller" | "shared" | "session";
+  readonly hasAuth: boolean;
   /** The values in the entry's `envFile`. */
   readonly envFile: ReadonlyMap<string, Template>;
   readonly defaults: Defaults;
@@ -47,6 +49,8 @@ export interface TransportConfig {
   readonly traits: Traits;
   /** Present if it is reached over HTTP, and so can use HTTP credentials. */
   readonly endpoint?: HttpEndpoint;
+  /** Present if it is a program, which may have homes and be confined. */
+  readonly program?: Program;
   /** What to try in the legacy era, when the server does not understand this transport's requests. */
   readonly fallback?: TransportConfig;
   /** The same server at each one of its addresses, if it has several. */
@@ -84,6 +88,7 @@ export type Advice = readonly [code: AdviceCode, fix: string];
 export type AdviceCode =
   | "command_not_found"
   | "cannot_start"
+  | "cannot_confine"
   | "wrong_path"
   | "exited"
   | "wrong_url"

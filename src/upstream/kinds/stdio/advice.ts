@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import type { Failure } from "../../../protocol/outcome.js";
+import { WAYS_OUT } from "../../../sandbox/support.js";
 import type { Advice } from "../kind.js";
 import type { StdioConfig } from "./config.js";
 
@@ -11,6 +12,7 @@ const RUNNERS: ReadonlyMap<string, string> = new Map([
 ]);
 
 export function adviseOnProgram({ command, cwd }: StdioConfig, { reason }: Failure): Advice | undefined {
+  if (reason.includes("cannot be confined")) return ["cannot_confine", WAYS_OUT];
   if (!existsSync(cwd)) return ["wrong_path", `create the folder ${cwd}, or correct "cwd"`];
   if (reason.includes("was not found")) {
     if (isAbsolute(command)) return ["wrong_path", 'correct "command"; a relative path starts at "cwd"'];

@@ -5,11 +5,18 @@ import { scalar, text } from "../../../config/reader/fields.js";
 import type { Section } from "../../../config/reader/section.js";
 import { callerSegment } from "../../../config/reader/slug.js";
 import type { Template } from "../../../config/reader/variables.js";
+import {
+  readSandboxSettings,
+  SANDBOX_KEYS,
+  warnOfConfinement,
+  type SandboxSettings,
+} from "../../../sandbox/config.js";
+import { CALLER, type Program } from "../../../sandbox/settings.js";
 import type { EntryOptions, KindDefaults } from "../kind.js";
 import { baselineEnv } from "./baseline-env.js";
 
 /** The keys that `defaults` may set for every program. */
-const DEFAULT_KEYS = {};
+const DEFAULT_KEYS = { ...SANDBOX_KEYS };
 
 export const STDIO_KEYS = {
   command: text.optional().describe("The program to run."),
@@ -25,11 +32,13 @@ type Isolation = EntryOptions["isolation"];
 /** What every program starts from. */
 export interface StdioDefaults {
   readonly baseline: ReadonlyMap<string, string>;
+  readonly sandbox: SandboxSettings;
 }
 
 export interface StdioConfig {
   readonly command: string;
   readonly cwd: string;
+  readonly program: Program;
   /** Arguments and the whole environment, with `${caller}` standing for the given caller id. */
   launch(callerId: string): { readonly args: string[]; readonly env: Record<string, string> };
 }
@@ -42,7 +51,7 @@ export const STDIO_DEFAULTS: KindDefaults<StdioDefaults, typeof DEFAULT_KEYS> = 
       if (/_proxy$/i.test(name))
         defaults.context.secrets.addUrl(value.includes("://") ? value : `http://${value}`);
     }
-    return { baseline };
+    return { baseline, sandbox: readSandboxSettings(defaults) };
   },
 };
 
@@ -63,9 +72,24 @@ export function readStdio(server: Entry, options: EntryOptions<StdioDefaults>): 
   const command = readCommand(server, cwd);
   if (command === undefined) return undefined;
 
+  const named = [...envFile, ...own].filter(([name]) => !removed.has(name));
+  const program: Program = {
+    server: options.name,
+    command,
+    args: args.map((arg) => arg.join(CALLER)),
+    env: Object.fromEntries(named.map(([name, value]) => [name, value.join(CALLER)])),
+    cwd,
+    hasCwd: server.has("cwd"),
+    dataDir: variables.expand("${dataDir}", server.at("command"))!,
+    dataTexts: textsWithDataDir(server, args, own, cwd),
+    ...readSandboxSettings(server, defaults.sandbox),
+  };
+  warnOfConfinement(server, server.at("command"), program, options.hasAuth);
+
   return {
     command,
     cwd,
+    program,
     launch(callerId) {
       const caller = callerSegment(callerId);
       return {
@@ -74,6 +98,23 @@ export function readStdio(server: Entry, options: EntryOptions<StdioDefaults>): 
       };
     },
   };
+}
+
+/** A path that is written out stays where it is, even if it leads into the data folder. */
+function textsWithDataDir(
+  server: Entry,
+  args: readonly Template[],
+  env: ReadonlyMap<string, Template>,
+  cwd: string,
+): string[] {
+  const refersTo = (node: Node, names: readonly string[]): boolean =>
+    [...String(node.value).matchAll(/\$\{?(?:env:)?(\w+)/g)].some(([, name]) => names.includes(name!));
+  const variables = [...env.keys()].filter((name) => refersTo(server.at("env", name), ["dataDir"]));
+  return [
+    ...variables.map((name) => env.get(name)!),
+    ...args.filter((_, index) => refersTo(server.at("args", index), ["dataDir", ...variables])),
+    ...(refersTo(server.at("cwd"), ["dataDir"]) ? [[cwd]] : []),
+  ].map((template) => template.join(CALLER));
 }
 
 /** Only a warning, as one server must not stop the rest. Spawning would blame the command instead. */

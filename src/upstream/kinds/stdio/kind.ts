@@ -21,7 +21,9 @@ export const stdio: UpstreamKind<typeof STDIO_KEYS, StdioDefaults> = {
 
 function transportOf(config: StdioConfig): TransportConfig {
   const { type } = stdio;
-  const { command, cwd } = config;
+  const { program, ...settings } = config;
+  const { command, cwd } = settings;
+  const { home, sandbox } = program;
   const { args, env } = config.launch(GATEWAY.id);
   // With one caller, `${caller}` could not be told from that caller's name written out.
   const launches = [config.launch("a"), config.launch("b")];
@@ -37,7 +39,7 @@ function transportOf(config: StdioConfig): TransportConfig {
     destinations: [[command, args]],
     givenValues: [...Object.entries(env).map(([name, value]) => `${name}=${value}`), ...args],
     // Spread, so that a new setting counts too. JSON leaves out `launch`, and whatever is undefined.
-    fingerprintInput: { settings: { type, ...config }, launches },
+    fingerprintInput: { settings: { type, ...settings, home, sandbox }, launches },
     advise: (failure) => adviseOnProgram(config, failure),
     usesFolder: (folder) => [cwd, ...args, ...Object.values(env)].some((text) => text.includes(folder)),
     opener(context) {

@@ -1,13 +1,12 @@
 import { execFile, type ChildProcess } from "node:child_process";
 import { setTimeout as delay } from "node:timers/promises";
+import type { Launch } from "../../../sandbox/plan.js";
+import { USES_PROCESS_GROUPS, type Sandbox, type StartOptions } from "../../../sandbox/sandbox.js";
 
 // These wait for the operating system, so they are real time whatever the gateway's clock says.
 const EXIT_GRACE_MS = 1000;
 const TERM_GRACE_MS = 2000;
 const POLL_MS = 20;
-
-/** Whether children are started as leaders of a process group, so that their descendants can be reached. */
-export const USES_PROCESS_GROUPS = process.platform !== "win32";
 
 /** Ends a child and all that it started: first by closing its input, then by SIGTERM, then by SIGKILL. */
 async function endProcessTree(child: ChildProcess): Promise<void> {
@@ -44,20 +43,28 @@ export class Processes {
   /** Each with its ending, once that has begun. */
   readonly #running = new Map<ChildProcess, Promise<void> | undefined>();
 
-  add(child: ChildProcess): void {
+  constructor(readonly sandbox: Sandbox) {}
+
+  start(launch: Launch, options: StartOptions): ChildProcess {
+    const child = this.sandbox.start(launch, options);
     this.#running.set(child, undefined);
+    return child;
   }
 
   end(child: ChildProcess): Promise<void> {
     if (!this.#running.has(child)) return Promise.resolve();
     const ending =
-      this.#running.get(child) ?? endProcessTree(child).finally(() => this.#running.delete(child));
+      this.#running.get(child) ??
+      endProcessTree(child)
+        .then(() => this.sandbox.release(child))
+        .finally(() => this.#running.delete(child));
     this.#running.set(child, ending);
     return ending;
   }
 
   async endAll(): Promise<void> {
     await Promise.all([...this.#running.keys()].map((child) => this.end(child)));
+    this.sandbox.close();
   }
 
   /** For when there is no time to be gentle. */

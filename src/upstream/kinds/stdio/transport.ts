@@ -1,5 +1,4 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
-import spawn from "cross-spawn";
 import type { Limits } from "../../../config/config.js";
 import { ignore } from "../../../protocol/call.js";
 import type { Json } from "../../../json/json.js";
@@ -12,7 +11,7 @@ import { ByteWriter } from "../../../json/byte-writer.js";
 import type { Backpressure } from "../../../resilience/backpressure.js";
 import type { Log } from "../../../telemetry/log.js";
 import type { StdioConfig } from "./config.js";
-import { USES_PROCESS_GROUPS, type Processes } from "./process-tree.js";
+import type { Processes } from "./process-tree.js";
 import { startOfTrailingObject } from "./trailing-object.js";
 import {
   answeredId,
@@ -64,17 +63,12 @@ export class StdioTransport implements Transport {
     private readonly setup: StdioSetup,
     private readonly receiver: Receiver,
   ) {
-    const { config, callerId, processes } = setup;
-    const { args, env } = config.launch(callerId);
-    const options = {
-      cwd: config.cwd,
-      env: { ...env, ...setup.env },
-      detached: USES_PROCESS_GROUPS,
-      windowsHide: true,
-    };
-    const child = spawn(config.command, args, options) as ChildProcessWithoutNullStreams;
+    const { config, callerId, env, processes, log } = setup;
+    const { command, cwd, program } = config;
+    const launch = { command, cwd, ...config.launch(callerId) };
+    const options = { program, callerId, credentials: env, log };
+    const child = processes.start(launch, options) as ChildProcessWithoutNullStreams;
     this.#child = child;
-    processes.add(child);
     child.on("error", (error) => this.#ended(cannotStart(config, error)));
     // Without pipes (no descriptors left) there is only the error to come.
     if (!child.stdin) return;
