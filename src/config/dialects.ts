@@ -2,8 +2,8 @@ import type { Dialect } from "./reader/keys.js";
 
 export const COMMENTS = ["//", "$comment", "_comment", "comment"];
 const SANDBOX = {
-  why: "Manifold does not sandbox servers",
-  fix: "run the server in a container if it needs confining, and remove this key",
+  why: "Manifold does not sandbox by a host's settings",
+  fix: 'write "sandbox" in a server or in "defaults", and remove this key',
 };
 const SIGN_IN = {
   why: "Manifold does not run a host's sign-in",
@@ -85,7 +85,6 @@ export const SERVER_DIALECT: Dialect = {
   ],
   warned: new Map([
     ["timeout", { why: "it is seconds in some hosts and milliseconds in others", fix: 'write "timeoutMs"' }],
-    ["sandbox", SANDBOX],
     ["sandboxEnabled", SANDBOX],
     ["auth", SIGN_IN],
     ["oauth", SIGN_IN],

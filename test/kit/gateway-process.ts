@@ -2,6 +2,7 @@ import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Child } from "./child.js";
 import { cliIn, DIST } from "./paths.js";
+import { forThisMachine } from "./programs.js";
 import { vitest } from "./runner.js";
 
 export interface GatewayProcessOptions {
@@ -66,6 +67,9 @@ export class GatewayProcess {
   }
 
   #configure(config: object): void {
-    writeWhole(this.file, JSON.stringify({ dataDir: join(this.options.folder, this.#name), ...config }));
+    writeWhole(
+      this.file,
+      JSON.stringify({ dataDir: join(this.options.folder, this.#name), ...forThisMachine(config) }),
+    );
   }
 }

@@ -6,6 +6,7 @@ import { onTestFinished } from "vitest";
 import type { Layer } from "../../src/index.js";
 import { createGateway } from "../../src/gateway/gateway.js";
 import { systemClock, type Clock } from "../../src/util/clock.js";
+import { forThisMachine } from "./programs.js";
 
 /** For tests that need distinct callers. Each one's key is `<name>-key`. */
 export const AUTH = { keys: ["alice", "bob", "carol"].map((name) => ({ name, key: `${name}-key` })) };
@@ -18,7 +19,7 @@ export function tempFolder(): string {
 
 export function writeConfig(config: object, folder = tempFolder()): string {
   const file = join(folder, "gateway.config.json");
-  writeFileSync(file, JSON.stringify({ dataDir: join(folder, "data"), ...config }));
+  writeFileSync(file, JSON.stringify({ dataDir: join(folder, "data"), ...forThisMachine(config) }));
   return file;
 }
 

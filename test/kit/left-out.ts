@@ -10,11 +10,25 @@ const PROGRAMS = {
   "redis-server": "redis-server",
 } as const;
 
+/** What tests need of the machine, and how to get it. */
+const FIXES = {
+  ...Object.fromEntries(
+    Object.entries(PROGRAMS).map(([name, debian]) => [
+      name,
+      `put ${name} in PATH; on Debian, sudo apt-get install ${debian}`,
+    ]),
+  ),
+  Landlock: "run them on Linux 6.12 or later, with Landlock on",
+  "Landlock 9": "run them on Linux 7.1 or later",
+  root: "run them as root, which lets them try another user too",
+};
+
 export type Program = keyof typeof PROGRAMS;
+export type Feature = "Landlock" | "Landlock 9" | "root";
 
 declare module "vitest" {
   interface TaskMeta {
-    missingProgram?: Program;
+    missingProgram?: Program | Feature;
   }
 }
 
@@ -23,13 +37,13 @@ export class LeftOutReporter implements Reporter {
   onTestRunEnd(modules: readonly TestModule[]): void {
     const lines: string[] = [];
     const tests = modules.flatMap((module) => [...module.children.allTests("skipped")]);
-    for (const [program, debian] of Object.entries(PROGRAMS)) {
+    for (const [program, fix] of Object.entries(FIXES)) {
       const leftOut = tests.filter((test) => test.meta().missingProgram === program);
       if (leftOut.length === 0) continue;
       lines.push(
         `Left out for want of ${program}: ${leftOut.length} of the tests`,
         ...leftOut.map((test) => `  ${relative(".", test.module.moduleId)} > ${test.fullName}`).sort(),
-        `  fix: put ${program} in PATH; on Debian, sudo apt-get install ${debian}`,
+        `  fix: ${fix}`,
         "",
       );
     }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import type { Program } from "./left-out.js";
+import { landlockAbi } from "../../src/sandbox/support.js";
+import type { Feature, Program } from "./left-out.js";
 import { vitest } from "./runner.js";
 
 /**
@@ -18,4 +19,19 @@ export function needs(program: Program): string {
   if (process.env.REQUIRE_TEST_PROGRAMS) throw new Error(`${program} is not in PATH`);
   test.meta.missingProgram = program;
   return test.context.skip(`needs ${program}`);
+}
+
+/** Leaves the running test out on a machine without this. No package supplies it, so it is never required. */
+export function needsFeature(feature: Feature): void {
+  const abi = Number(landlockAbi());
+  if ({ Landlock: abi > 0, "Landlock 9": abi >= 9, root: process.getuid?.() === 0 }[feature]) return;
+  const test = vitest!.TestRunner.getCurrentTest()!;
+  test.meta.missingProgram = feature;
+  test.context.skip(`needs ${feature}`);
+}
+
+/** The config as it is or, on a machine that cannot confine them, with its programs unconfined. */
+export function forThisMachine<T extends object>(config: T): T {
+  if (typeof landlockAbi() === "number") return config;
+  return { ...config, defaults: { sandbox: false, ...(config as { defaults?: object }).defaults } };
 }

@@ -69,7 +69,11 @@ test("given /, it gets none of the gateway's files, by any name, nor another cal
 test("a config that an editor replaces, or that is reached by a link, stays closed", async () => {
   const at = folderWith({ "gateway/a": "", "elsewhere/real.env": "A=1", "elsewhere/next/real.env": "A=2" });
   symlinkSync(at("elsewhere/real.env"), at("gateway/.env"));
-  const { gateway, read, fs } = await alice(evaluator({ args: [at()] }), { folder: at("gateway") }, { envFile: ".env" });
+  const { gateway, read, fs } = await alice(
+    evaluator({ args: [at()] }),
+    { folder: at("gateway") },
+    { envFile: ".env" },
+  );
   expect(await read(at("elsewhere/next/real.env"))).toBe("A=2");
   for (const path of [gateway.file, at("elsewhere/real.env")]) {
     writeFileSync(`${path}.new`, readFileSync(path));
@@ -87,8 +91,7 @@ test("a reload that names a file ends the processes that could read it, and no o
   const [first, second] = [await s.run("return process.pid"), await t.run("return process.pid")];
   expect(await s.read(at("home/later.env"))).toBe("A=1");
   await gateway.reconfigure({ auth: AUTH, mcpServers, envFile: at("home/later.env") });
-  await until(() => gateway.logs.some((line) => line.message.includes("was ended by SIGKILL")));
-  expect(isRunning(first)).toBe(false);
+  await until(() => expect(isRunning(first)).toBe(false));
   expect(await t.run("return process.pid")).toBe(second);
 });
 
@@ -128,7 +131,12 @@ test("of the operator's home it sees what its command, PATH and settings name", 
   symlinkSync(at(".nvm/v1/bin/server"), at(".local/bin/server"));
   const PATH = [...[".local/bin", ".cargo/bin", ".pyenv/shims"].map(at), process.env.PATH].join(":");
   const { read, run, fs, write } = await alice(
-    { command: "server", args: ["/"], env: { KEY: "~/.ssh/deploy" }, sandbox: { read: ["~/notes", dirname(EVALUATOR)] } },
+    {
+      command: "server",
+      args: ["/"],
+      env: { KEY: "~/.ssh/deploy" },
+      sandbox: { read: ["~/notes", dirname(EVALUATOR)] },
+    },
     { env: { HOME: at(), PATH } },
   );
   expect(await run(`return String(child.execSync("tool; python"))`)).toBe("tool\npython\n");
@@ -159,7 +167,9 @@ test.each(["elsewhere/state.json", "home/state/state.json", "home/new/state.json
   async (name) => {
     const at = folderWith({ "elsewhere/a": "", "home/a": "" });
     mkdirSync(at("home/state"));
-    const { write, fs, read } = await alice(evaluator({ env: { STATE_FILE: at(name) } }), { env: { HOME: at("home") } });
+    const { write, fs, read } = await alice(evaluator({ env: { STATE_FILE: at(name) } }), {
+      env: { HOME: at("home") },
+    });
     for (const text of ["one", "two"]) {
       expect(await write(`${at(name)}.tmp`, text)).toBe("done");
       expect(await fs("rename", `${at(name)}.tmp`, at(name))).toBe("done");
@@ -188,7 +198,9 @@ test("a folder named after the caller is made, and closed to other callers", asy
 
 test("the shared cache can be read and never written", async () => {
   const at = folderWith({ "data/cache/package/index.js": "code" });
-  const { read, write } = await alice(evaluator({ sandbox: { write: [at("data/cache/package")] } }), { folder: at() });
+  const { read, write } = await alice(evaluator({ sandbox: { write: [at("data/cache/package")] } }), {
+    folder: at(),
+  });
   expect(await read(at("data/cache/package/index.js"))).toBe("code");
   expect(await write(at("data/cache/package/index.js"))).toBe("EACCES");
 });

@@ -1,7 +1,11 @@
+import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { tempFolder } from "../kit/gateway.js";
-import { ROOT } from "../kit/paths.js";
+import { onTestFinished } from "vitest";
+import { Child } from "../kit/child.js";
+import { tempFolder, writeConfig } from "../kit/gateway.js";
+import { CLI, ROOT } from "../kit/paths.js";
+import { needsFeature } from "../kit/programs.js";
 import { connect } from "../kit/raw-host.js";
 
 export const EVALUATOR = join(import.meta.dirname, "fixtures/evaluator.mjs");
@@ -38,7 +42,8 @@ export async function processOf(url: string, name: string, server = "s") {
     if (result.isError) throw new Error(result.content[0].text);
     return JSON.parse(result.content[0].text);
   };
-  const fs = (method: string, ...args: unknown[]) => run(`return fs.${method}Sync(...${JSON.stringify(args)})`);
+  const fs = (method: string, ...args: unknown[]) =>
+    run(`return fs.${method}Sync(...${JSON.stringify(args)})`);
   return {
     run,
     fs,
@@ -55,4 +60,27 @@ export function isRunning(pid: number): boolean {
   } catch {
     return false;
   }
+}
+
+const NOBODY = 65534;
+
+export function restricted(lack: "no-landlock" | "no-namespaces"): string[] {
+  return [process.execPath, join(import.meta.dirname, "fixtures/restricted.mjs"), lack];
+}
+
+/** The built gateway, in a folder that is its user's, where user namespaces are denied. It is killed when the test ends. */
+export async function serveAs(user: "this user" | "nobody", folder: string, config: object, cli = CLI) {
+  const file = writeConfig(config, folder);
+  const become =
+    user === "nobody" ? ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"] : [];
+  if (user === "nobody") {
+    needsFeature("root");
+    execFileSync("chown", ["-R", `${NOBODY}:${NOBODY}`, folder]);
+  }
+  const env = ["env", `HOME=${join(folder, "home")}`, "GATEWAY_ONLY=hunter2"];
+  const serve = [process.execPath, cli, "serve", "--config", file, "--port", "0"];
+  const child = new Child("gateway", [...restricted("no-namespaces"), ...become, ...env, ...serve]);
+  onTestFinished(async () => void (await child.stop()));
+  const port = /listening on \S+:(\d+)/.exec(await child.says("listening on"))![1];
+  return { child, file, url: `http://127.0.0.1:${port}/mcp` };
 }
