@@ -7,6 +7,8 @@ export interface Launch {
   readonly cwd: string;
   /** Folders that it may read besides, and may not write unless its settings name them. */
   readonly readable?: readonly string[];
+  /** Folders of the gateway's own choosing that it may write, wherever they are. They must exist. */
+  readonly writable?: readonly string[];
 }
 
 /** A real path, and Landlock's rights beneath it. */

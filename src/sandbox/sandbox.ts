@@ -124,7 +124,13 @@ export class Sandbox {
         write: confinement.write.map(ofCaller),
       },
       caller: texts.some((text) => text.includes(CALLER)) ? segment : undefined,
-      own: [home.home, home.temp, home.data, this.homes.serverData(program.server)],
+      own: [
+        home.home,
+        home.temp,
+        home.data,
+        this.homes.serverData(program.server),
+        ...(launch.writable ?? []),
+      ],
       sharesHome,
       boundary: new Boundary(this.#paths),
     });
