@@ -3,7 +3,8 @@ import { ASK, asking, converse, form, stage, valueIn } from "../eras/support.js"
 import { connect } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
-import { callsTo, failureOf, front, gate, LEGACY, MODERN, STREAMABLE } from "./support.js";
+import { gate } from "../kit/wait.js";
+import { callsTo, failureOf, front, LEGACY, MODERN, STREAMABLE } from "./support.js";
 
 const json = { "content-type": "application/json" };
 const errorFor = ({ id }: any, code: number, message: string) =>
