@@ -1,12 +1,11 @@
 import express, { type Express, type Router } from "express";
-import { METADATA_PATH, resourceMetadata } from "../auth/authenticator.js";
-import type { OidcConfig } from "../auth/oidc/config.js";
+import { METADATA_PATH, resourceMetadata, type HostIssuer } from "../auth/authenticator.js";
 
 const ENDPOINT = /^\/mcp(?:\/[^/]+)?$/;
 
 export interface AdminRoutesOptions {
   isReady(): boolean;
-  oidc(): OidcConfig | undefined;
+  issuer(): HostIssuer | undefined;
   baseUrl(): string;
   readonly pages: readonly Router[];
 }
@@ -21,9 +20,9 @@ export function createAdminRoutes(options: AdminRoutesOptions): Express {
   });
   // Any name is answered alike, so that nobody learns which servers there are before signing in.
   app.get(`${METADATA_PATH}{/*rest}`, (request, response, next) => {
-    const oidc = options.oidc();
+    const issuer = options.issuer();
     const endpoint = endpointIn(request.path.slice(METADATA_PATH.length), options.baseUrl());
-    if (oidc && endpoint) response.json(resourceMetadata(oidc, options.baseUrl() + endpoint));
+    if (issuer && endpoint) response.json(resourceMetadata(issuer, options.baseUrl() + endpoint));
     else next();
   });
   for (const router of options.pages) app.use(router);

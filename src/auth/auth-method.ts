@@ -12,10 +12,10 @@ export type AdmittedCaller = Caller & { readonly proof: string };
 export interface AuthMethod {
   /** Keys may also come in `X-API-Key`. Tokens come only as bearer tokens. */
   readonly kind: "key" | "token";
-  /** Answers from memory. Every request comes through here. */
-  find(secret: string, resources: Resources): Caller | Rejection | undefined;
+  /** Answers from memory. Every request comes through here. `endpoint` is its path, if it is an MCP request. */
+  find(secret: string, resources: Resources, endpoint?: string): Caller | Rejection | undefined;
   /** For a bearer token that no method has found. The promise never rejects. */
-  verify?(token: string, resources: Resources): Promise<Caller | Rejection> | undefined;
+  verify?(token: string, resources: Resources, endpoint?: string): Promise<Caller | Rejection> | undefined;
   /** Who a caller that it identified earlier is now, if that still holds. */
   current(caller: Caller & Partial<AdmittedCaller>): Caller | undefined;
 }

@@ -2,35 +2,49 @@ import type { IncomingHttpHeaders } from "node:http";
 import { isDeepStrictEqual } from "node:util";
 import type { Caller } from "../protocol/caller.js";
 import { throttled } from "../telemetry/throttle.js";
-import type { AuthMethod, Resources } from "./auth-method.js";
+import type { AdmittedCaller, AuthMethod, Resources } from "./auth-method.js";
 import { ConfigKeys } from "./config-keys.js";
 import type { AuthConfig } from "./config.js";
 import { AccessTokens } from "./oidc/access-tokens.js";
 import { Provider, type ProviderOptions } from "./oidc/provider.js";
 import { BrowserSignIn } from "./oidc/sign-in.js";
 import { invalidToken, UNKNOWN_CREDENTIAL, type Rejection } from "./rejection.js";
+import { GatewayTokens, type GatewayTokensOptions } from "./server/gateway-tokens.js";
 
-export { challenge, METADATA_PATH, resourceMetadata } from "./challenge.js";
+export { challenge, hostIssuerOf, METADATA_PATH, resourceMetadata, type HostIssuer } from "./challenge.js";
 export type { BrowserSignIn, PendingSignIn } from "./oidc/sign-in.js";
 export type { Rejection };
 
 /** How the keys that `mcp-manifold key` makes begin, so that secret scanners can tell what a leaked one is for. */
 export const KEY_PREFIX = "mfk_";
+/** The gateway's own keys, access tokens and refresh tokens. */
+const OWN_SECRET = /^mf[kar]_/;
 const BEARER = /^bearer +/i;
 const INVALID_KEY = invalidToken("The API key is not valid");
 const NO_KEY: Rejection = { status: 401, message: "Send an API key as a bearer token or in X-API-Key" };
 const NO_TOKEN: Rejection = { status: 401, message: "Sign in, and send the access token as a bearer token" };
 
+/** `sealer` and `signIns` are needed for `oauthServer` alone. */
+type AuthenticatorOptions = ProviderOptions & Partial<GatewayTokensOptions>;
+
 /** Says who a request is from, under one config. */
 export class Authenticator {
   /** Present when `oidc.clientId` is set. */
   readonly browserSignIn: BrowserSignIn | undefined;
+  /** Present when `oauthServer` is set. */
+  readonly gatewayTokens: GatewayTokens | undefined;
+  readonly #keys: ConfigKeys;
   readonly #providerTokens: AccessTokens | undefined;
   readonly #methods: readonly AuthMethod[];
   readonly #takesTokens: boolean;
 
   /** If `previous` has the same `oidc`, its signing keys carry over, so a reload in an outage locks out no one. */
-  constructor({ keys, oidc }: AuthConfig, { fetch, clock, log }: ProviderOptions, previous?: Authenticator) {
+  constructor(
+    { keys, oidc, oauthServer }: AuthConfig,
+    options: AuthenticatorOptions,
+    previous?: Authenticator,
+  ) {
+    const { fetch, clock, log, sealer, signIns } = options;
     if (previous && isDeepStrictEqual(previous.#providerTokens?.provider.oidc, oidc)) {
       this.#providerTokens = previous.#providerTokens;
       this.browserSignIn = previous.browserSignIn;
@@ -39,34 +53,50 @@ export class Authenticator {
       this.#providerTokens = new AccessTokens(provider);
       if (oidc.clientId !== undefined) this.browserSignIn = new BrowserSignIn(provider, oidc.clientId);
     }
+    this.#keys = new ConfigKeys(keys);
+    if (oauthServer && sealer && signIns)
+      this.gatewayTokens = new GatewayTokens(
+        { sealer, signIns, clock },
+        this.#keys,
+        this.browserSignIn?.proof,
+      );
     // Tokens come first, since looking for a key hashes the secret, and a token can be long.
-    this.#methods = [this.#providerTokens, new ConfigKeys(keys)].filter((method) => method !== undefined);
+    this.#methods = [this.gatewayTokens, this.#providerTokens, this.#keys].filter(
+      (method) => method !== undefined,
+    );
     this.#takesTokens = this.#methods.some(({ kind }) => kind === "token");
   }
 
-  /** Keys and repeated tokens are answered at once. The promise never rejects. */
+  /** Keys and repeated tokens are answered at once. The promise never rejects. `endpoint`: an MCP request's path. */
   identify(
     headers: IncomingHttpHeaders,
     resources: Resources,
+    endpoint?: string,
   ): Caller | Rejection | Promise<Caller | Rejection> {
     const key = headers["x-api-key"] as string | undefined;
-    const keyHolder = key && this.#find(key, resources, "key");
+    const keyHolder = key && this.#find(key, resources, endpoint, "key");
     if (keyHolder) return keyHolder;
 
     const { authorization = "" } = headers;
     const scheme = BEARER.exec(authorization)?.[0];
     const bearer = scheme && authorization.slice(scheme.length);
     if (!bearer) return key ? INVALID_KEY : this.#takesTokens ? NO_TOKEN : NO_KEY;
-    const found = this.#find(bearer, resources);
+    const found = this.#find(bearer, resources, endpoint);
     if (found) return found;
     if (!this.#takesTokens) return INVALID_KEY;
-    // What is known to be a key, even a wrong one, is not shown to the provider.
-    if (bearer === key || bearer.startsWith(KEY_PREFIX)) return UNKNOWN_CREDENTIAL;
+    // What is known to be a key or the gateway's own token, even a wrong one, is not shown to the provider.
+    const isOwn = bearer === key || OWN_SECRET.test(bearer);
     for (const method of this.#methods) {
-      const verified = method.verify?.(bearer, resources);
+      if (isOwn && method === this.#providerTokens) continue;
+      const verified = method.verify?.(bearer, resources, endpoint);
       if (verified) return verified;
     }
     return UNKNOWN_CREDENTIAL;
+  }
+
+  /** Whose key in the config this is. No other key signs a host in. */
+  keyHolder(key: string): AdmittedCaller | undefined {
+    return this.#keys.find(key) as AdmittedCaller | undefined;
   }
 
   /** Who a caller that was identified earlier is now, or undefined if it would have to authenticate again. */
@@ -78,10 +108,15 @@ export class Authenticator {
     return undefined;
   }
 
-  #find(secret: string, resources: Resources, onlyKind?: AuthMethod["kind"]): Caller | Rejection | undefined {
+  #find(
+    secret: string,
+    resources: Resources,
+    endpoint: string | undefined,
+    onlyKind?: AuthMethod["kind"],
+  ): Caller | Rejection | undefined {
     for (const method of this.#methods) {
       if (onlyKind && method.kind !== onlyKind) continue;
-      const found = method.find(secret, resources);
+      const found = method.find(secret, resources, endpoint);
       if (found) return found;
     }
     return undefined;

@@ -20,6 +20,10 @@ const keySchema = z.object({
 const authSchema = z.object({
   keys: z.array(keySchema).optional().describe("API keys, one per caller."),
   oidc: oidcSchema.optional().describe("The identity provider whose tokens are accepted."),
+  oauthServer: z
+    .boolean()
+    .optional()
+    .describe("Hosts sign in at the gateway, which signs the person in at the provider, or by their key."),
   admins: texts.default([]).describe("Who may use /admin and /metrics."),
   monitors: texts.default([]).describe("Who may read /metrics."),
 });
@@ -60,10 +64,24 @@ export function readAuth(
     top.context.report.error(auth.at("keys"), '"auth" has no keys, so nobody could connect', fix);
   }
   const callers = { keys: readKeys(auth), oidc: readOidc(auth) };
-  if (callers.oidc && listen) checkOwnUrl(listen, top.at("listen", "publicUrl"), top.context.report);
+  const oauthServer = auth.find("oauthServer");
+  if (oauthServer && callers.oidc && callers.oidc.clientId === undefined) {
+    const problem =
+      '"oauthServer" is set, and the gateway has no client at the provider to sign people in with';
+    const fix =
+      'register one, with the redirect URI <publicUrl>/sign-in/callback, and add "clientId" and "clientSecret" to "oidc"';
+    top.context.report.error(auth.at("oauthServer"), problem, fix);
+  }
+  if ((callers.oidc || oauthServer) && listen)
+    checkOwnUrl(
+      callers.oidc ? "oidc" : "oauthServer",
+      listen,
+      top.at("listen", "publicUrl"),
+      top.context.report,
+    );
   const readWho = (key: "admins" | "monitors"): string[] =>
     checkWho(auth.get(key), auth.at(key), { callers, report: top.context.report, protects: false });
-  return { ...callers, admins: readWho("admins"), monitors: readWho("monitors") };
+  return { ...callers, oauthServer, admins: readWho("admins"), monitors: readWho("monitors") };
 }
 
 function readKeys(auth: SectionOf<typeof AUTH>): KeyConfig[] {

@@ -52,7 +52,7 @@ export class ConfigGeneration {
     const { clock, log, secrets, outbound, store, traceIds, limits, gatewayStats } = services;
     const auth = typeof config.auth === "object" ? config.auth : undefined;
     const fetch = createFetch(outbound, auth?.oidc ?? { proxy: undefined, ca: undefined }, clock);
-    this.authenticator = auth && new Authenticator(auth, { fetch, clock, log }, previous?.authenticator);
+    this.authenticator = auth && new Authenticator(auth, { ...services, fetch }, previous?.authenticator);
     this.requestGuard = new RequestGuard(config, this.authenticator, services.baseUrl);
     this.redactSecrets = createExactRedactor(config.secrets);
     const keepsAudit = previous && isDeepStrictEqual(previous.config.audit, config.audit);

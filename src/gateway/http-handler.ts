@@ -25,6 +25,12 @@ const PAGE_PATHS = anyOf(
   "assets/(?:manifold\\.\\w+|client/[^?]+|styles/[^?]+)",
 );
 
+// Only with `oauthServer`, as the program may be an authorization server itself.
+const OAUTH_PATHS = anyOf(
+  "oauth/(?:authorize|token|register|revoke)",
+  "\\.well-known/oauth-authorization-server(?:/[^?]*)?",
+);
+
 /** Serves everything that the gateway has over HTTP, on its own port or in a program's server. */
 export class HttpHandler {
   readonly #mcp: McpEndpoint;
@@ -49,7 +55,7 @@ export class HttpHandler {
     next?: () => void,
   ): void => {
     const { url = "" } = request;
-    if (next && !API_PATHS.test(url) && !PAGE_PATHS.test(url)) return next();
+    if (next && !API_PATHS.test(url) && !this.#isPage(url)) return next();
     if (this.#isClosed) return refuse(response, 503, "The gateway has been closed");
     if (!this.runtime.origin) this.#learnOrigin(request);
     const { requestGuard } = this.runtime.generation;
@@ -57,7 +63,7 @@ export class HttpHandler {
       return this.#auditIfRefused(response, { address: request.socket.remoteAddress });
     if (this.#mcp.serve(request, response, requestGuard)) return;
     // Their links and forms start at the root, and would send a person's key to the program's routes.
-    if (request.baseUrl && PAGE_PATHS.test(url))
+    if (request.baseUrl && this.#isPage(url))
       return refuse(response, 501, "The gateway's pages need its handler mounted with no path prefix");
     this.#servePage(request, response);
   };
@@ -66,6 +72,11 @@ export class HttpHandler {
   close(): Promise<void> {
     this.#isClosed = true;
     return this.#mcp.close();
+  }
+
+  #isPage(url: string): boolean {
+    if (PAGE_PATHS.test(url)) return true;
+    return this.runtime.generation.authenticator?.gatewayTokens !== undefined && OAUTH_PATHS.test(url);
   }
 
   /** From the socket, never from `Host`: links and tokens' audiences rest on it, and any sender sets that. */

@@ -6,7 +6,9 @@ import { BrowserSessions } from "../admin/browser/sessions.js";
 import { signInRoutes } from "../admin/browser/sign-in.js";
 import { consoleRoutes } from "../admin/console/routes.js";
 import { metricsRoutes } from "../admin/metrics.js";
+import { oauthServerRoutes } from "../admin/oauth/routes.js";
 import { createAdminRoutes } from "../admin/routes.js";
+import { hostIssuerOf } from "../auth/authenticator.js";
 import { localContext } from "../protocol/call.js";
 import { administrationOf } from "./admin/administration.js";
 import type { Controls } from "./admin/controls.js";
@@ -44,7 +46,7 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
   });
   const metrics = metricsRoutes({
     auth: () => runtime.generation.config.auth,
-    identify: (request, response) => runtime.generation.requestGuard.identify(request, response, "/mcp"),
+    identify: (request, response) => runtime.generation.requestGuard.identify(request, response),
     status: () => statusOf(runtime),
   });
   const access = {
@@ -53,12 +55,22 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
     auth: () => runtime.generation.config.auth,
     authenticator: () => runtime.generation.authenticator,
   };
+  const oauthServer = oauthServerRoutes({ ...services, ...access, audit: () => runtime.generation.audit });
   const guard = Router().use("/admin", ownOriginOnly(baseUrl));
   const api = Router().use("/admin/api", apiRoutes(administrationOf(runtime, controls), access, log));
   return createAdminRoutes({
     isReady: () => !activity.isDraining,
-    oidc: () => runtime.oidc,
+    issuer: () => hostIssuerOf(access.auth(), baseUrl()),
     baseUrl,
-    pages: [metrics, guard, sessions.router, signInRoutes(sessions), api, accounts, consolePages],
+    pages: [
+      metrics,
+      guard,
+      sessions.router,
+      oauthServer,
+      signInRoutes(sessions),
+      api,
+      accounts,
+      consolePages,
+    ],
   });
 }

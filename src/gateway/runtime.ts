@@ -1,4 +1,5 @@
 import type { OidcConfig } from "../auth/oidc/config.js";
+import { endSignInsOfRemovedKeys } from "../auth/server/host-sign-ins.js";
 import { SignIns } from "../auth/server/sign-ins.js";
 import { UpstreamCredentials } from "../auth/upstream/credentials.js";
 import { inBatches, HostListeners } from "../catalog/listeners.js";
@@ -139,6 +140,10 @@ export class Runtime {
     this.services.processes.sandbox.apply(config);
     this.#drainingServers.note(previous, next);
     this.services.activity.endStreamsOf((caller) => !next.admits({ caller }));
+    if (previous.authenticator?.gatewayTokens)
+      endSignInsOfRemovedKeys(this.services.signIns, previous.authenticator, next.authenticator).catch(
+        (error: unknown) => this.services.log.warn("could not end the sign-ins of removed keys", { error }),
+      );
     inBatches(this.services.listeners.all(), (listener) => {
       if (seesChange(listener.host, previous, next))
         for (const feature of FEATURES) listener.listChanged(feature);

@@ -12,6 +12,8 @@ export interface HtmlPage {
   readonly status?: number;
   /** Browsers hold every redirect after a form to `form-action`, and a sign-in elsewhere may pass through any site. */
   readonly formLeavesSite?: boolean;
+  /** Another scheme that those redirects may end at, such as `cursor:`. */
+  readonly formScheme?: string;
   /** Links beside the brand. */
   readonly nav?: Html;
   /** Paths on this site. Only a page that names a script may run one. */
@@ -24,8 +26,11 @@ export interface HtmlPage {
 const SCRIPTED =
   "script-src 'self'; connect-src 'self'; require-trusted-types-for 'script'; trusted-types 'none'; ";
 
-function protect(response: Response, { formLeavesSite, assets }: Partial<HtmlPage> = {}): Response {
-  const formAction = formLeavesSite ? "'self' https: http:" : "'self'";
+function protect(
+  response: Response,
+  { formLeavesSite, formScheme, assets }: Partial<HtmlPage> = {},
+): Response {
+  const formAction = formLeavesSite ? ["'self' https: http:", formScheme].join(" ").trim() : "'self'";
   return response.set({
     "content-security-policy": `default-src 'none'; ${assets ? SCRIPTED : ""}style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action ${formAction}`,
     "x-frame-options": "DENY",

@@ -17,7 +17,7 @@ import {
 import type { BrowserSessions } from "./sessions.js";
 
 const START_PATH = "/sign-in/start";
-const CALLBACK_PATH = "/sign-in/callback";
+export const CALLBACK_PATH = "/sign-in/callback";
 const ATTEMPT_MS = 10 * 60_000;
 
 /** Mount at the root, after `sessions.router`. */

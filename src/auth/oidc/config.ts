@@ -121,12 +121,16 @@ export function readOidc(auth: Section<{ oidc: z.ZodType }>): OidcConfig | undef
 }
 
 /** The gateway's URL is its resource identifier and begins its redirect URI, so OAuth requires https of it. */
-export function checkOwnUrl({ host, publicUrl }: OwnAddress, at: ConfigLocation, report: Report): void {
+export function checkOwnUrl(
+  neededBy: string,
+  { host, publicUrl }: OwnAddress,
+  at: ConfigLocation,
+  report: Report,
+): void {
   if (publicUrl !== undefined) {
     checkSecureUrl(publicUrl, "publicUrl", at, report);
   } else if (!isLoopback(host)) {
-    const problem =
-      '"oidc" is set and "publicUrl" is not, so hosts cannot be told which URL to get a token for';
+    const problem = `"${neededBy}" is set and "publicUrl" is not, so hosts cannot be told which URL to get a token for`;
     report.error(at, problem, 'add "publicUrl" to "listen"');
   }
 }

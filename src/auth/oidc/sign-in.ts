@@ -63,11 +63,16 @@ export interface PendingSignIn {
 export class BrowserSignIn {
   /** That of the callers that it gives. */
   readonly proof: string;
+  readonly issuer: string;
+  /** What a lasting sign-in asks for, besides the person's claims. */
+  readonly ownScopes: readonly string[];
   readonly #provider: Provider;
   readonly #clientId: string;
 
   constructor(provider: Provider, clientId: string) {
     this.proof = proofOf(provider.oidc);
+    this.issuer = provider.oidc.issuer;
+    this.ownScopes = scopesToAskFor(provider.oidc);
     this.#provider = provider;
     this.#clientId = clientId;
   }
@@ -137,7 +142,7 @@ export class BrowserSignIn {
 
   /** False once the config names another provider or client, which must not be sent them. */
   hasIssued({ issuer, clientId }: ProviderTokens): boolean {
-    return issuer === this.#provider.oidc.issuer && clientId === this.#clientId;
+    return issuer === this.issuer && clientId === this.#clientId;
   }
 
   /**
@@ -220,7 +225,7 @@ export class BrowserSignIn {
     const wanted = [oidc.groupsClaim, oidc.userClaim, oidc.subjectClaim, ...requiredClaimsOf(oidc)];
     const isComplete = wanted.every((path) => path === undefined || claimAt(idClaims, path) !== undefined);
     // Entra ID's endpoint refuses a token that was asked for with an application's scopes.
-    const mayAsk = server.userinfo_endpoint && !(isEntra(server) && this.#ownScopes().length > 0 && scope);
+    const mayAsk = server.userinfo_endpoint && !(isEntra(server) && this.ownScopes.length > 0 && scope);
     let userInfo: Claims = {};
     if (!isComplete && mayAsk) {
       const client = this.#client(library);
@@ -250,11 +255,7 @@ export class BrowserSignIn {
     const required = requiredClaimsOf(oidc).map((name) => (EMAIL_CLAIMS.includes(name) ? "email" : name));
     const wanted = ["profile", oidc.userClaim, oidc.groupsClaim, ...required, isLasting && OFFLINE];
     const offered = (server.scopes_supported ?? ["profile"]).filter((scope) => wanted.includes(scope));
-    return [...new Set(["openid", ...offered, ...(isLasting ? this.#ownScopes() : [])])];
-  }
-
-  #ownScopes(): string[] {
-    return scopesToAskFor(this.#provider.oidc);
+    return [...new Set(["openid", ...offered, ...(isLasting ? this.ownScopes : [])])];
   }
 
   async #withServer<T>(step: (server: oauth.AuthorizationServer, library: OAuth) => Promise<T>): Promise<T> {

@@ -4,7 +4,7 @@ import type { Caller } from "../../protocol/caller.js";
 import { UNKNOWN_CALLER, type Audit } from "../../telemetry/audit.js";
 
 /** The rest of a path is the sender's own text, which may be a credential. */
-const AREA = /^\/(?:mcp|admin|metrics|accounts|sign-in|sign-out)(?=[/?]|$)/;
+const AREA = /^\/(?:mcp|admin|metrics|accounts|oauth|sign-in|sign-out)(?=[/?]|$)/;
 const CHALLENGE_ERROR = /\berror="(invalid_token|insufficient_scope)"/;
 
 export interface Sender {

@@ -1,5 +1,11 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { challenge, METADATA_PATH, type Authenticator, type Rejection } from "../../auth/authenticator.js";
+import {
+  challenge,
+  hostIssuerOf,
+  METADATA_PATH,
+  type Authenticator,
+  type Rejection,
+} from "../../auth/authenticator.js";
 import type { Config } from "../../config/config.js";
 import { ANONYMOUS, type Caller } from "../../protocol/caller.js";
 import type { Json } from "../../json/json.js";
@@ -50,28 +56,29 @@ export class RequestGuard {
     return headers.origin === undefined || this.#admitBrowser(headers.origin, request, response);
   }
 
-  /** `undefined` if the request has been refused. `path` is that of the endpoint asked for. */
+  /** `undefined` if the request has been refused. `endpoint` is the path of the MCP endpoint asked for, if one is. */
   identify(
     request: IncomingMessage,
     response: ServerResponse,
-    path: string,
+    endpoint?: string,
   ): Caller | undefined | Promise<Caller | undefined> {
     if (!this.authenticator) return ANONYMOUS;
-    const found = this.authenticator.identify(request.headers, () => [
-      this.baseUrl() + path,
-      `${this.baseUrl()}/mcp`,
-    ]);
+    const path = endpoint ?? "/mcp";
+    const found = this.authenticator.identify(
+      request.headers,
+      () => [this.baseUrl() + path, `${this.baseUrl()}/mcp`],
+      endpoint,
+    );
     if (found instanceof Promise) return found.then((each) => this.#letIn(each, response, path));
     return this.#letIn(found, response, path);
   }
 
   #letIn(found: Caller | Rejection, response: ServerResponse, path: string): Caller | undefined {
     if ("id" in found) return found;
-    const { auth } = this.config;
-    const oidc = typeof auth === "object" ? auth.oidc : undefined;
+    const issuer = hostIssuerOf(this.config.auth, this.baseUrl());
     if (found.status === 503) response.setHeader("retry-after", RETRY_AFTER_S);
     else
-      response.setHeader("www-authenticate", challenge(found, oidc, this.baseUrl() + METADATA_PATH + path));
+      response.setHeader("www-authenticate", challenge(found, issuer, this.baseUrl() + METADATA_PATH + path));
     refuse(response, found.status, found.message);
     return undefined;
   }

@@ -1,0 +1,132 @@
+import { LRUCache } from "lru-cache";
+import type { Caller } from "../../protocol/caller.js";
+import type { Sealer } from "../../store/sealer.js";
+import type { Clock } from "../../util/clock.js";
+import type { AdmittedCaller, AuthMethod, Resources } from "../auth-method.js";
+import { invalidToken, type Rejection } from "../rejection.js";
+import type { SignIns } from "./sign-ins.js";
+
+const PREFIX = "mfa_";
+const PURPOSE = "access-token/1";
+const MAX_ACCEPTED_BYTES = 64 * 1024 * 1024;
+const TAIL_LENGTH = 22;
+/** Proxies refuse a header of over 8 KB. */
+const MAX_INLINE_GROUPS_BYTES = 4 * 1024;
+
+const NOT_VALID = invalidToken("The token is not valid, has expired or has been revoked");
+const ELSEWHERE = invalidToken("The token is for another endpoint");
+const NO_STORE: Rejection = { status: 503, message: "The token cannot be checked now. Try again shortly" };
+
+/** What an access token holds. */
+export interface TokenContent {
+  readonly signInId: string;
+  readonly caller: AdmittedCaller;
+  /** Absent: any MCP endpoint. */
+  readonly endpoint: string | undefined;
+  readonly expiresAt: number;
+  /** There are too many for a header, so they are read from the person's record. */
+  readonly hasStoredGroups?: boolean;
+}
+
+/** It has no `proof` of its own, so that no other method takes it for one of its callers. */
+type SignedInCaller = Caller & {
+  readonly signIn: {
+    readonly id: string;
+    readonly expiresAt: number;
+    /** Who signed in, as far as it takes to ask whether the config still admits them. */
+    readonly owner: AdmittedCaller;
+  };
+};
+
+interface OpenedToken {
+  readonly token: string;
+  readonly caller: SignedInCaller;
+  readonly endpoint: string | undefined;
+}
+
+export interface GatewayTokensOptions {
+  readonly sealer: Sealer;
+  readonly clock: Clock;
+  readonly signIns: SignIns;
+}
+
+/** The access tokens that the gateway issues. Each is a sealed caller, so any replica can check it by itself. */
+export class GatewayTokens implements AuthMethod {
+  readonly kind = "token";
+  /** By the token's tail, which is its authentication tag. */
+  readonly #opened = new LRUCache<string, OpenedToken>({
+    maxSize: MAX_ACCEPTED_BYTES,
+    sizeCalculation: ({ token, caller }) => 1024 + token.length + 64 * caller.groups.length,
+  });
+
+  /** `providerProof` is that of the people whom this config admits. */
+  constructor(
+    private readonly options: GatewayTokensOptions,
+    private readonly keys: AuthMethod,
+    private readonly providerProof: string | undefined,
+  ) {}
+
+  issue(content: TokenContent): string {
+    const { caller } = content;
+    const isLarge = Buffer.byteLength(JSON.stringify(caller.groups)) > MAX_INLINE_GROUPS_BYTES;
+    // A key's groups are those of the config in force.
+    const brief = {
+      ...content,
+      caller: { ...caller, groups: [] },
+      hasStoredGroups: caller.user !== undefined,
+    };
+    return PREFIX + this.options.sealer.seal(PURPOSE, "", isLarge || !caller.user ? brief : content);
+  }
+
+  /** Whether or not it still holds. */
+  open(token: string): TokenContent | undefined {
+    if (!token.startsWith(PREFIX)) return undefined;
+    return this.options.sealer.open(PURPOSE, "", token.slice(PREFIX.length));
+  }
+
+  find(token: string, _resources: Resources, endpoint?: string): Caller | Rejection | undefined {
+    if (!token.startsWith(PREFIX)) return undefined;
+    const opened = this.#opened.get(token.slice(-TAIL_LENGTH));
+    return opened?.token === token ? this.#admit(opened, endpoint) : undefined;
+  }
+
+  verify(token: string, _resources: Resources, endpoint?: string): Promise<Caller | Rejection> | undefined {
+    return token.startsWith(PREFIX) ? this.#verify(token, endpoint).catch(() => NO_STORE) : undefined;
+  }
+
+  current(caller: Caller & Partial<SignedInCaller>): Caller | undefined {
+    const { signIn } = caller;
+    const { clock, signIns } = this.options;
+    if (!signIn || clock.now() >= signIn.expiresAt || signIns.revocations.has(signIn.id)) return undefined;
+    if (caller.user) return signIn.owner.proof === this.providerProof ? caller : undefined;
+    const key = this.keys.current(signIn.owner);
+    return key && (key.groups === caller.groups ? caller : { ...caller, groups: key.groups });
+  }
+
+  async #verify(token: string, endpoint: string | undefined): Promise<Caller | Rejection> {
+    const { signIns } = this.options;
+    const content = this.open(token);
+    if (!content) return NOT_VALID;
+    if (!(await signIns.revocations.isLoaded())) return NO_STORE;
+    const { signInId: id, expiresAt, hasStoredGroups } = content;
+    const { proof, ...identity } = content.caller;
+    const groups = hasStoredGroups ? (await signIns.people.get(identity.id))?.caller.groups : identity.groups;
+    const owner = { id: identity.id, groups: [], authenticated: true, proof };
+    const stated: SignedInCaller | undefined = groups && {
+      ...identity,
+      groups,
+      signIn: { id, expiresAt, owner },
+    };
+    const caller = stated && (this.current(stated) as SignedInCaller | undefined);
+    if (!caller) return NOT_VALID;
+    const opened = { token, caller, endpoint: content.endpoint };
+    this.#opened.set(token.slice(-TAIL_LENGTH), opened);
+    return this.#admit(opened, endpoint);
+  }
+
+  /** A person allowed a host to use tools, so its token opens neither the admin API nor the metrics. */
+  #admit(opened: OpenedToken, endpoint: string | undefined): Caller | Rejection {
+    if (endpoint === undefined || (opened.endpoint ?? endpoint) !== endpoint) return ELSEWHERE;
+    return this.current(opened.caller) ?? NOT_VALID;
+  }
+}
