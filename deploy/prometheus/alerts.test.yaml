@@ -103,3 +103,19 @@ tests:
           - exp_labels: { severity: critical, pool: maxCalls }
             exp_annotations:
               summary: A limit keeps refusing requests.
+
+  - interval: 1m
+    input_series:
+      - { series: 'manifold_server_short_of_room{server="browser"}', values: 1x20 }
+      - { series: 'manifold_server_process_bytes{server="browser"}', values: 209715200x20 }
+      - { series: 'manifold_server_short_of_room{server="files"}', values: 0x20 }
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ManifoldShortOfRoom
+        exp_alerts:
+          - exp_labels: { severity: warning, server: browser }
+            exp_annotations:
+              summary: A server's calls wait for room, or its processes are ended to make some.
+              description: >-
+                Each of its processes takes 200MiB.
+                Give the gateway more memory, or set "isolation": "shared" if callers may share one process.

@@ -46,9 +46,20 @@ groups:
         annotations:
           summary: Calls keep waiting for a server's maxConcurrent.
 
-      # Idle sessions make way for new ones, so that table may be full.
+      - alert: ManifoldShortOfRoom
+        expr: manifold_server_short_of_room == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A server's calls wait for room, or its processes are ended to make some.
+          description: >-
+            Each of its processes takes
+            {{ with printf "max(manifold_server_process_bytes{server=%q})" $labels.server | query }}{{ . | first | value | humanize1024 }}B{{ end }}.
+            Give the gateway more memory, or set "isolation": "shared" if callers may share one process.
+
+      # Idle sessions and processes make way for new ones, so those may be full.
       - alert: ManifoldNearLimit
-        expr: manifold_pool_used{pool!="maxSessions"} / manifold_pool_limit > 0.75
+        expr: manifold_pool_used{pool!~"maxSessions|maxProcess.*"} / manifold_pool_limit > 0.75
         for: 10m
         labels: { severity: warning }
         annotations:

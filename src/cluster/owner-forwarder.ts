@@ -202,7 +202,7 @@ export class OwnerForwarder implements Upstream, ClusterMember {
     }
     if (notice.kind === "session_reset" || notice.kind === "session_closed")
       this.#listChanges.delete(owner.key);
-    if (this.status.isPersonal && !this.#ownership.holds(owner.key)) return;
+    if (this.status.isPersonal && !this.#ownership.holds(owner.affinity)) return;
     if (notice.kind === "list_changed")
       this.#listChanges.set(
         owner.key,

@@ -26,6 +26,8 @@ export function withFingerprint(
     identityHeaders: identityHeaders && inOrder(identityHeaders, "id user groups"),
     breaker: inOrder(breaker, "failures resetMs"),
     tools: {},
+    // The two share their lists in the same way.
+    isolation: server.isolation === "auto" ? "caller" : server.isolation,
   };
   const input = [
     inOrder(entry, SERVER_ORDER),

@@ -44,7 +44,16 @@ export const limitsSchema = z.object({
   maxSubscriptions: amount(1_000, "Resources or tasks watched by one session or stream."),
   maxSubscriptionBytes: amount(256 * MIB, "What all subscriptions hold."),
   maxListItems: amount(100_000, "Items in one list of one upstream."),
-  maxProcesses: amount(256, "stdio processes started for callers."),
+  maxProcesses: z
+    .int()
+    .min(1)
+    .optional()
+    .describe("stdio processes started for callers. By default, as many as fit."),
+  maxProcessBytes: z
+    .int()
+    .min(1)
+    .optional()
+    .describe("The memory of all stdio processes. By default, most of what the gateway may use."),
   maxConnections: amount(10_000, "Legacy HTTP sessions opened for callers."),
   maxParkedCalls: amount(1_000, "Calls waiting for a host's answer."),
   inputTimeoutMs: duration(600_000, "How long a call waits for a host's answer."),

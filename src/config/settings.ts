@@ -13,8 +13,8 @@ const VALUE_KEYS = {
   maxConcurrent: amount(256, "Calls in flight to one server."),
   maxQueued: amount(1_024, "Calls that may wait for a free slot.", 0),
   isolation: z
-    .enum(["caller", "shared", "session"])
-    .default("caller")
+    .enum(["auto", "caller", "shared", "session"])
+    .default("auto")
     .describe("Who shares a process or a legacy session."),
 };
 

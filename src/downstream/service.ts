@@ -1,4 +1,5 @@
 import type { HostListeners } from "../catalog/listeners.js";
+import type { OpenSessions } from "../cluster/open-sessions.js";
 import type { Limits } from "../config/config.js";
 import type { Subscriber } from "../pipeline/subscription.js";
 import type { Caller } from "../protocol/caller.js";
@@ -18,6 +19,7 @@ export interface GatewayService {
   readonly reader: JsonReader;
   readonly clock: Clock;
   readonly listeners: HostListeners;
+  readonly openSessions: OpenSessions;
   readonly activity: Activity;
   readonly handle: Handler;
   /** For the gateway's own words to hosts, which may quote an upstream or a system error. */

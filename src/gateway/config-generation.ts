@@ -65,8 +65,7 @@ export class ConfigGeneration {
     const keepsNames = previous && isDeepStrictEqual(namesIn(previous.config), namesIn(config));
     const serverFor = (each: ServerConfig): ConfiguredServer => {
       const kept = previous?.servers.get(each.name);
-      if (kept?.config.fingerprint !== each.fingerprint || kept.config.hasAuth !== each.hasAuth)
-        return new ConfiguredServer(each, namespaces, services);
+      if (!kept || !isSameServer(kept.config, each)) return new ConfiguredServer(each, namespaces, services);
       // An unprefixed name gains a prefix if it could pass for another server's.
       if (!each.prefix && !keepsNames) kept.renewCatalog(namespaces);
       return kept;
@@ -115,6 +114,15 @@ function routeAgainAfter(
     if (current === generation || !current.admits(call.host)) return undefined;
     return current.pipeline.route({ ...call, host: current.refreshed(call.host) });
   };
+}
+
+/** The fingerprint leaves out what makes no difference to a server's lists. */
+function isSameServer(one: ServerConfig, other: ServerConfig): boolean {
+  return (
+    one.fingerprint === other.fingerprint &&
+    one.hasAuth === other.hasAuth &&
+    one.isolation === other.isolation
+  );
 }
 
 function namesIn({ servers }: Config): string[] {

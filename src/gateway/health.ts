@@ -1,6 +1,6 @@
 import { FAILING_MS } from "../pipeline/server-stats.js";
 import { TOOLS } from "../protocol/mcp.js";
-import type { ServerState } from "../telemetry/status.js";
+import type { ProcessFigures, ServerState } from "../telemetry/status.js";
 import type { ConfiguredServer } from "./configured-server.js";
 
 /** How long a server may go without listing its tools before that is a problem. */
@@ -14,6 +14,7 @@ export interface Health {
 /** The worst that is known of a server decides. `now` is a monotonic reading. */
 export function healthOf(
   { upstream: { status }, serverCatalog, stats }: ConfiguredServer,
+  processes: ProcessFigures | undefined,
   now: number,
 ): Health {
   const { breaker, lastError, isFailing, failedAt, since } = stats;
@@ -34,6 +35,7 @@ export function healthOf(
   } else if (failure) {
     return degraded(failure.reason);
   }
+  if (processes?.isShortOfRoom) return degraded(shortage(processes, status.isPersonal));
   if (breaker.hasOpenTools()) return degraded("some of its tools keep failing");
   if (status.addresses.some((each) => each.outage ?? each.isOpen))
     return degraded("some of its urls are down");
@@ -43,6 +45,13 @@ export function healthOf(
   if (status.era !== undefined && tools.base)
     return tools.failure ? degraded(`it cannot be listed: ${tools.failure.reason}`) : { state: "up" };
   return now - since < STARTING_MS ? { state: "starting" } : degraded("it has not listed its tools");
+}
+
+function shortage({ running, waiting, bytesEach }: ProcessFigures, isPersonal: boolean): string {
+  const size = bytesEach === undefined ? "" : ` of ${Math.round(bytesEach / 2 ** 20)} MiB each`;
+  // Callers with their own credentials cannot share one.
+  const sharing = isPersonal ? "" : ', or set "isolation": "shared" if callers may share one process';
+  return `it is short of room for processes (${running} running${size}, ${waiting} waiting): give the gateway more memory${sharing}`;
 }
 
 function degraded(reason: string): Health {

@@ -3,6 +3,7 @@ import type { CustomLayer } from "../api/types.js";
 import { createCache, type Cache } from "../catalog/cache.js";
 import type { FirstList } from "../catalog/startup-timer.js";
 import { createLinkCache, type LinkCache } from "../catalog/uri-resolver.js";
+import { OpenSessions } from "../cluster/open-sessions.js";
 import type { Config } from "../config/config.js";
 import { Activity } from "../downstream/activity.js";
 import { Outbound } from "../net/outbound.js";
@@ -27,6 +28,7 @@ import type { Tracing } from "../telemetry/tracing.js";
 import { ConnectionQuota } from "../upstream/connection-quota.js";
 import { ParkedCalls } from "../upstream/parked-calls.js";
 import { ProcessLocks } from "../upstream/process-lock.js";
+import { ProcessQuota } from "../upstream/process-quota.js";
 import { Processes } from "../upstream/kinds/stdio/process-tree.js";
 import type { UpstreamServices } from "../upstream/session-pool.js";
 import { GatewayStats } from "./gateway-stats.js";
@@ -46,6 +48,7 @@ export interface ProcessServices extends ProcessOptions, UpstreamServices {
   readonly sealer: Sealer;
   readonly store: Store;
   readonly bus: Bus;
+  readonly openSessions: OpenSessions;
   readonly cache: Cache;
   readonly firstList: FirstList;
   readonly pacer: Pacer;
@@ -95,8 +98,9 @@ export async function startProcessServices(
     processes: new Processes(new Sandbox(dataDir, env, log)),
     parked: new ParkedCalls(limits.maxParkedCalls, activity.bytes, bus.replica),
     locks: new ProcessLocks(clock, limits.shutdownMs),
+    openSessions: new OpenSessions(bus, clock),
     connectionQuotas: {
-      processes: new ConnectionQuota("maxProcesses", limits.maxProcesses, clock),
+      processes: new ProcessQuota(limits, clock),
       connections: new ConnectionQuota("maxConnections", limits.maxConnections, clock),
     },
     cache: createCache(limits.cacheBytes),

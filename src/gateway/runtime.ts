@@ -215,7 +215,7 @@ export class Runtime {
     server?.upstream.signal({ kind: "account_changed", callerId });
     server?.serverCatalog.reads.forget(callerId);
     for (const feature of FEATURES)
-      listeners.announce(name, feature, { key: "", callerId, session: undefined });
+      listeners.announce(name, feature, { key: "", affinity: "", callerId, session: undefined });
     elicitor.complete(accountElicitationId(name, callerId));
   }
 }

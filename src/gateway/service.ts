@@ -13,7 +13,7 @@ import type { ConfigGeneration, GenerationServices } from "./config-generation.j
 
 /** What hosts' adapters call. Each use goes to the config generation that is in force at that moment. */
 export function serviceOf(services: GenerationServices, generation: () => ConfigGeneration): GatewayService {
-  const { limits, clock, listeners, activity, secrets } = services;
+  const { limits, clock, listeners, openSessions, activity, secrets } = services;
   const signalFrom = (host: Host, signal: UpstreamSignal): void => {
     const { catalog, servers } = generation();
     for (const { name } of catalog.serverCatalogsFor(host)) servers.get(name)!.upstream.signal(signal);
@@ -40,6 +40,7 @@ export function serviceOf(services: GenerationServices, generation: () => Config
     reader: new JsonReader(limits.maxDepth, true),
     clock,
     listeners,
+    openSessions,
     activity,
     redact: secrets.redact,
     handle: (call) => generation().pipeline.handle(call),

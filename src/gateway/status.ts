@@ -1,6 +1,7 @@
 import { LISTS, PROMPTS, RESOURCES, TEMPLATES, TOOLS, VERSION, type ListKind } from "../protocol/mcp.js";
 import type { FairQuota } from "../resilience/fair-quota.js";
 import type { PoolStatus, ServerStatus, Status } from "../telemetry/status.js";
+import type { ProcessQuota } from "../upstream/process-quota.js";
 import type { Runtime } from "./runtime.js";
 import { healthOf } from "./health.js";
 import type { ConfiguredServer } from "./configured-server.js";
@@ -22,13 +23,15 @@ export function statusOf({ services, generation }: Runtime): Status {
       sessions: { ...poolStatus(activity.sessions), used: activity.countSessions() },
       streams: poolStatus(activity.streams),
       subscriptionBytes: poolStatus(activity.subscriptions),
-      processes: poolStatus(connectionQuotas.processes),
+      ...connectionQuotas.processes.pools(),
       connections: poolStatus(connectionQuotas.connections),
       parkedCalls: poolStatus(parked.pool),
     },
     cacheBytes: cache.calculatedSize,
     unrouted: gatewayStats.unrouted.totals(),
-    servers: [...generation.servers.values()].map((server) => serverStatus(server, now, secrets.redact)),
+    servers: [...generation.servers.values()].map((server) =>
+      serverStatus(server, connectionQuotas.processes, now, secrets.redact),
+    ),
   };
 }
 
@@ -36,10 +39,16 @@ function poolStatus({ setting, limit, used, refused }: FairQuota): PoolStatus {
   return { setting, limit, used, shed: refused };
 }
 
-function serverStatus(server: ConfiguredServer, now: number, redact: (text: string) => string): ServerStatus {
+function serverStatus(
+  server: ConfiguredServer,
+  quota: ProcessQuota,
+  now: number,
+  redact: (text: string) => string,
+): ServerStatus {
   const { config, upstream, serverCatalog } = server;
   const { breaker, cap, calls, lastError } = server.stats;
-  const { state, reason } = healthOf(server, now);
+  const processes = config.transport.traits.startsProcess ? quota.figuresFor(config.name) : undefined;
+  const { state, reason } = healthOf(server, processes, now);
   const count = (list: ListKind): number => serverCatalog.list(list).base?.entries.length ?? 0;
   const lookups = (kind: "hits" | "misses"): number =>
     LISTS.reduce(
@@ -67,6 +76,7 @@ function serverStatus(server: ConfiguredServer, now: number, redact: (text: stri
     })),
     running: cap.running(),
     queued: cap.queued(),
+    processes,
     items: {
       tools: count(TOOLS),
       prompts: count(PROMPTS),

@@ -7,6 +7,8 @@ import type { Outcome } from "./outcome.js";
 export interface Owner {
   /** Names the connection among its upstream's. */
   readonly key: string;
+  /** The affinity key that it is under, which a caller's host sessions may have in common. */
+  readonly affinity: string;
   readonly callerId: string;
   /** Set if the connection serves one host session alone. */
   readonly session: string | undefined;

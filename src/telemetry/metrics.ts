@@ -1,5 +1,12 @@
 import { AggregatorRegistry, collectDefaultMetrics, Registry } from "prom-client";
-import { type Status, CIRCUIT_STATES, SERVER_STATES, type PoolStatus, type ServerStatus } from "./status.js";
+import {
+  type Status,
+  CIRCUIT_STATES,
+  SERVER_STATES,
+  type PoolStatus,
+  type ProcessFigures,
+  type ServerStatus,
+} from "./status.js";
 import type { CallTotals } from "./call-stats.js";
 
 /** Writes Prometheus text. The gateway's series are made anew each time, so none outlasts its server. */
@@ -40,7 +47,12 @@ const DURATION = "call_duration_seconds";
 
 /** Every label's value is a configured server's name or one of a closed set. */
 function familiesOf(status: Status): MetricFamily[] {
-  return [...ofCalls(status), ...ofServers(status.servers), ...ofGateway(status)];
+  return [
+    ...ofCalls(status),
+    ...ofServers(status.servers),
+    ...ofProcesses(status.servers),
+    ...ofGateway(status),
+  ];
 }
 
 function ofCalls({ servers, unrouted }: Status): MetricFamily[] {
@@ -98,6 +110,20 @@ function ofServers(servers: readonly ServerStatus[]): MetricFamily[] {
     family("gauge", "server_items", "Items in a server's shared lists.", items),
     family("counter", "cache_hits_total", "Lookups answered from the cache.", lookups("hits")),
     family("counter", "cache_misses_total", "Lookups that found nothing fresh.", lookups("misses")),
+  ];
+}
+
+function ofProcesses(servers: readonly ServerStatus[]): MetricFamily[] {
+  const each = (key: keyof ProcessFigures): MetricSample[] =>
+    servers.flatMap(({ name, processes }) =>
+      processes ? sample(processes[key] ?? 0, { server: name }) : [],
+    );
+  return [
+    family("gauge", "server_processes", "A server's running processes.", each("running")),
+    family("gauge", "server_process_bytes", "The mean memory of one of them.", each("bytesEach")),
+    family("gauge", "server_waiting_processes", "Processes that wait for room.", each("waiting")),
+    family("counter", "server_evictions_total", "Processes ended to make room.", each("evictions")),
+    family("gauge", "server_short_of_room", "1 if one has lately waited or made way.", each("isShortOfRoom")),
   ];
 }
 

@@ -21,6 +21,19 @@ interface Lookups {
   readonly misses: number;
 }
 
+/** Of a server that runs as processes. */
+export interface ProcessFigures {
+  readonly running: number;
+  /** The mean memory of one with its descendants, once that has been measured. */
+  readonly bytesEach: number | undefined;
+  /** Processes that calls are waiting to have room for. */
+  readonly waiting: number;
+  /** Callers' processes that were ended to make room. */
+  readonly evictions: number;
+  /** Whether one has lately had to wait, or to make way. */
+  readonly isShortOfRoom: boolean;
+}
+
 export interface ServerStatus {
   readonly name: string;
   readonly transport: string;
@@ -42,6 +55,7 @@ export interface ServerStatus {
   }[];
   readonly running: number;
   readonly queued: number;
+  readonly processes: ProcessFigures | undefined;
   /** In the lists that are no caller's own. */
   readonly items: Readonly<Record<"tools" | "prompts" | "resources" | "templates", number>>;
   readonly cache: Readonly<Record<"lists" | "reads", Lookups>>;
@@ -64,6 +78,7 @@ type PoolName =
   | "streams"
   | "subscriptionBytes"
   | "processes"
+  | "processBytes"
   | "connections"
   | "parkedCalls";
 

@@ -6,18 +6,35 @@ import { FairQuota } from "../resilience/fair-quota.js";
 /** A connection that was used more lately is probably between two steps of some work, and its state is needed. */
 const GRACE_MS = 60_000;
 
+/** A session, as a quota sees it. */
 export interface QuotaHolder {
+  readonly server: string;
   /** Whose share it takes. One that only lists is nobody's, and holds no state. */
   readonly owner: { readonly callerId: string } | undefined;
+  /** False for one that is kept for as long as its server. */
+  readonly isEvictable: boolean;
+  /** Of its process, once that has started. */
+  readonly pid: number | undefined;
   /** When it was last needed, which may be still to come. */
   readonly neededAt: number;
-  readonly isBusy: boolean;
-  /** Must have it dismissed before returning. */
-  evict(): void;
+  /** Whether it is opening, or has a call, a question or a task under way. */
+  readonly isWorking: boolean;
+  readonly isWatched: boolean;
+  /** Whether anything still waits for it to open. */
+  readonly isWanted: boolean;
+  /** Must have it dismissed before returning. `purpose` follows "to" in the log. */
+  evict(purpose: string): void;
+}
+
+/** Bounds the sessions that are open across all servers. */
+export interface SessionQuota {
+  /** Counts it in, or says why there is no room, perhaps after waiting up to `waitMs` for some. */
+  admit(holder: QuotaHolder, waitMs: number): Promise<Failure | undefined> | Failure | undefined;
+  dismiss(holder: QuotaHolder): void;
 }
 
 /** A count, across all upstreams, of connections that are opened on demand. Idle ones make way for new ones. */
-export class ConnectionQuota extends FairQuota {
+export class ConnectionQuota extends FairQuota implements SessionQuota {
   readonly #holders = new Set<QuotaHolder>();
 
   constructor(
@@ -28,9 +45,9 @@ export class ConnectionQuota extends FairQuota {
     super(setting, limit);
   }
 
-  /** Counts it in, or says why there is no room. */
   admit(holder: QuotaHolder): Failure | undefined {
-    for (const each of this.#toEvictFor(holder)) each.evict();
+    if (!holder.isEvictable) return undefined;
+    for (const each of this.#toEvictFor(holder)) each.evict(`stay within limits.${this.setting}`);
     const refusal = this.take(holder.owner?.callerId);
     if (!refusal) this.#holders.add(holder);
     return refusal;
@@ -48,7 +65,7 @@ export class ConnectionQuota extends FairQuota {
     const chosen: QuotaHolder[] = [];
     for (const each of this.#dispensableFor(ownerId)) {
       if (hasRoom()) break;
-      if (each.isBusy) continue;
+      if (each.isWorking || each.isWatched) continue;
       chosen.push(each);
       this.giveBack(each.owner?.callerId);
     }

@@ -26,8 +26,24 @@ export function fixedSecretsOf({ transport, hasAuth }: ServerConfig): FixedSecre
     if (endpoint) secrets.addUrl(endpoint.url);
     return secrets.list().filter((secret) => secret.length >= MIN_LENGTH);
   };
-  const inResults = hasAuth ? secretsIn(withoutNamesOfThings(givenValues)).filter(looksGenerated) : undefined;
-  return { all: secretsIn(givenValues), inResults };
+  const values = withoutNamesOfThings(givenValues);
+  const named = secretsIn(values);
+  const tokens = [
+    ...[...named, ...named.flatMap(fieldsOf)].filter(looksGenerated),
+    ...values
+      .filter((value) => /^[\w-]+=/.test(value))
+      .flatMap(fieldsOf)
+      .filter(looksRandom),
+  ];
+  return {
+    all: [...new Set([...secretsIn(givenValues), ...tokens])],
+    inResults: hasAuth ? [...new Set(tokens)] : undefined,
+  };
+}
+
+/** The values in a list or a connection string, such as `a,b` or `Server=db;Pwd=x`. */
+function fieldsOf(text: string): string[] {
+  return text.split(/[\s,;]+/).map((field) => field.replace(/^(?:[\w-]+=(?=[^=]))+/, ""));
 }
 
 function withoutNamesOfThings(args: readonly string[]): string[] {
@@ -38,9 +54,19 @@ function withoutNamesOfThings(args: readonly string[]): string[] {
 }
 
 /** Words and phrases seldom go from letters to digits or to capitals. Random text does so all the time. */
+function changesIn(text: string): number {
+  return text.match(/[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])/g)?.length ?? 0;
+}
+
 function looksGenerated(secret: string): boolean {
   if (secret.length < MIN_TOKEN_LENGTH) return false;
-  const changes = secret.match(/[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])/g) ?? [];
   const isUnbroken = (run: string): boolean => run.length >= (/\d/.test(run) ? MIN_TOKEN_LENGTH : 20);
-  return changes.length >= 3 || secret.split(/[^A-Za-z\d]/).some(isUnbroken);
+  return changesIn(secret) >= 3 || secret.split(/[^A-Za-z\d]/).some(isUnbroken);
+}
+
+/** A stricter test, for a value whose name does not say that it is secret. It may be a path or a host's name. */
+function looksRandom(value: string): boolean {
+  const isPlace = /^(?:[/.~]|\w:\\)|:\/\//.test(value);
+  const isMixed = /[a-z]/.test(value) && /[A-Z]/.test(value) && /\d/.test(value);
+  return value.length >= MIN_TOKEN_LENGTH && !isPlace && isMixed && changesIn(value) >= 5;
 }

@@ -170,11 +170,13 @@ export class LoadBalancer implements Upstream, UpstreamStatus {
   /** The address at which a host has a session of its own, or shares one that holds state. */
   #homeOf(host: Host): Address | undefined {
     if (this.#isShared) return this.#sharedHome?.pool.era === "legacy" ? this.#sharedHome : undefined;
-    return this.#addresses.find(({ pool }) => pool.ownSessionOf(host));
+    return this.#addresses.find(({ pool }) => pool.relatedSessionOf(host));
   }
 
   #hasSessionAt(address: Address, host: Host): boolean {
-    return address === this.#homeOf(host) && (this.#isShared || address.pool.ownSessionOf(host)!.isLegacy);
+    return (
+      address === this.#homeOf(host) && (this.#isShared || address.pool.relatedSessionOf(host)!.isLegacy)
+    );
   }
 
   /** Whether a request that has failed at these addresses could go to another. */
@@ -198,7 +200,7 @@ export class LoadBalancer implements Upstream, UpstreamStatus {
     if (home && !home.outage && untried.includes(home)) return home;
     const best = this.#best(host, untried)!;
     if (home && best.outage) return home;
-    const key = home?.pool.ownSessionOf(host)?.owner?.key;
+    const key = home?.pool.relatedSessionOf(host)?.owner?.affinity;
     if (key !== undefined) home!.pool.signal({ kind: "end_session", key });
     if (this.#isShared) this.#sharedHome = best;
     return best;

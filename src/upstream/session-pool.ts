@@ -18,8 +18,10 @@ import { LegacySide } from "./legacy-side.js";
 import type { ParkedCalls } from "./parked-calls.js";
 import { SessionCredentials } from "./session-credentials.js";
 import { connectionOpener } from "./connection-opener.js";
+import type { ProcessQuota } from "./process-quota.js";
 import type { ProcessLocks } from "./process-lock.js";
 import { closedFailure, UpstreamSession, type SessionContext } from "./session.js";
+import { SessionTable } from "./session-table.js";
 import { Sharing } from "./sharing.js";
 import {
   SHARED_KEY,
@@ -38,7 +40,8 @@ const MAX_STEPS = 5;
 export interface UpstreamServices extends TransportServices {
   readonly parked: ParkedCalls;
   readonly locks: ProcessLocks;
-  readonly connectionQuotas: { readonly processes: ConnectionQuota; readonly connections: ConnectionQuota };
+  readonly openSessions: { isOpen(hostSession: string): boolean };
+  readonly connectionQuotas: { readonly processes: ProcessQuota; readonly connections: ConnectionQuota };
 }
 
 export interface UpstreamOptions {
@@ -62,7 +65,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
   /** Lists and listens for everyone. It also carries the calls of a stateless or `shared` server. */
   #primary: UpstreamSession;
   /** Callers' own sessions, and those that list for hosts with other capabilities. */
-  readonly #others = new Map<string, UpstreamSession>();
+  readonly #others: SessionTable;
   #isClosed = false;
 
   constructor(private readonly options: UpstreamOptions) {
@@ -74,6 +77,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
     const isPersonal = (this.isPersonal = (credentials?.isPerCaller ?? false) || forwarding.identifies);
     this.sharing = new Sharing(config, isPersonal, detected, forwarding);
     this.log = log;
+    this.#others = new SessionTable((id) => services.openSessions.isOpen(id));
     this.#fixedSecrets = fixedSecretsOf(config);
     this.#context = {
       config,
@@ -116,7 +120,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
   }
 
   hasSession(key: string): boolean {
-    return key === SHARED_KEY || this.#others.has(key);
+    return key === SHARED_KEY || this.#others.under(key).length > 0;
   }
 
   /** The session is chosen anew once it has opened, since its handshake can show the era to be another. */
@@ -130,8 +134,12 @@ export class SessionPool implements Upstream, UpstreamStatus {
       if (finding) await cancellation.race(finding);
       if (cancellation.reason) return cancelled(false);
       if (this.#isClosed) return closedFailure();
-      const outcome = await this.#sessionFor(host, forEveryone).send(call);
-      if (outcome) return outcome;
+      const session = this.#sessionFor(host, forEveryone);
+      const outcome = await session.send(call);
+      if (outcome)
+        return call.method === "tools/call" ? this.#others.withEvictionNote(session, outcome) : outcome;
+      // Its handshake showed that the host belongs on another.
+      if (session.owner && session !== this.ownSessionOf(host) && !session.isWorking) this.#end(session);
     }
     return failure("unreachable", "each connection to it ends as soon as it has begun");
   }
@@ -162,7 +170,13 @@ export class SessionPool implements Upstream, UpstreamStatus {
 
   /** The session that is this host's own, if it has one. */
   ownSessionOf(host: Host): UpstreamSession | undefined {
-    return this.#others.size === 0 ? undefined : this.#others.get(this.sharing.ownKeyOf(host) ?? SHARED_KEY);
+    return this.#others.isEmpty ? undefined : this.#others.get(this.sharing.ownKeyOf(host) ?? SHARED_KEY);
+  }
+
+  /** The same, or else another of its caller's that it might take over. */
+  relatedSessionOf(host: Host): UpstreamSession | undefined {
+    if (this.#others.isEmpty || this.sharing.ownKeyOf(host) === undefined) return undefined;
+    return this.ownSessionOf(host) ?? this.#others.under(this.sharing.groupOf(host))[0];
   }
 
   signal(signal: UpstreamSignal): void {
@@ -170,15 +184,17 @@ export class SessionPool implements Upstream, UpstreamStatus {
       case "host_changed":
         return this.ownSessionOf(signal.host)?.update(signal.change);
       case "host_left": {
-        const key = this.sharing.hostSessionOf(signal.host) && this.sharing.ownKeyOf(signal.host);
-        return key ? this.#end(key, false) : undefined;
+        const session =
+          this.options.config.isolation === "session" ? this.ownSessionOf(signal.host) : undefined;
+        return session?.owner?.session ? this.#end(session, false) : undefined;
       }
       case "account_changed":
         return this.#endEach(({ owner }) => owner?.callerId === signal.callerId);
       case "end_session":
-        return this.#end(signal.key);
+        if (signal.key === SHARED_KEY) return this.#end(this.#primary);
+        return this.#endEach(({ owner }) => owner?.affinity === signal.key);
       case "restart":
-        this.#end(SHARED_KEY);
+        this.#end(this.#primary);
         this.#endEach(() => true);
         // A shared session is opened by the replica that owns it, when it is next listed.
         if (!this.isPersonal && this.options.config.isolation !== "shared") void this.#primary.open();
@@ -203,13 +219,13 @@ export class SessionPool implements Upstream, UpstreamStatus {
 
   /** Has every subscription made anew. */
   abandonWatches(): void {
-    for (const session of [this.#primary, ...this.#others.values()]) session.watchers.abandon();
+    for (const session of [this.#primary, ...this.#others.all()]) session.watchers.abandon();
   }
 
   async close({ drain }: { readonly drain: boolean }): Promise<void> {
-    const sessions = [this.#primary, ...this.#others.values()];
+    const sessions = [this.#primary, ...this.#others.all()];
     this.#isClosed = true;
-    this.#others.clear();
+    for (const session of sessions) this.#others.delete(session);
     this.#dormancy?.close();
     await Promise.all(sessions.map((session) => session.close(drain)));
   }
@@ -223,21 +239,27 @@ export class SessionPool implements Upstream, UpstreamStatus {
   #sessionFor(host: Host, forEveryone: boolean): UpstreamSession {
     const key = this.sharing.dependsOnUnknownEra ? undefined : this.#keyOf(host, forEveryone);
     if (key === undefined) return this.#primary;
-    let session = this.#others.get(key);
-    if (!session) this.#others.set(key, (session = this.#newSession(key, host, forEveryone)));
-    return session;
+    const known = this.#others.get(key);
+    if (known) return known;
+    const owner = forEveryone ? undefined : this.sharing.ownerOf(host, key);
+    const left = owner?.session && this.sharing.passesSessionsOn ? this.#others.takeOver(owner) : undefined;
+    return left ?? this.#others.add(key, this.#newSession(key, host, owner));
   }
 
-  #newSession(key: string, host: Host, forEveryone: boolean): UpstreamSession {
+  /** Without an owner, it lists for everyone whose host has this one's capabilities. */
+  #newSession(key: string, host: Host, owner: Owner | undefined): UpstreamSession {
     const { sharing } = this;
     const { config, services } = this.options;
     return new UpstreamSession(this.#context, {
-      owner: forEveryone ? undefined : sharing.ownerOf(host, key),
-      profile: forEveryone ? sharing.listingProfileOf(host) : sharing.profileOf(host),
-      prefersLegacy: !forEveryone && sharing.prefersLegacy(host),
-      credentials: this.#credentialsFor(forEveryone ? undefined : host),
-      lock: forEveryone ? undefined : services.locks.lockFor(config, key),
-      expire: () => this.#end(key),
+      owner,
+      profile: owner ? sharing.profileOf(host) : sharing.listingProfileOf(host),
+      prefersLegacy: owner !== undefined && sharing.prefersLegacy(host),
+      credentials: this.#credentialsFor(owner && host),
+      lock: owner && services.locks.lockFor(config, key),
+      expire: (session, wasEvicted) => {
+        if (wasEvicted && session.owner) this.#others.noteEviction(session.owner);
+        this.#end(session);
+      },
     });
   }
 
@@ -277,16 +299,15 @@ export class SessionPool implements Upstream, UpstreamStatus {
     });
   }
 
-  #end(key: string, drain = true): void {
+  #end(session: UpstreamSession, drain = true): void {
     if (this.#isClosed) return;
-    const session = key === SHARED_KEY ? this.#primary : this.#others.get(key);
-    if (key === SHARED_KEY) this.#primary = this.#newPrimary();
-    else this.#others.delete(key);
-    void session?.close(drain);
+    if (session === this.#primary) this.#primary = this.#newPrimary();
+    else this.#others.delete(session);
+    void session.close(drain);
   }
 
   #endEach(isToEnd: (session: UpstreamSession) => boolean): void {
-    for (const [key, session] of this.#others) if (isToEnd(session)) this.#end(key);
+    for (const session of this.#others.all()) if (isToEnd(session)) this.#end(session);
   }
 
   /** Its lists may have changed while it slept. */
@@ -296,7 +317,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
 
   #sleep(): void {
     this.log.debug("dormant: its listing processes have been stopped");
-    this.#end(SHARED_KEY);
+    this.#end(this.#primary);
     this.#endEach(({ owner }) => !owner);
   }
 }

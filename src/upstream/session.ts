@@ -17,7 +17,7 @@ import type { Profile } from "../protocol/profile.js";
 import { Backoff, STEADY_MS } from "../resilience/backoff.js";
 import type { Log } from "../telemetry/log.js";
 import type { Adapter, AdapterEvents, AdapterSetup, SignOfLoss } from "./adapter.js";
-import type { ConnectionQuota, QuotaHolder } from "./connection-quota.js";
+import type { QuotaHolder, SessionQuota } from "./connection-quota.js";
 import { asConnectFailure, Handshake, type Detected } from "./handshake.js";
 import type { SessionCredentials } from "./session-credentials.js";
 import type { OpenConnection } from "./connection-opener.js";
@@ -33,8 +33,8 @@ export interface SessionContext extends Omit<AdapterSetup, "profile" | "events">
   readonly log: Log;
   readonly detected: Detected;
   readonly listener: UpstreamListener;
-  /** What a caller's session counts against while it is open. */
-  readonly quota: ConnectionQuota;
+  /** What a session counts against while it is open. */
+  readonly quota: SessionQuota;
   readonly isPersonal: boolean;
   readonly startsProcess: boolean;
   readonly openConnection: OpenConnection;
@@ -49,7 +49,7 @@ export interface SessionRole {
   readonly credentials: SessionCredentials;
   readonly lock: ProcessLock | undefined;
   /** Removes a session that has gone idle. The primary one has none: it is kept for as long as the server. */
-  readonly expire: (() => void) | undefined;
+  readonly expire: ((session: UpstreamSession, wasEvicted: boolean) => void) | undefined;
 }
 
 export function closedFailure(): Failure {
@@ -58,11 +58,13 @@ export function closedFailure(): Failure {
 
 /** One owner's process or conversation with a server. It connects on demand, notices a loss, and reconnects. */
 export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolder {
-  readonly owner: Owner | undefined;
+  owner: Owner | undefined;
   readonly watchers: Watchers;
   /** Why the server is thought to be out of reach. */
   outage: Failure | undefined;
   readonly #log: Log;
+  /** The features whose lists have changed on it. */
+  readonly #changed = new Set<Feature>();
   readonly #backoff = new Backoff();
   readonly #closing = new Cancellation();
   #adapter: Adapter | undefined;
@@ -78,6 +80,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
   #awaitedUntil = -Infinity;
   /** Calls, and questions from outside any call. */
   #underWay = 0;
+  /** Requests that wait for it to open. */
+  #waiting = 0;
 
   constructor(
     private readonly context: SessionContext,
@@ -91,7 +95,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
       unsubscribe: (topic) => this.#adapter?.unsubscribe(topic),
     });
     this.#usedAt = context.clock.monotonic();
-    if (expire) this.#expireWhenIdle(expire);
+    if (expire) this.#expireWhenIdle();
   }
 
   get isOpen(): boolean {
@@ -110,15 +114,40 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     return Math.max(this.#usedAt, this.#awaitedUntil);
   }
 
-  get isBusy(): boolean {
-    const hasCalls = this.#underWay > 0 || (this.#adapter?.connection.hasCalls ?? false);
-    return hasCalls || this.#opening !== undefined || !this.watchers.isEmpty;
+  get server(): string {
+    return this.context.config.name;
+  }
+
+  get pid(): number | undefined {
+    return this.#adapter?.connection.transport.pid;
+  }
+
+  get isEvictable(): boolean {
+    return this.role.expire !== undefined;
+  }
+
+  get isWorking(): boolean {
+    return this.#hasWork || this.neededAt > this.context.clock.monotonic();
+  }
+
+  get isWatched(): boolean {
+    return !this.watchers.isEmpty;
+  }
+
+  get isWanted(): boolean {
+    return !this.#closing.reason && (this.#waiting > 0 || this.isWatched);
+  }
+
+  get #hasWork(): boolean {
+    return this.#underWay > 0 || this.#opening !== undefined || (this.#adapter?.connection.hasCalls ?? false);
   }
 
   /** The least time until it will have been unused for `idleMs`. */
   get idleInMs(): number {
     const { clock, config } = this.context;
-    return config.idleMs - (this.isBusy ? 0 : Math.max(0, clock.monotonic() - this.#usedAt));
+    return (
+      config.idleMs - (this.#hasWork || this.isWatched ? 0 : Math.max(0, clock.monotonic() - this.#usedAt))
+    );
   }
 
   /** Makes one try. A session that was not open is only opened, and gives `undefined` unless that fails. */
@@ -130,7 +159,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     if (refusal) return this.#reported(refusal);
     const adapter = this.#adapter;
     if (!adapter) {
-      const problem = await cancellation.race(this.open());
+      const problem = await this.#waitToOpen(cancellation);
       if (cancellation.reason) return this.#reported(cancelled(false));
       // One that was ended while it opened may have a successor.
       return problem && !this.#closing.reason ? this.#reported(problem) : undefined;
@@ -174,10 +203,17 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     return (await this.open()) ?? this.outage;
   }
 
-  evict(): void {
-    const { setting } = this.context.quota;
-    if (this.owner) this.#log.info(`an idle connection was closed to stay within limits.${setting}`);
-    this.role.expire?.();
+  evict(purpose: string): void {
+    if (this.owner) this.#log.info(`an idle connection was closed to ${purpose}`);
+    this.role.expire?.(this, true);
+  }
+
+  /** Goes to another host session of the same caller, with its state and whatever has changed in its lists. */
+  passTo(owner: Owner): void {
+    const changed = [...this.#changed];
+    this.#notifyOwner("session_closed");
+    this.owner = owner;
+    for (const feature of changed) this.listChanged(feature);
   }
 
   /** With `drain`, calls that are running may finish. */
@@ -189,6 +225,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     this.#handshake?.abort();
     this.watchers.abandon();
     this.#drop();
+    this.context.quota.dismiss(this);
     this.#notifyOwner("session_closed");
     await Promise.all([closing, this.#opening]);
   }
@@ -197,6 +234,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
 
   listChanged(feature: Feature): void {
     if (this.#closing.reason) return;
+    this.#changed.add(feature);
     this.context.listener.notify({ kind: "list_changed", feature, owner: this.owner });
   }
 
@@ -306,7 +344,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
   }
 
   async #subscribe(topic: Topic, mayRepeat = true): Promise<Outcome> {
-    const problem = await this.open();
+    const problem = await this.#waitToOpen();
     const adapter = this.#adapter;
     if (!adapter) return problem ?? closedFailure();
     const outcome = await adapter.subscribe(topic);
@@ -317,12 +355,20 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
 
   // Connecting.
 
+  async #waitToOpen(withdrawal = new Cancellation()): Promise<Failure | undefined> {
+    this.#waiting++;
+    const problem = await withdrawal.race(this.open());
+    this.#waiting--;
+    return problem;
+  }
+
   async #connect(): Promise<Failure | undefined> {
-    const { clock, startsProcess } = this.context;
+    const { clock, config, quota, startsProcess } = this.context;
     const waitMs = startsProcess ? this.#restartAt - clock.monotonic() : 0;
     if (waitMs > SHORT_WAIT_MS) return { ...this.outage!, code: "unreachable", retryAfterMs: waitMs };
     if (waitMs > 0) await sleep(clock, waitMs);
-    const refusal = this.#closing.reason ? closedFailure() : this.#quota?.admit(this);
+    // Less than the call's own time, so that it fails with the cause.
+    const refusal = this.#closing.reason ? closedFailure() : await quota.admit(this, config.timeoutMs * 0.9);
     if (refusal) {
       this.#recoverIn(this.#backoff.next());
       return refusal;
@@ -331,7 +377,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     this.#notifyOwner("session_reset");
     const adapter = await this.#newAdapter(true);
     if ("connection" in adapter) return void this.#adopt(adapter);
-    this.#quota?.dismiss(this);
+    quota.dismiss(this);
     this.#wentDown(adapter);
     return adapter;
   }
@@ -352,13 +398,13 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
 
   async #shakeHands(mayReplaceCredential: boolean): Promise<Adapter | Failure> {
     const { context } = this;
-    const { owner, credentials, lock, profile, prefersLegacy } = this.role;
+    const { credentials, lock, profile, prefersLegacy } = this.role;
     const refusal = await credentials.renew();
     // Nothing is awaited between the last look at the lock and the start of the process.
     if (lock && !refusal) while (lock.isHeld && !this.#closing.reason) await lock.demand(this.#closing);
     if (refusal ?? this.#closing.reason) return refusal ?? closedFailure();
     const { credential } = credentials;
-    const callerId = owner?.callerId ?? (context.config.isolation === "shared" ? "shared" : "gateway");
+    const callerId = this.owner?.callerId ?? (context.config.isolation === "shared" ? "shared" : "gateway");
     this.#handshake = new Handshake(
       { ...context, profile, events: this },
       context.detected,
@@ -385,22 +431,19 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     if (!this.#adapter) return;
     this.#adapter.retire();
     this.#adapter = undefined;
-    this.#quota?.dismiss(this);
+    this.context.quota.dismiss(this);
     if (!this.#closing.reason) this.#notifyOwner("session_reset");
   }
 
-  get #quota(): ConnectionQuota | undefined {
-    return this.role.expire && this.context.quota;
-  }
-
   #notifyOwner(kind: "session_reset" | "session_closed"): void {
+    this.#changed.clear();
     if (this.owner) this.context.listener.notify({ kind, owner: this.owner });
   }
 
-  #expireWhenIdle(expire: () => void): void {
+  #expireWhenIdle(): void {
     const leftMs = this.idleInMs;
-    if (leftMs <= 0) return expire();
-    this.#idleTimer = this.context.clock.after(leftMs, () => this.#expireWhenIdle(expire));
+    if (leftMs <= 0) return this.role.expire?.(this, false);
+    this.#idleTimer = this.context.clock.after(leftMs, () => this.#expireWhenIdle());
   }
 
   // Checking and recovering.

@@ -13,6 +13,11 @@ export function relayedProfile({ roots }: ServerConfig, profile: Profile): Profi
 
 /** Decides which hosts share a session with one server. */
 export class Sharing {
+  /**
+   * With no `isolation` set, each open host session has its own session, and a new one takes over a session
+   * that its caller has left. A process that differs by caller has a file, so there is only one of those.
+   */
+  readonly passesSessionsOn: boolean;
   readonly #canBeStateless: boolean;
 
   constructor(
@@ -21,7 +26,9 @@ export class Sharing {
     private readonly detected: Detected,
     private readonly forwarding: ForwardedHeaders,
   ) {
-    this.#canBeStateless = config.transport.traits.canBeStateless;
+    const { canBeStateless, differsByCaller } = config.transport.traits;
+    this.#canBeStateless = canBeStateless;
+    this.passesSessionsOn = config.isolation === "auto" && !differsByCaller;
   }
 
   /** Until the era is known, so is not who may share a session. */
@@ -47,22 +54,28 @@ export class Sharing {
 
   affinityOf(host: Host): AffinityKey {
     if (this.#isStateless(host)) return undefined;
-    return this.config.isolation === "shared" ? SHARED_KEY : this.#keyOf(host);
+    return this.config.isolation === "shared" ? SHARED_KEY : this.groupOf(host);
   }
 
   /** The key of a host's own session, or `undefined` if its calls travel on the primary one. */
   ownKeyOf(host: Host): string | undefined {
     const isShared = !this.isPersonal && (this.config.isolation === "shared" || this.#isStateless(host));
-    return isShared ? undefined : this.#keyOf(host);
+    return isShared ? undefined : this.#keyOf(host, this.hostSessionOf(host));
   }
 
   ownerOf(host: Host, key: string): Owner {
-    return { key, callerId: host.caller.id, session: this.hostSessionOf(host) };
+    return { key, affinity: this.groupOf(host), callerId: host.caller.id, session: this.hostSessionOf(host) };
   }
 
   /** Set if the host session has an upstream session to itself. */
-  hostSessionOf({ session }: Host): string | undefined {
-    return this.config.isolation === "session" ? session : undefined;
+  hostSessionOf(host: Host): string | undefined {
+    const isOwn = this.config.isolation === "session" || (this.passesSessionsOn && !this.#isStateless(host));
+    return isOwn ? host.session : undefined;
+  }
+
+  /** The key of the sessions that can pass from one of a caller's host sessions to the next. */
+  groupOf(host: Host): string {
+    return this.#keyOf(host, this.passesSessionsOn ? undefined : this.hostSessionOf(host));
   }
 
   /**
@@ -88,9 +101,9 @@ export class Sharing {
     return this.detected.era === "modern" && this.#canBeStateless && !this.prefersLegacy(host);
   }
 
-  #keyOf(host: Host): string {
+  #keyOf(host: Host, session: string | undefined): string {
     const side = this.prefersLegacy(host) ? "legacy " : "";
     const forwarded = this.forwarding.keyOf(host);
-    return `${side}${this.profileOf(host)} ${this.hostSessionOf(host) ?? ""} ${forwarded} ${host.caller.id}`;
+    return `${side}${this.profileOf(host)} ${session ?? ""} ${forwarded} ${host.caller.id}`;
   }
 }

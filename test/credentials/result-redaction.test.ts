@@ -137,3 +137,16 @@ test("a secret is found wherever a large message was cut", () => {
     }
   }
 });
+
+test.each([
+  ["Z_PWD", "$", "q7#Lm2%Vx9!Rt4@Zp8&k"],
+  ["Z_DSN", "Server=db;Uid=app;Pwd=$", "q7Lm2-Vx9Rt4-Zp8kk3"],
+  ["Z_GL", "$", "glpat-xY3k_9QmZ-7fLp2Wv8Rt"],
+  ["API_KEYS", "0a1b2c3d4e5f60718293,$", "9f8e7d6c5b4a39281706"],
+])("a generated value in %s is hidden, whatever the variable is called", async (name, form, secret) => {
+  const upstream = await startUpstream("legacy", "stdio");
+  const plain = { BUCKET: "myApp-v2-prodEast1", MODEL: "claude-3-5-sonnet-20241022" };
+  const host = await serve({ ...upstream.config, env: { ...plain, [name]: form.split("$").join(secret) } });
+  const echoed = JSON.parse(textOf(await host.call("up__echo", { ...plain, secret })));
+  expect(echoed.arguments).toEqual({ ...plain, secret: "[redacted]" });
+});

@@ -48,7 +48,11 @@ function sizeOf(
 function attempt(limit: Limit, size: number, options: LimitOptions): Promise<Verdict> {
   const { name, stated, isWait, memoryMiB = MEMORY_MIB } = limit;
   return onStage(options, async (stage) => {
-    const trial = new Trial(stage, memoryMiB, size === stated ? undefined : [name, size]);
+    const trial = new Trial(
+      stage,
+      memoryMiB,
+      size === stated && !limit.hasNoDefault ? undefined : [name, size],
+    );
     const startedAt = performance.now();
     const run = async (): Promise<undefined> => {
       await limit.run(trial, size);

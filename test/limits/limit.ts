@@ -11,6 +11,8 @@ export interface Limit {
   readonly variant?: string;
   /** The default or the fixed value, as the docs give it. */
   readonly stated: number;
+  /** Set if the setting has no default, so that `stated` is only the size to try. */
+  readonly hasNoDefault?: boolean;
   /** The smallest setting at which the row proves anything. A fixed bound has none, and is never scaled. */
   readonly least?: number;
   /** The largest setting that this machine can hold. */

@@ -78,9 +78,9 @@ test.each([
 });
 
 test("at limits.maxProcesses, an idle listing process makes way for a caller", async () => {
-  const { gateway, alice, bob } = await front(LEGACY_PROCESS, { limits: { maxProcesses: 1 } });
+  const { upstream, gateway, alice } = await front(LEGACY_PROCESS, { limits: { maxProcesses: 1 } });
   const capable = await connect(gateway.url, "modern", { key: "carol-key", capabilities: { sampling: {} } });
   await capable.toolNames();
   expect(failureOf(await alice.call("up__echo"))).toBeUndefined();
-  expect(failureOf(await bob.call("up__echo")).code).toBe("busy");
+  await until(() => expect(upstream.clients.map(({ closed }) => closed)).toEqual([false, true, false]));
 });

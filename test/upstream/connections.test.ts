@@ -84,18 +84,17 @@ test.each(STATEFUL)(
   },
 );
 
-test.each(STATEFUL)(
+test.each(STATEFUL.filter(({ transport }) => transport !== "stdio"))(
   "the cap on connections is named, and expiry makes room ($era, $transport)",
   async (kind) => {
-    const limit = kind.transport === "stdio" ? "maxProcesses" : "maxConnections";
     const { upstream, clock, alice, bob } = await front(kind, {
-      limits: { [limit]: 1 },
+      limits: { maxConnections: 1 },
       server: { idleMs: 1000 },
     });
     await alice.call("up__echo");
     for (let round = 0; round < 6; round++)
       expect(textOf(await bob.call("up__echo"))).toContain(
-        `limits.${limit} (1) are in use. The call did not run.`,
+        "limits.maxConnections (1) are in use. The call did not run.",
       );
     await clock.advance(1000);
     expect(await servedBy(upstream, bob)).toBeGreaterThan(1);

@@ -8,19 +8,16 @@ import { until } from "../kit/until.js";
 import { startUpstream, type Upstream } from "../kit/upstream.js";
 import { arrival, callsTo, failureOf, LEGACY, type Kind } from "./support.js";
 
-const MODERN_PROCESS: Kind = { era: "modern", transport: "stdio" };
-
-/** Two servers under one limit. Alice's host can answer questions and follow tasks. */
+/** Two servers under one limit. Alice's host can answer questions. */
 async function crowd({ era, transport }: Kind, limit: number) {
   const [up, other] = [await startUpstream(era, transport), await startUpstream(era, transport)];
   up.addTool("hang", () => NEVER);
   up.addTool("ask", asking([form()]));
-  up.addTool("task", () => ({ resultType: "task", taskId: "t1", status: "working" }));
   const clock = new FakeClock();
   const { url } = await runGateway(
     {
       auth: AUTH,
-      limits: { [transport === "stdio" ? "maxProcesses" : "maxConnections"]: limit },
+      limits: { maxConnections: limit },
       defaults: { timeoutMs: 10 * MINUTE },
       mcpServers: { up: up.config, other: other.config },
     },
@@ -34,7 +31,7 @@ async function crowd({ era, transport }: Kind, limit: number) {
 const codeFor = async (host: RawHost, name: string) => failureOf(await host.call(name))?.code;
 const closedOf = (upstream: Upstream) => callsTo(upstream).map(({ client }) => client.closed);
 
-test.each([LEGACY, MODERN_PROCESS])(
+test.each([LEGACY])(
   "at the limit, the longest idle $transport connection makes way after a minute",
   async (kind) => {
     const { up, clock, as } = await crowd(kind, 2);
@@ -70,13 +67,11 @@ const USES: [string, Kind, (host: RawHost, up: Upstream) => Promise<unknown>][] 
   ["a running call", LEGACY, (host, up) => (host.start("tools/call", { name: "up__hang" }), arrival(up, 1))],
   ["a parked call", LEGACY, (host) => host.call(ASK.name)],
   ["a subscription", LEGACY, (host) => host.listen(["up+file:///a"])],
-  ["an open question", MODERN_PROCESS, (host) => host.call(ASK.name)],
-  ["a task", MODERN_PROCESS, (host) => host.call("up__task")],
 ];
 
 test.each(USES)("a connection with %s is kept", async (_, kind, use) => {
   const { up, clock, as } = await crowd(kind, 1);
-  await use(await as("alice", { ...CAPABLE, extensions: { "io.modelcontextprotocol/tasks": {} } }), up);
+  await use(await as("alice", CAPABLE), up);
   await clock.advance(5 * MINUTE);
   expect(await codeFor(await as("bob"), "other__echo")).toBe("busy");
 });

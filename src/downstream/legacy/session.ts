@@ -70,6 +70,7 @@ export class Session implements HostListener {
     this.features = service.featuresFor(host);
     this.lastUsed = service.clock.monotonic();
     service.listeners.add(this);
+    service.openSessions.hold(host.session, this);
   }
 
   get isBusy(): boolean {
@@ -80,10 +81,11 @@ export class Session implements HostListener {
   readonly send = (message: Json): boolean => this.#streams.at(-1)?.reply.send(message) ?? false;
 
   openStream(reply: Reply): Failure | undefined {
-    const { activity, clock } = this.service;
+    const { activity, clock, openSessions } = this.service;
     const end = (): void => {
       this.#streams = this.#streams.filter((stream) => stream.reply !== reply);
       this.lastUsed = clock.monotonic();
+      if (this.#streams.length === 0) openSessions.streamClosed(this.host.session);
       activity.streamClosed(end);
       reply.end(undefined);
     };
@@ -91,6 +93,7 @@ export class Session implements HostListener {
     const refusal = activity.streamOpened(end, this.host.caller);
     if (refusal) return refusal;
     this.#streams.push({ reply, end });
+    openSessions.streamOpened(this.host.session);
     reply.onHangUp = end;
     reply.stream();
     this.sync?.tell(this.host.session, { hasStream: true });
@@ -202,6 +205,7 @@ export class Session implements HostListener {
   /** Frees all that is held here. */
   close(): void {
     this.service.listeners.delete(this);
+    this.service.openSessions.release(this.host.session);
     this.requests.cancelAll();
     this.endStreams();
     for (const uri of this.#watches?.keys() ?? []) this.#unwatch(uri);

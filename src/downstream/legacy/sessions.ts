@@ -101,6 +101,7 @@ export class Sessions {
     const sharing = this.#sharing.share(id, context.caller.id, { ended: true });
     const live = this.#live.get(sealedId);
     if (live) this.#drop(live);
+    this.service.openSessions.ended(id);
     this.service.endSession(newHost(context, id, profile, undefined, "legacy"));
     return (await sharing) ?? true;
   }

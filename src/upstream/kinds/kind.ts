@@ -35,7 +35,7 @@ export interface KindDefaults<Defaults, Keys extends Shape = Shape> {
 export interface EntryOptions<Defaults = unknown> {
   /** The server's namespace. */
   readonly name: string;
-  readonly isolation: "caller" | "shared" | "session";
+  readonly isolation: "auto" | "caller" | "shared" | "session";
   readonly hasAuth: boolean;
   /** The values in the entry's `envFile`. */
   readonly envFile: ReadonlyMap<string, Template>;

@@ -20,6 +20,8 @@ export interface Transport {
   readonly streamPerRequest: boolean;
   /** Whether nothing ties its requests together, so that the upstream cannot ask a question in one. */
   readonly isStateless?: boolean;
+  /** Of its process, if it has one. */
+  readonly pid?: number | undefined;
   request(id: number, message: Json, headers?: Record<string, string>): Delivery;
   /** Sends a notification or a response, and settles when that is done or has failed. */
   send(message: Json): Promise<void>;

@@ -144,8 +144,10 @@ export const POOLS: readonly Limit[] = [
   ...filled({
     name: "limits.maxProcesses",
     stated: 256,
+    hasNoDefault: true,
     least: 5,
-    setUp: bySession({ server: tinyServer() }),
+    // The call past the limit gives up before any process has been idle long enough to make way.
+    setUp: bySession({ server: { ...tinyServer(), timeoutMs: 3000 } }),
   }),
   ...filled({
     name: "limits.maxConnections",

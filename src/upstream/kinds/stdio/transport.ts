@@ -82,6 +82,10 @@ export class StdioTransport implements Transport {
     });
   }
 
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
   request(id: number, message: Json): Delivery {
     const { pid, exitCode, signalCode, stdin } = this.#child;
     if (pid === undefined || exitCode !== null || signalCode !== null) return NOT_SENT;
