@@ -75,7 +75,7 @@ export class SessionTable {
     if (!isOwed) return outcome;
     const text = `Note: the "${server}" server was restarted before this call, to make room for other users. Whatever it kept in memory, such as an open page, is gone.`;
     return complete(
-      outcome.result.with({ content: Json.row([...content.items(), Json.of({ type: "text", text })]) }),
+      outcome.result.with({ content: Json.array([...content.items(), Json.of({ type: "text", text })]) }),
     );
   }
 

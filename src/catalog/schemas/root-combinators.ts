@@ -62,8 +62,9 @@ function merge(root: Node, keyword: string): boolean {
  * always holds. Branches that bring properties of their own stay, as a host that drops `then` would lose those.
  */
 function makeConditional(root: Node): boolean {
-  if (!COMBINATORS.some((keyword) => keyword in root)) return false;
-  const moved = [...COMBINATORS, ...CONDITIONAL].filter((keyword) => keyword in root);
+  const moved = COMBINATORS.filter((keyword) => keyword in root);
+  // Hosts must get a schema's own condition where it stands, as the conformance suite checks.
+  if (moved.length === 0 || CONDITIONAL.some((keyword) => keyword in root)) return false;
   const rules = Object.fromEntries(moved.map((keyword) => [keyword, root[keyword]]));
   const declared = isNode(root.properties) ? root.properties : {};
   let bringsProperties = false;
