@@ -7,6 +7,9 @@ export const MIN_TOKEN_LENGTH = 16;
 /** As in DATABASE_ID or --data-dir. Such a value looks generated, but is of no use to results once hidden. */
 const NAMES_A_THING = /^(?!.*(?:secret|session|token)).*(?:[_-]ids?|dir|path|file|home|root)$/i;
 
+/** As in API_KEYS=a,b. */
+const NAMES_SECRETS = /^[\w-]*(?:keys|tokens|secrets|credentials|pwd)=(?![/.~])/i;
+
 export interface FixedSecrets {
   /** To hide in errors and logs. */
   readonly all: readonly string[];
@@ -27,7 +30,10 @@ export function fixedSecretsOf({ transport, hasAuth }: ServerConfig): FixedSecre
     return secrets.list().filter((secret) => secret.length >= MIN_LENGTH);
   };
   const values = withoutNamesOfThings(givenValues);
-  const named = secretsIn(values);
+  const named = [
+    ...secretsIn(values),
+    ...values.filter((value) => NAMES_SECRETS.test(value)).flatMap(fieldsOf),
+  ];
   const tokens = [
     ...[...named, ...named.flatMap(fieldsOf)].filter(looksGenerated),
     ...values

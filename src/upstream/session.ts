@@ -368,7 +368,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     if (waitMs > SHORT_WAIT_MS) return { ...this.outage!, code: "unreachable", retryAfterMs: waitMs };
     if (waitMs > 0) await sleep(clock, waitMs);
     // Less than the call's own time, so that it fails with the cause.
-    const refusal = this.#closing.reason ? closedFailure() : await quota.admit(this, config.timeoutMs * 0.9);
+    const admission = this.#closing.reason ? closedFailure() : quota.admit(this, config.timeoutMs * 0.9);
+    const refusal = admission instanceof Promise ? await admission : admission;
     if (refusal) {
       this.#recoverIn(this.#backoff.next());
       return refusal;

@@ -1,10 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { NEVER, text } from "../kit/scripted-server.js";
+import { NEVER, text, type Handler } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { gate } from "../kit/wait.js";
 import { ASK, asking, converse, form, isQuestion, lastOf, stage, valueIn } from "./support.js";
 
 const REFUSED = { error: { code: -32603, message: expect.stringContaining("cannot tell") } };
+
+const server = { isolation: "caller" };
 
 describe.each(["stdio", "sse"] as const)("with two hosts on one key, a question over %s", (transport) => {
   test.each([
@@ -16,6 +18,7 @@ describe.each(["stdio", "sse"] as const)("with two hosts on one key, a question 
     const { upstream, join } = await stage({
       era: "legacy",
       transport,
+      server,
       tools: {
         ask: (context) => bothRunning.opened.then(() => asking([form()])(context)),
         wait: () => (bothRunning.open(), end.opened.then(() => text("done"))),
@@ -35,7 +38,7 @@ describe.each(["stdio", "sse"] as const)("with two hosts on one key, a question 
     async (where) => {
       const end = gate();
       const tools = { abandoned: () => NEVER, wait: () => end.opened.then(() => text("done")) };
-      const { upstream, join } = await stage({ era: "legacy", transport, tools });
+      const { upstream, join } = await stage({ era: "legacy", transport, tools, server });
       const [first, second] = [await join("legacy"), await join("legacy")];
       const request = first.message("tools/call", { name: "up__abandoned" });
       first.post(request);
@@ -53,3 +56,21 @@ describe.each(["stdio", "sse"] as const)("with two hosts on one key, a question 
     },
   );
 });
+
+test.each(["stdio", "sse"] as const)(
+  "by default, each session on one key gets its own questions over %s",
+  async (transport) => {
+    const bothRunning = gate();
+    const ask: Handler = (context) => {
+      if (context.server.requests("tools/call").length === 2) bothRunning.open();
+      return bothRunning.opened.then(() => asking([form(context.params.arguments.window)])(context));
+    };
+    const { join } = await stage({ era: "legacy", transport, tools: { ask } });
+    const askIn = async (window: string) =>
+      (await converse(await join("legacy"), "tools/call", { ...ASK, arguments: { window } })).asked;
+    expect(await Promise.all([askIn("first"), askIn("second")])).toMatchObject([
+      [form("first")],
+      [form("second")],
+    ]);
+  },
+);

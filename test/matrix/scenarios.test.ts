@@ -27,7 +27,7 @@ describe.each(CELLS)("a $hostEra host and a $era upstream over $transport", ({ h
     upstream.prompts = [{ name: "greet", arguments: [{ name: "who" }] }];
     upstream.resources = ["a", "b"].map((name) => ({ uri: `file:///${name}`, name }));
     upstream.resourceTemplates = [{ uriTemplate: "file:///{path}", name: "files" }];
-    const gateway = await runGateway({ mcpServers: { up: upstream.config } });
+    const gateway = await runGateway({ mcpServers: { up: { ...upstream.config, isolation: "caller" } } });
     return { upstream, gateway, host: await connect(gateway.url, hostEra) };
   }
 

@@ -44,7 +44,7 @@ test.each([
     });
     up.addTool("talk", (context) => (context.progress(1), context.log("error", "oh"), text("done")));
     up.addTool("hang", () => NEVER);
-    const { host, urls } = await startReplicas({ mcpServers: { up: up.config } });
+    const { host, urls } = await startReplicas({ mcpServers: { up: { ...up.config, isolation: "caller" } } });
     const [modern, legacy, bob] = [await host("modern"), await host("legacy"), await host("modern", "bob")];
 
     await Promise.all([1, 2, 3].flatMap(() => [modern.call("up__echo"), legacy.call("up__echo")]));
@@ -120,7 +120,7 @@ test("a list that diverged is its owner's on every replica, a later one too", as
   const { host, urls, settings } = await startReplicas({ mcpServers: { up: up.config } });
   const [alice, bob] = [await host("legacy"), await host("legacy", "bob")];
   await alice.call("up__echo");
-  const stream = await at(urls[1]!, await host("modern")).listen();
+  const stream = await at(urls[1]!, alice).listen();
   up.announce("tools", called(up)[0]);
   await until(() => expect(heard(stream, "tools/list_changed")).toHaveLength(1));
   urls.push((await runGateway(settings)).url);
