@@ -119,12 +119,13 @@ describe("detection", () => {
   });
 
   test("a late answer to server/discover does not cost a legacy session its id", async () => {
-    const [headSent, refused] = [gate(), gate()];
+    const [probed, headSent, refused] = [gate(), gate(), gate()];
     const { upstream, gateway, clock } = await front(LEGACY, {
       awaitDiscovery: false,
       prepare(server) {
         server.intercept = async (request, response, message) => {
           if (message?.method !== "server/discover") return false;
+          probed.open();
           await headSent.opened;
           // The gateway hangs up on a reply that is too large, which shows that it has read the head.
           request.socket.on("close", refused.open);
@@ -140,6 +141,7 @@ describe("detection", () => {
       },
       limits: { maxResponseBytes: 10_000 },
     });
+    await probed.opened;
     await clock.advance(2000);
     await gateway.discovered;
     expectReady(gateway, "legacy");
@@ -158,6 +160,7 @@ describe("a slow start", () => {
           server.handlers[probe] = (context) => started.opened.then(() => server.answer(context));
       },
     });
+    await arrival(upstream, 1, "server/discover");
     await clock.advance(60_000);
     await arrival(upstream, 1, "initialize");
     started.open();
@@ -176,6 +179,7 @@ describe("a slow start", () => {
         server.handlers.initialize = () => NEVER;
       },
     });
+    await arrival(upstream, 1, "server/discover");
     await clock.advance(2000);
     await arrival(upstream, 1, "initialize");
     started.open();
