@@ -4,6 +4,7 @@ import { positive, stageCommand, type Options } from "../kit/command.js";
 import { isBreach, table, type Figure } from "./report.js";
 import { onStage, type Stage } from "../kit/stage.js";
 import { within } from "../kit/wait.js";
+import { crowd } from "./scenarios/crowd.js";
 import { endurance } from "./scenarios/endurance.js";
 import { faults } from "./scenarios/faults.js";
 import { neighbours } from "./scenarios/neighbours.js";
@@ -15,6 +16,7 @@ const SCENARIOS: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   replicas,
   faults: (stage) => faults(stage, options.seed),
   neighbours,
+  crowd,
   endurance,
 };
 const SCENARIO_LIMIT_MS = 600_000;
