@@ -31,6 +31,8 @@ export interface IdentityProviderOptions {
   readonly scopes?: readonly string[];
   /** Tokens expire `TOKEN_LIFETIME_MS` after this clock's time. Their `expires_in` counts from the real time. */
   readonly clock?: Clock;
+  /** `rotating`: each works once, and a second use ends its grant. */
+  readonly refreshTokens?: "none" | "rotating";
 }
 
 export type IdentityProvider = Awaited<ReturnType<typeof startIdentityProvider>>;
@@ -47,6 +49,7 @@ export async function startIdentityProvider(options: IdentityProviderOptions = {
   let keys = [await newKey()];
   let provider = build();
   let isDown = false;
+  const disabled = new Set<string>();
 
   function build() {
     const lifetime = (): number => Math.ceil((clock.now() - Date.now() + TOKEN_LIFETIME_MS) / 1000);
@@ -68,14 +71,13 @@ export async function startIdentityProvider(options: IdentityProviderOptions = {
       ],
       scopes: ["openid", "offline_access", ...scopes],
       claims: { openid: ["sub"], profile: claimNames },
-      findAccount: (_: unknown, sub: string) => ({
-        accountId: sub,
-        claims: () => ({ sub, ...accounts[sub] }),
-      }),
+      findAccount: (_: unknown, sub: string) =>
+        disabled.has(sub) ? undefined : { accountId: sub, claims: () => ({ sub, ...accounts[sub] }) },
       extraTokenClaims: (_: unknown, token: { accountId?: string; clientId: string }) =>
         accounts[token.accountId ?? token.clientId],
       issueRefreshToken: (_: unknown, asker: { grantTypeAllowed(type: string): boolean }) =>
-        asker.grantTypeAllowed("refresh_token"),
+        options.refreshTokens !== "none" && asker.grantTypeAllowed("refresh_token"),
+      ...(options.refreshTokens === "rotating" && { rotateRefreshToken: true }),
       expiresWithSession: () => false,
       clientBasedCORS: () => true,
       renderError: (context: { body: unknown }, problem: unknown) => void (context.body = problem),
@@ -215,6 +217,9 @@ export async function startIdentityProvider(options: IdentityProviderOptions = {
       keys = [await newKey(), ...(keepOld ? keys : [])];
       provider = build();
     },
+
+    /** Their refresh tokens stop working. */
+    disable: (login: string) => void disabled.add(login),
 
     /** While it is down, every request has its connection cut. */
     setDown: (down: boolean) => void (isDown = down),

@@ -10,7 +10,7 @@ import {
 } from "../../auth/server/authorization-request.js";
 import { ClientDocuments } from "../../auth/server/client-documents.js";
 import { isDocumentId, registeredClient } from "../../auth/server/clients.js";
-import { OAuthRefusal } from "../../auth/server/errors.js";
+import { OAuthRequestError } from "../../auth/server/errors.js";
 import type { HostSignIns } from "../../auth/server/host-sign-ins.js";
 import { parameterOf, requireParameter } from "../../auth/server/parameters.js";
 import { shortDigest } from "../../auth/server/records.js";
@@ -59,7 +59,7 @@ export function authorizeRoutes(options: OAuthServerOptions, hosts: HostSignIns)
   }
 
   /** Anyone can register any address, so only one on the person's own machine is gone to unasked (RFC 9700, 4.11). */
-  function refuse(response: Response, to: ReturnAddress, host: string, refusal: OAuthRefusal): void {
+  function refuse(response: Response, to: ReturnAddress, host: string, refusal: OAuthRequestError): void {
     audit(response.req, refusal.code, host);
     const url = answerUrl(to, baseUrl(), refusal);
     if (isLoopbackUri(to.redirectUri)) redirect(response, url);
@@ -90,14 +90,14 @@ export function authorizeRoutes(options: OAuthServerOptions, hosts: HostSignIns)
       sealed,
     );
     if (!shown || clock.now() >= shown.expiresAt)
-      throw new OAuthRefusal("invalid_request", "This page has expired. Sign in again from your host");
+      throw new OAuthRequestError("invalid_request", "This page has expired. Sign in again from your host");
     const { asked } = shown;
     if (fieldOf(request, "decision") === "deny")
       return refuse(
         response,
         asked,
         asked.name,
-        new OAuthRefusal("access_denied", "The host was not allowed"),
+        new OAuthRequestError("access_denied", "The host was not allowed"),
       );
 
     const provider = authenticator()?.browserSignIn;
@@ -126,7 +126,7 @@ export function authorizeRoutes(options: OAuthServerOptions, hosts: HostSignIns)
       .catch((error: Error) => error);
     if (identity instanceof Error) {
       // Shown here even for a host on loopback, since few hosts would tell the person why.
-      const refusal = new OAuthRefusal("access_denied", "The person could not sign in");
+      const refusal = new OAuthRequestError("access_denied", "The person could not sign in");
       audit(request, "not_signed_in", asked.name);
       return sendPage(response, refusalPage(403, identity.message, answerUrl(asked, baseUrl(), refusal)));
     }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Request } from "express";
 import { ProviderUnavailable } from "../../auth/rejection.js";
-import { OAuthRefusal } from "../../auth/server/errors.js";
+import { OAuthRequestError } from "../../auth/server/errors.js";
 import type { HostSignInsOptions } from "../../auth/server/host-sign-ins.js";
 import type { Outbound } from "../../net/outbound.js";
 import { StoreUnavailable } from "../../store/store.js";
@@ -36,19 +36,19 @@ export function auditStranger(
 }
 
 /** What to tell a host. An outage is never `invalid_grant`, which would make it drop its tokens. */
-export function refusalFor(error: unknown, log: Log): OAuthRefusal {
-  if (error instanceof OAuthRefusal) return error;
+export function refusalFor(error: unknown, log: Log): OAuthRequestError {
+  if (error instanceof OAuthRequestError) return error;
   if (error instanceof ProviderUnavailable)
-    return new OAuthRefusal(
+    return new OAuthRequestError(
       "temporarily_unavailable",
       "The identity provider cannot be asked now. Try again shortly",
     );
   // Express's body readers give their errors a status.
   if (((error as { status?: number }).status ?? 500) < 500)
-    return new OAuthRefusal("invalid_request", "The request's body is too large or cannot be read");
+    return new OAuthRequestError("invalid_request", "The request's body is too large or cannot be read");
   if (!(error instanceof StoreUnavailable))
     log.error("A host's sign-in failed inside the gateway", { error });
-  return new OAuthRefusal(
+  return new OAuthRequestError(
     "temporarily_unavailable",
     "Signing in is not possible at the moment. Try again shortly",
   );

@@ -1,6 +1,6 @@
 import express, { type ErrorRequestHandler, type Request, type Router } from "express";
 import { AUTH_METHODS, authenticateClient, GRANT_TYPES, registerClient } from "../../auth/server/clients.js";
-import { OAuthRefusal } from "../../auth/server/errors.js";
+import { OAuthRequestError } from "../../auth/server/errors.js";
 import { HostSignIns, type ClientRequest, type TokenResponse } from "../../auth/server/host-sign-ins.js";
 import { endpointOf, parameterOf, requireParameter } from "../../auth/server/parameters.js";
 import { authorizeRoutes } from "./authorize.js";
@@ -23,7 +23,7 @@ export function oauthServerRoutes(options: OAuthServerOptions): Router {
 
   function clientRequestOf(request: Request): [URLSearchParams, ClientRequest] {
     if (typeof request.body !== "string")
-      throw new OAuthRefusal("invalid_request", "Send the request as application/x-www-form-urlencoded");
+      throw new OAuthRequestError("invalid_request", "Send the request as application/x-www-form-urlencoded");
     const form = new URLSearchParams(request.body);
     const clientId = authenticateClient(form, request.headers.authorization);
     return [form, { clientId, endpoint: endpointOf(form, baseUrl()), address: request.socket.remoteAddress }];
@@ -33,7 +33,7 @@ export function oauthServerRoutes(options: OAuthServerOptions): Router {
     const type = requireParameter(form, "grant_type");
     if (type === "refresh_token") return hosts.refresh(requireParameter(form, "refresh_token"), client);
     if (type !== "authorization_code")
-      throw new OAuthRefusal("unsupported_grant_type", `grant_type must be ${GRANT_TYPES.join(" or ")}`);
+      throw new OAuthRequestError("unsupported_grant_type", `grant_type must be ${GRANT_TYPES.join(" or ")}`);
     const [code, verifier] = [requireParameter(form, "code"), requireParameter(form, "code_verifier")];
     return hosts.redeem(code, verifier, parameterOf(form, "redirect_uri"), client);
   }

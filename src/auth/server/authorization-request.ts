@@ -1,5 +1,5 @@
 import { isDocumentId, type HostClient } from "./clients.js";
-import { OAuthRefusal } from "./errors.js";
+import { OAuthRequestError } from "./errors.js";
 import { endpointOf, parameterOf, requireParameter } from "./parameters.js";
 import { shortDigest } from "./records.js";
 import { matchesRedirectUri } from "./redirect-uris.js";
@@ -29,10 +29,10 @@ export function readReturnAddress(query: URLSearchParams, { redirectUris }: Host
   const only = redirectUris.length === 1 ? redirectUris[0] : undefined;
   const redirectUri = parameterOf(query, "redirect_uri") ?? only ?? "";
   if (!redirectUris.some((registered) => matchesRedirectUri(registered, redirectUri)))
-    throw new OAuthRefusal("invalid_request", "The redirect_uri is not one that this host registered");
+    throw new OAuthRequestError("invalid_request", "The redirect_uri is not one that this host registered");
   const state = parameterOf(query, "state");
   if (state && Buffer.byteLength(JSON.stringify(state)) - 2 > MAX_STATE_BYTES)
-    throw new OAuthRefusal("invalid_request", `The state is longer than ${MAX_STATE_BYTES} bytes`);
+    throw new OAuthRequestError("invalid_request", `The state is longer than ${MAX_STATE_BYTES} bytes`);
   return { redirectUri, state };
 }
 
@@ -44,10 +44,10 @@ export function readHostRequest(
   baseUrl: string,
 ): HostRequest {
   if (requireParameter(query, "response_type") !== "code")
-    throw new OAuthRefusal("unsupported_response_type", "response_type must be code");
+    throw new OAuthRequestError("unsupported_response_type", "response_type must be code");
   const challenge = requireParameter(query, "code_challenge");
   if (parameterOf(query, "code_challenge_method") !== "S256" || !S256_CHALLENGE.test(challenge))
-    throw new OAuthRefusal(
+    throw new OAuthRequestError(
       "invalid_request",
       "code_challenge must be made by the code_challenge_method S256",
     );
@@ -60,7 +60,7 @@ export function readHostRequest(
 export function answerUrl(
   { redirectUri, state }: ReturnAddress,
   issuer: string,
-  answer: string | OAuthRefusal,
+  answer: string | OAuthRequestError,
 ): string {
   const result: Record<string, string> =
     typeof answer === "string" ? { code: answer } : { error: answer.code, error_description: answer.message };

@@ -6,7 +6,7 @@ import type { Log } from "../../telemetry/log.js";
 import { throttled } from "../../telemetry/throttle.js";
 import type { Clock } from "../../util/clock.js";
 import { clientMetadata, displayNameOf, type HostClient } from "./clients.js";
-import { OAuthRefusal } from "./errors.js";
+import { OAuthRequestError } from "./errors.js";
 import { isUsableRedirectUri } from "./redirect-uris.js";
 
 const MAX_ID_LENGTH = 256;
@@ -71,7 +71,7 @@ export class ClientDocuments {
     const now = this.#clock.monotonic();
     if (now >= this.#window.endsAt) this.#window = { fetches: 0, endsAt: now + WINDOW_MS };
     if (++this.#window.fetches > FETCHES_PER_WINDOW)
-      throw new OAuthRefusal(
+      throw new OAuthRequestError(
         "temporarily_unavailable",
         "Too many new hosts are signing in. Try again in a minute",
       );
@@ -98,8 +98,8 @@ export class ClientDocuments {
   }
 }
 
-function refusal(problem: string): OAuthRefusal {
-  return new OAuthRefusal("invalid_client", `The host's metadata document ${problem}`);
+function refusal(problem: string): OAuthRequestError {
+  return new OAuthRequestError("invalid_client", `The host's metadata document ${problem}`);
 }
 
 /** A URL that parsing would change has dot segments, or shows people another site than the one fetched. */

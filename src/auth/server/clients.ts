@@ -1,6 +1,6 @@
 import { hash, randomBytes } from "node:crypto";
 import { z } from "zod";
-import { OAuthRefusal } from "./errors.js";
+import { OAuthRequestError } from "./errors.js";
 import { parameterOf } from "./parameters.js";
 import { isUsableRedirectUri } from "./redirect-uris.js";
 
@@ -44,17 +44,17 @@ export function registerClient(body: unknown, now: number): { client: HostClient
   if (!parsed.success) {
     const field = String(parsed.error.issues[0]?.path[0] ?? "The JSON object");
     const code = field === "redirect_uris" ? "invalid_redirect_uri" : "invalid_client_metadata";
-    throw new OAuthRefusal(code, `${field} is missing or not valid`);
+    throw new OAuthRequestError(code, `${field} is missing or not valid`);
   }
   const { client_name, redirect_uris } = parsed.data;
   if (!redirect_uris.every(isUsableRedirectUri)) {
     const rule = "A redirect URI must be https, http on loopback or a program's own scheme, with no fragment";
-    throw new OAuthRefusal("invalid_redirect_uri", rule);
+    throw new OAuthRequestError("invalid_redirect_uri", rule);
   }
   const method = parsed.data.token_endpoint_auth_method ?? "none";
   if (!AUTH_METHODS.includes(method)) {
     const rule = `token_endpoint_auth_method must be one of ${AUTH_METHODS.join(", ")}`;
-    throw new OAuthRefusal("invalid_client_metadata", rule);
+    throw new OAuthRequestError("invalid_client_metadata", rule);
   }
   const secret = method === "none" ? undefined : randomBytes(32).toString("base64url");
   const name = displayNameOf(client_name);
@@ -62,7 +62,7 @@ export function registerClient(body: unknown, now: number): { client: HostClient
   const content: z.infer<typeof registration> = [mark, secret !== undefined, name, redirect_uris];
   const id = PREFIX + Buffer.from(JSON.stringify(content)).toString("base64url");
   if (id.length > MAX_ID_LENGTH)
-    throw new OAuthRefusal("invalid_redirect_uri", "The redirect URIs are too many or too long");
+    throw new OAuthRequestError("invalid_redirect_uri", "The redirect URIs are too many or too long");
   const answer = {
     client_id: id,
     client_id_issued_at: Math.floor(now / 1000),
@@ -92,11 +92,11 @@ export function authenticateClient(form: URLSearchParams, authorization = ""): s
   const named = parameterOf(form, "client_id");
   const id = basic?.id ?? named;
   if (id === undefined || (named !== undefined && named !== id))
-    throw new OAuthRefusal("invalid_client", "The request must name one client_id");
+    throw new OAuthRequestError("invalid_client", "The request must name one client_id");
   if (isDocumentId(id)) return id;
   const [mark, hasSecret] = registrationIn(id);
   if (hasSecret && digestOf(basic?.secret ?? parameterOf(form, "client_secret") ?? "") !== mark)
-    throw new OAuthRefusal("invalid_client", "The client_secret is missing or wrong");
+    throw new OAuthRequestError("invalid_client", "The client_secret is missing or wrong");
   return id;
 }
 
@@ -108,11 +108,11 @@ export function displayNameOf(name: string | null | undefined): string {
 
 function registrationIn(id: string): z.infer<typeof registration> {
   if (!id.startsWith(PREFIX) || id.length > MAX_ID_LENGTH)
-    throw new OAuthRefusal("invalid_client", UNKNOWN_CLIENT);
+    throw new OAuthRequestError("invalid_client", UNKNOWN_CLIENT);
   try {
     return registration.parse(JSON.parse(Buffer.from(id.slice(PREFIX.length), "base64url").toString()));
   } catch {
-    throw new OAuthRefusal("invalid_client", UNKNOWN_CLIENT);
+    throw new OAuthRequestError("invalid_client", UNKNOWN_CLIENT);
   }
 }
 
@@ -123,7 +123,7 @@ function basicCredentialsIn(authorization: string): { id: string; secret: string
     const [, id, secret] = /^(.*):([^:]*)$/.exec(atob(encoded))!;
     return { id: decodeURIComponent(id!), secret: decodeURIComponent(secret!) };
   } catch {
-    throw new OAuthRefusal("invalid_client", "The Authorization header cannot be read");
+    throw new OAuthRequestError("invalid_client", "The Authorization header cannot be read");
   }
 }
 

@@ -1,5 +1,5 @@
 /** The gateway's answer to an OAuth request that it refuses. The message quotes nothing that was sent. */
-export class OAuthRefusal extends Error {
+export class OAuthRequestError extends Error {
   constructor(
     readonly code:
       | "access_denied"

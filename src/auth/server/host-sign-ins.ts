@@ -4,7 +4,7 @@ import type { Clock } from "../../util/clock.js";
 import type { AdmittedCaller } from "../auth-method.js";
 import type { Authenticator } from "../authenticator.js";
 import type { HostRequest } from "./authorization-request.js";
-import { OAuthRefusal } from "./errors.js";
+import { OAuthRequestError } from "./errors.js";
 import type { GatewayTokens } from "./gateway-tokens.js";
 import { RECHECK_MS, UNCHECKED_MS } from "./people.js";
 import { shortDigest } from "./records.js";
@@ -59,7 +59,7 @@ export interface HostSignInsOptions {
   readonly authenticator: () => Authenticator | undefined;
 }
 
-/** Hosts' sign-ins, from the code to the last refresh. Methods throw an `OAuthRefusal`, or that of an outage. */
+/** Hosts' sign-ins, from the code to the last refresh. Methods throw an `OAuthRequestError`, or that of an outage. */
 export class HostSignIns {
   constructor(private readonly options: HostSignInsOptions) {}
 
@@ -100,7 +100,7 @@ export class HostSignIns {
   ): Promise<TokenResponse> {
     const [signIn, serial] = (await this.#find(code)) ?? [];
     if (!signIn || serial !== 0)
-      throw new OAuthRefusal("invalid_grant", "The code is not valid, or has expired");
+      throw new OAuthRequestError("invalid_grant", "The code is not valid, or has expired");
     this.#checkClient(signIn, request);
     // OAuth 2.1 lets a host leave it out, since the verifier does its job.
     if (redirectUri !== undefined && !isSameUrl(redirectUri, signIn.redirectUri))
@@ -113,7 +113,10 @@ export class HostSignIns {
   async refresh(token: string, request: ClientRequest): Promise<TokenResponse> {
     const [signIn, serial] = (await this.#find(token)) ?? [];
     if (!signIn || !serial)
-      throw new OAuthRefusal("invalid_grant", "The refresh token is not valid, or its sign-in has ended");
+      throw new OAuthRequestError(
+        "invalid_grant",
+        "The refresh token is not valid, or its sign-in has ended",
+      );
     this.#checkClient(signIn, request);
     return this.#exchange(signIn, serial, request);
   }
@@ -139,7 +142,7 @@ export class HostSignIns {
     if (isReuse(found)) return this.#endForReuse(found, serial, request);
     const endpoint = found.endpoint ?? request.endpoint;
     if ((request.endpoint ?? endpoint) !== endpoint)
-      throw new OAuthRefusal("invalid_target", "This sign-in is for another resource");
+      throw new OAuthRequestError("invalid_target", "This sign-in is for another resource");
 
     const { caller, endsAt } = await this.#callerOf(found, serial > 0, request);
     const now = clock.now();
@@ -150,7 +153,7 @@ export class HostSignIns {
         ? { ...each, serial: serial + 1, rotatedAt: now, lastUsedAt: now, expiresAt: endsAt }
         : each;
     });
-    if (!signIn) throw new OAuthRefusal("invalid_grant", "The sign-in has ended");
+    if (!signIn) throw new OAuthRequestError("invalid_grant", "The sign-in has ended");
     if (wasSpent) return this.#endForReuse(signIn, serial, request);
 
     const expiresAt = Math.min(now + RECHECK_MS, caller.user?.expiresAt ?? Infinity, signIn.expiresAt);
@@ -185,7 +188,7 @@ export class HostSignIns {
     const endsAt = person?.tokens.refreshToken ? clock.now() + IDLE_MS : createdAt + UNCHECKED_MS;
     if (person && clock.now() < endsAt) return { caller: person.caller, endsAt };
     await signIns.end(signIn.id, { reason: "expired", address: request.address });
-    throw new OAuthRefusal("invalid_grant", "The person must sign in again");
+    throw new OAuthRequestError("invalid_grant", "The person must sign in again");
   }
 
   /** Two parties have held the secret, and nothing says which is the host (RFC 9700, 4.2.4 and 4.14.2). */
@@ -195,7 +198,10 @@ export class HostSignIns {
       address,
     });
     const secret = serial === 0 ? "code" : "refresh token";
-    throw new OAuthRefusal("invalid_grant", `The ${secret} has been used before, so its sign-in has ended`);
+    throw new OAuthRequestError(
+      "invalid_grant",
+      `The ${secret} has been used before, so its sign-in has ended`,
+    );
   }
 
   /** The sign-in that a genuine secret belongs to, and its number. */
@@ -214,14 +220,19 @@ export class HostSignIns {
       throw this.#refuse(signIn, request, "wrong_client", "That was issued to another client");
   }
 
-  #refuse(signIn: HostSignIn, { address }: ClientRequest, reason: string, message: string): OAuthRefusal {
+  #refuse(
+    signIn: HostSignIn,
+    { address }: ClientRequest,
+    reason: string,
+    message: string,
+  ): OAuthRequestError {
     this.options.signIns.audit("sign-in/token", signIn, { reason, address }, "denied");
-    return new OAuthRefusal("invalid_grant", message);
+    return new OAuthRequestError("invalid_grant", message);
   }
 
   #tokens(): GatewayTokens {
     const tokens = this.options.authenticator()?.gatewayTokens;
-    if (!tokens) throw new OAuthRefusal("invalid_grant", "The gateway does not issue tokens");
+    if (!tokens) throw new OAuthRequestError("invalid_grant", "The gateway does not issue tokens");
     return tokens;
   }
 }

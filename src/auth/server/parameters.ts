@@ -1,17 +1,17 @@
-import { OAuthRefusal } from "./errors.js";
+import { OAuthRequestError } from "./errors.js";
 
 const ENDPOINT = /^\/mcp(?:\/[\w.~%-]{1,128})?$/;
 
 /** An empty one is absent, and none may be repeated (RFC 6749, 3.1). */
 export function parameterOf(parameters: URLSearchParams, name: string): string | undefined {
   const values = parameters.getAll(name).filter(Boolean);
-  if (values.length > 1) throw new OAuthRefusal("invalid_request", `${name} is given more than once`);
+  if (values.length > 1) throw new OAuthRequestError("invalid_request", `${name} is given more than once`);
   return values[0];
 }
 
 export function requireParameter(parameters: URLSearchParams, name: string): string {
   const value = parameterOf(parameters, name);
-  if (value === undefined) throw new OAuthRefusal("invalid_request", `${name} is missing`);
+  if (value === undefined) throw new OAuthRequestError("invalid_request", `${name} is missing`);
   return value;
 }
 
@@ -28,7 +28,7 @@ export function endpointOf(parameters: URLSearchParams, baseUrl: string): string
   if (named === base) return undefined;
   const path = named?.startsWith(base) ? named.slice(base.length) : "";
   if (ENDPOINT.test(path)) return path;
-  throw new OAuthRefusal(
+  throw new OAuthRequestError(
     "invalid_target",
     `resource must be one endpoint of this gateway, such as ${base}/mcp`,
   );
