@@ -51,6 +51,21 @@ test("a server that would be given the gateway's files is imported switched off,
     `file://${box.folder}`,
     "--root=.",
     "/srv/docs,.",
+    "-v${workspaceFolder}:/p",
+    "-itv${workspaceFolder}:/p",
+    "-C.",
+    "-I..",
+    "-d~",
+    "@${workspaceFolder}",
+    "${workspaceFolder}/**/*",
+    "${workspaceFolder}/**/*.{md,env}",
+    "${workspaceFolder}/gateway.*",
+    "${workspaceFolder}/*.json",
+    "${workspaceFolder}/{docs,.}",
+    `${box.folder.slice(0, -1)}?`,
+    "**/*",
+    "--root ${workspaceFolder}",
+    "/opt|${workspaceFolder}",
   ];
   const verdicts = await init(box, [
     ...paths.map((path) => ({ args: ["-y", "files", path] })),
@@ -59,6 +74,8 @@ test("a server that would be given the gateway's files is imported switched off,
     { args: ["-c", 'files "$(pwd)"'] },
     { args: ["-lc", "files $HOME"] },
     { env: { ALLOWED: "." } },
+    { env: { ALLOWED: "/opt ${workspaceFolder}" } },
+    { env: { ALLOWED: "/opt\n." } },
     { cwd: "${workspaceFolder}" },
     { cwd: "~" },
   ]);
@@ -68,11 +85,22 @@ test("a server that would be given the gateway's files is imported switched off,
   expect(running(box)).toEqual([]);
 });
 
+test("the gateway's folder is found among other words though its name has a space", async () => {
+  const box = sandbox({ "my gateway/a.md": "" });
+  const folder = box.path("my gateway");
+  const servers = [{ env: { ALLOWED: `/opt ${folder} /srv` } }, { args: [`-v${folder}:/p`] }];
+  const verdicts = await init(box, servers, "--config", `my gateway/${CONFIG}`);
+  expect(verdicts.map(({ status }) => status)).toEqual(["disabled", "disabled"]);
+});
+
 test("other folders, and what only looks like a path, leave a server on", async () => {
   const box = sandbox({ "docs/a.md": "" });
   const verdicts = await init(box, [
     { args: ["${workspaceFolder}/docs", "~/notes", `${box.folder}-other`] },
     { args: ["--url", "https://a.test/", "sqlite:///", "and / or", ""] },
+    { args: ["-v${workspaceFolder}/docs:/p", "${workspaceFolder}/docs/**/*", "${workspaceFolder}/*.md"] },
+    { args: ["--origins", "*", "-v/srv/docs:/p", "0 * * * *", "Be brief. Why?"] },
+    { env: { ALLOWED: "/opt ${workspaceFolder}/docs", DEBUG: "app:*" } },
     { env: { HOME: box.env.HOME, MEMORY: "${dataDir}/memory.json" } },
   ]);
   expect(verdicts.filter(({ status }) => status !== "imported")).toEqual([]);

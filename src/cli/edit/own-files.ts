@@ -1,11 +1,12 @@
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, parse, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, parse, relative, resolve } from "node:path";
 import { baselineEnv } from "../../upstream/kinds/stdio/baseline-env.js";
 import { Files } from "../../config/reader/files.js";
 import { Report } from "../../config/reader/report.js";
 import { Secrets } from "../../config/reader/secrets.js";
 import { Variables } from "../../config/reader/variables.js";
+import { pathsIn, reaches } from "./paths-in-text.js";
 import { mapTexts, type ServerEntry } from "./server-entry.js";
 
 /** What separates paths within one argument: `--root=a,b`, `a:/in/container`. A drive's colon does not. */
@@ -61,7 +62,9 @@ export class OwnFiles {
     const cwd = hasCwd ? this.#files.resolve(this.#expand(entry.cwd!), startFolder) : startFolder;
     const given = [
       ...(hasCwd ? [cwd] : []),
-      ...this.#wordsOf(entry).map((word) => this.#files.resolve(word, cwd)),
+      ...this.#wordsOf(entry)
+        .flatMap(pathsIn)
+        .map((word) => this.#files.resolve(word, cwd)),
     ];
     const [objection] = given.flatMap((path) => {
       const what = this.#heldBy(path);
@@ -99,12 +102,9 @@ export class OwnFiles {
     return [`A program that would have started beside the gateway's files starts in ${workFolder}.`];
   }
 
-  #heldBy(folder: string): string | undefined {
-    const real = realPath(folder);
-    return this.#guarded.find(([, path]) => {
-      const way = relative(real, path);
-      return way.split(sep)[0] !== ".." && !isAbsolute(way);
-    })?.[0];
+  #heldBy(given: string): string | undefined {
+    const real = realPath(given);
+    return this.#guarded.find(([, path]) => reaches(real, path))?.[0];
   }
 
   #expand(text: string): string {
@@ -129,7 +129,7 @@ export class OwnFiles {
         .replace(/\b[a-z][\w+.-]+:\/\/\S*/gi, "");
     return [...[...args, ...values].map(plain), ...scripts.flatMap((script) => plain(script).split(/\s+/))]
       .flatMap((text) => [text, ...text.split(LIST_SEPARATOR)])
-      .map((word) => word.trim().replace(/(?<=[\\/])\*+$/, ""))
+      .map((word) => word.trim())
       .filter((word) => word !== "");
   }
 }
