@@ -7,11 +7,13 @@ COPY src ./src
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:24-slim
-# tini reaps what stdio servers leave behind; curl is for the health check.
+# tini reaps what stdio servers leave behind; curl is for the health check. Servers that uvx starts need Python,
+# and git is for the git server and for packages that come from a repository.
 RUN apt-get update \
-  && apt-get install --yes --no-install-recommends ca-certificates curl tini \
+  && apt-get install --yes --no-install-recommends ca-certificates curl git python3 tini \
   && rm -rf /var/lib/apt/lists/* \
   && install -d -o node -g node -m 0700 /var/lib/manifold
+COPY --from=ghcr.io/astral-sh/uv:0.12.21 /uv /uvx /usr/local/bin/
 WORKDIR /app
 COPY package.json LICENSE ./
 COPY --from=build /app/node_modules ./node_modules

@@ -7,7 +7,8 @@ x-replica: &replica
   # limits.shutdownMs, and time to end child processes
   stop_grace_period: 45s
   read_only: true
-  tmpfs: [/tmp]
+  # Packages and callers' homes are on the volume. This home is for servers with "home": "shared".
+  tmpfs: [/tmp, "/home/node:uid=1000,gid=1000,exec"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   environment:

@@ -64,13 +64,16 @@ spec:
             - { name: secrets, mountPath: /etc/manifold-secrets, readOnly: true }
             - { name: state, mountPath: /var/lib/manifold }
             - { name: tmp, mountPath: /tmp }
+            # Packages and callers' homes are in "state". This home is for servers with "home": "shared".
+            - { name: home, mountPath: /home/node }
       volumes:
         - { name: config, configMap: { name: manifold } }
         - { name: secrets, secret: { secretName: manifold, defaultMode: 288 } } # 0440
         - { name: tmp, emptyDir: {} }
+        - { name: home, emptyDir: {} }
   volumeClaimTemplates:
     - metadata: { name: state }
       spec:
         accessModes: [ReadWriteOnce]
-        # Room for audit.maxFiles of audit.maxFileBytes.
+        # Room for audit.maxFiles of audit.maxFileBytes, stdio servers' packages and callers' homes.
         resources: { requests: { storage: 2Gi } }

@@ -13,6 +13,7 @@ import { lineEndingOf, PRIVATE, replaceFile } from "./edit/files.js";
 import { OwnFiles } from "./edit/own-files.js";
 import { envFileNameFor, SecretMover } from "./edit/secret-mover.js";
 import type { ServerEntry } from "./edit/server-entry.js";
+import { withSharingChoice } from "./edit/sharing-choice.js";
 import { OFFLINE_OPTION, withSignIn } from "./edit/sign-in.js";
 import { withProperty } from "./edit/text.js";
 import {
@@ -30,6 +31,7 @@ interface AddOptions extends CommonOptions {
   readonly env?: readonly string[];
   readonly header?: readonly string[];
   readonly offline?: boolean;
+  readonly shared?: boolean;
 }
 
 const BARE_ADDRESS = /^(?:[\w.-]+:\d+(?:\/|$)|[\w-]+(?:\.[\w-]+)+\/)/;
@@ -42,6 +44,7 @@ export function addAddCommand(program: Command): void {
     .option(...CONFIG_OPTION)
     .option("-e, --env <NAME=value>", "a variable for the command; may be repeated", collect)
     .option("-H, --header <Name: value>", "a header for the URL; may be repeated", collect)
+    .option("--shared", "all callers share one process, and what it keeps, such as a memory")
     .option(...OFFLINE_OPTION)
     .option(...JSON_OPTION)
     .showHelpAfterError("  fix: write add NAME URL, or add NAME -- COMMAND ARGUMENT...; --help has examples")
@@ -86,7 +89,7 @@ function pairsOf(
 async function add(
   name: string,
   given: ServerEntry,
-  { config: file, offline = false }: AddOptions,
+  { config: file, offline = false, shared }: AddOptions,
 ): Promise<CommandResult> {
   const { text, root, report, servers, envFile } = openConfigFile(file);
   if ((servers ?? root).type !== "object")
@@ -108,7 +111,8 @@ async function add(
   const ownFiles = new OwnFiles({ config: resolve(file), envFile: expandedEnvPath, dataDir, env });
   const { entry: placed, objection } = ownFiles.place(given, process.cwd());
   const mover = new SecretMover(env);
-  const moved = mover.moveFrom(namespace, placed);
+  const choice = withSharingChoice(placed, namespace, shared);
+  const moved = mover.moveFrom(namespace, choice.entry);
   const textWith = (entry: ServerEntry): string =>
     servers
       ? withProperty(text, servers, name, entry)
@@ -116,13 +120,14 @@ async function add(
   const laterEnv = { ...process.env, ...mover.values };
   checkEdit(file, text, textWith(moved), laterEnv);
 
-  const { entry, notes } =
+  const { entry, notes: laterNotes } =
     objection === undefined
       ? await withSignIn(moved, {
           offline,
           load: (each) => remoteIn(file, textWith(each), laterEnv, namespace),
         })
       : { entry: { ...moved, disabled: true }, notes: [objection] };
+  const notes = [...choice.notes, ...laterNotes];
   // Asking the server takes a while, and writing the old text back would undo an edit made meanwhile.
   if (readText(file) !== text) throw new Error(`${file} has just been changed\n  fix: run the command again`);
   let edited = textWith(entry);

@@ -11,6 +11,7 @@ import type { RateLimits } from "../policy/rate-limits.js";
 import { compose, type Call, type Handler, type Layer, type RoutedCall } from "../protocol/call.js";
 import { DISCOVER, isListing, LIST_BY_METHOD, TOOLS } from "../protocol/mcp.js";
 import { wasLeftBehind, type Outcome } from "../protocol/outcome.js";
+import { serialCalls } from "../resilience/serial-calls.js";
 import { deadline } from "../resilience/deadline.js";
 import { resend } from "../resilience/resend.js";
 import type { InFlightCounter } from "../resilience/in-flight-counter.js";
@@ -110,9 +111,11 @@ export function withResilience(
   { breaker, cap }: ServerStats,
   { clock, parked }: Pick<UpstreamServices, "clock" | "parked">,
 ): Upstream {
+  const { serialTools } = config.transport.traits;
   const layers: Layer<RoutedCall>[] = [
     breaker.layer, // refuses before a slot is taken
     cap.layer, // "busy" blames the gateway, so the breaker ignores it
+    ...(serialTools ? [serialCalls(serialTools)] : []), // the cap bounds its queue, and waiting is no timeout
     deadline(config, clock), // inside the breaker, so that timeouts count
     resend, // last, so that all tries are one call to all the others
   ];

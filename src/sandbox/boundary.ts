@@ -16,6 +16,7 @@ export const OWN_ENTRIES = [
   "homes",
   "servers",
   "cache",
+  "fetching",
 ];
 /** Whoever writes these decides what the gateway, or the machine, runs next. */
 const SYSTEM_FOLDERS = [

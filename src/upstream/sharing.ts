@@ -7,7 +7,8 @@ import type { Detected } from "./handshake.js";
 import { SHARED_KEY, type AffinityKey } from "./upstream.js";
 
 /** The part of a host's capabilities that a server is told of. */
-export function relayedProfile({ roots }: ServerConfig, profile: Profile): Profile {
+export function relayedProfile({ roots, transport }: ServerConfig, profile: Profile): Profile {
+  if (transport.traits.ignoresCapabilities) return NO_CAPABILITIES;
   return roots ? profile : profile & ~ROOTS;
 }
 

@@ -4,9 +4,11 @@ import type { Reporter, TestModule } from "vitest/node";
 /** Each program that tests start, besides Node and sh, and the Debian package that holds it. */
 const PROGRAMS = {
   chromium: "chromium",
+  git: "git",
   nginx: "nginx",
   openssl: "openssl",
   prlimit: "util-linux",
+  python3: "python3",
   "redis-server": "redis-server",
 } as const;
 
@@ -20,10 +22,11 @@ const FIXES = {
   ),
   Landlock: "run them on Linux 6.12 or later, with Landlock on",
   "Landlock 9": "run them on Linux 7.1 or later",
+  uv: "put uv and uvx in PATH; micromamba install --channel conda-forge uv",
   root: "run them as root, which lets them try another user too",
 };
 
-export type Program = keyof typeof PROGRAMS;
+export type Program = keyof typeof PROGRAMS | "uv";
 export type Feature = "Landlock" | "Landlock 9" | "root";
 
 declare module "vitest" {

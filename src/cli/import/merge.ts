@@ -6,6 +6,7 @@ import { errorsOf, remoteIn } from "../edit/config-file.js";
 import type { OwnFiles } from "../edit/own-files.js";
 import { envFileNameFor, type SecretMover } from "../edit/secret-mover.js";
 import type { ServerEntry } from "../edit/server-entry.js";
+import { withSharingChoice } from "../edit/sharing-choice.js";
 import { withSignIn } from "../edit/sign-in.js";
 import type { FoundServer } from "./host-file.js";
 
@@ -70,9 +71,10 @@ export async function mergeServers(
     if (twin !== undefined) return { name, from, status: "merged", as: twin, notes };
 
     const as = freeName(name);
+    const choice = withSharingChoice(original, namespaceOf(as));
     let entry: ServerEntry;
     try {
-      entry = mover.moveFrom(namespaceOf(as), original);
+      entry = mover.moveFrom(namespaceOf(as), choice.entry);
     } catch (error) {
       return skipped((error as Error).message);
     }
@@ -89,7 +91,7 @@ export async function mergeServers(
     const isOff = String(entry.disabled) === "true" || String(entry.enabled) === "false";
     const said = [...notes, ...reasons];
     if (isOff && said.length === 0) said.push("it is switched off in this file");
-    return { name, from, status: isOff ? "disabled" : "imported", as, notes: said };
+    return { name, from, status: isOff ? "disabled" : "imported", as, notes: [...said, ...choice.notes] };
   }
 
   async function signIn(verdict: ImportVerdict): Promise<ImportVerdict> {

@@ -3,6 +3,7 @@ import type { Section } from "../../config/reader/section.js";
 import type { Template } from "../../config/reader/variables.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import type { Failure } from "../../protocol/outcome.js";
+import type { SerialTools } from "../../resilience/serial-calls.js";
 import type { Program } from "../../sandbox/settings.js";
 import type { OpenTransport, TransportContext } from "./transport.js";
 
@@ -81,6 +82,9 @@ export interface Traits {
   readonly differsByCaller: boolean;
   /** Whether it carries the legacy era alone, so that there is no era to detect. */
   readonly isLegacyOnly: boolean;
+  /** Whether it asks nothing of hosts, so that one process serves a caller whatever their hosts declare. */
+  readonly ignoresCapabilities?: boolean;
+  readonly serialTools?: SerialTools;
 }
 
 export type Advice = readonly [code: AdviceCode, fix: string];

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Node } from "jsonc-parser";
 import { z } from "zod";
 import { scalar, text } from "../../../config/reader/fields.js";
@@ -14,16 +15,26 @@ import {
 import { CALLER, type Program } from "../../../sandbox/settings.js";
 import type { EntryOptions, KindDefaults } from "../kind.js";
 import { baselineEnv } from "./baseline-env.js";
+import { readKnownServer, type KnownConfig } from "./known-config.js";
+import { MEMORY_VARIABLE } from "./known-servers.js";
+import { isLauncher, readPackage, registryCredentials, type PackageConfig } from "./packages/config.js";
+import { filterEnv, isRegistrySetting } from "./packages/registry-settings.js";
 
 /** The keys that `defaults` may set for every program. */
-const DEFAULT_KEYS = { ...SANDBOX_KEYS };
+const DEFAULT_KEYS = {
+  env: z
+    .record(z.string(), scalar.nullable())
+    .optional()
+    .describe("Environment variables for every program."),
+  ...SANDBOX_KEYS,
+};
 
 export const STDIO_KEYS = {
   command: text.optional().describe("The program to run."),
   args: z.array(scalar).optional().describe("The program's arguments."),
   env: z.record(z.string(), scalar.nullable()).optional().describe("The program's environment variables."),
   cwd: text.optional().describe("The program's working folder. Absent: the config file's folder."),
-  ...DEFAULT_KEYS,
+  ...SANDBOX_KEYS,
 };
 
 type Entry = Section<typeof STDIO_KEYS>;
@@ -32,6 +43,11 @@ type Isolation = EntryOptions["isolation"];
 /** What every program starts from. */
 export interface StdioDefaults {
   readonly baseline: ReadonlyMap<string, string>;
+  /** `defaults.env`, and those of its values that hold `${dataDir}`. */
+  readonly env: Readonly<Record<string, string>>;
+  readonly dataTexts: readonly string[];
+  /** Where a fetch finds the registry settings that the config does not give. */
+  readonly gatewayEnv: NodeJS.ProcessEnv;
   readonly sandbox: SandboxSettings;
 }
 
@@ -39,6 +55,11 @@ export interface StdioConfig {
   readonly command: string;
   readonly cwd: string;
   readonly program: Program;
+  readonly hasAuth: boolean;
+  readonly package: PackageConfig | undefined;
+  readonly known: KnownConfig | undefined;
+  /** What `defaults.env` gives to the fetch alone. */
+  readonly fetchEnv: Readonly<Record<string, string>> | undefined;
   /** Arguments and the whole environment, with `${caller}` standing for the given caller id. */
   launch(callerId: string): { readonly args: string[]; readonly env: Record<string, string> };
 }
@@ -51,12 +72,24 @@ export const STDIO_DEFAULTS: KindDefaults<StdioDefaults, typeof DEFAULT_KEYS> = 
       if (/_proxy$/i.test(name))
         defaults.context.secrets.addUrl(value.includes("://") ? value : `http://${value}`);
     }
-    return { baseline, sandbox: readSandboxSettings(defaults) };
+    const { own, removed } = readEnv(defaults, undefined);
+    for (const name of removed) baseline.delete(name);
+    for (const [name, value] of own) defaults.context.secrets.addNamed(name, value);
+    const dataTexts = [...own]
+      .filter(([name]) => String(defaults.at("env", name).value).includes("${dataDir}"))
+      .map(([, value]) => value.join(CALLER));
+    return {
+      baseline,
+      env: withMarks(own),
+      dataTexts,
+      gatewayEnv: env,
+      sandbox: readSandboxSettings(defaults),
+    };
   },
 };
 
 export function readStdio(server: Entry, options: EntryOptions<StdioDefaults>): StdioConfig | undefined {
-  const { secrets, variables } = server.context;
+  const { files, report, secrets, variables } = server.context;
   const { isolation, defaults, envFile } = options;
   const { own, removed } = readEnv(server, isolation);
   // Files written for mcp-remote use the server's own "env" in its arguments.
@@ -66,22 +99,51 @@ export function readStdio(server: Entry, options: EntryOptions<StdioDefaults>): 
   for (const [name, value] of [...envFile, ...own]) secrets.addNamed(name, value);
   secrets.addArguments(args.flat());
 
-  const inherited = [...defaults.baseline].map(([name, value]): [string, Template] => [name, [value]]);
-  const env = [...inherited, ...envFile, ...own].filter(([name]) => !removed.has(name));
   const cwd = readCwd(server);
   const command = readCommand(server, cwd);
   if (command === undefined) return undefined;
+  const dataDir = variables.expand("${dataDir}", server.at("command"))!;
 
-  const named = [...envFile, ...own].filter(([name]) => !removed.has(name));
+  const isKept = (name: string): boolean => !removed.has(name);
+  const inherited = filterEnv(Object.fromEntries(defaults.baseline), isKept);
+  const common = filterEnv(defaults.env, isKept);
+  const named = filterEnv(withMarks([...envFile, ...own]), isKept);
+  const line = {
+    command,
+    cwd,
+    args: args.map((arg) => arg.join(CALLER)),
+    env: { ...inherited, ...common, ...named },
+  };
+  const found = readPackage(line, defaults.gatewayEnv);
+  const known = readKnownServer(server, line, options, dataDir);
+  // The operator's home is closed already, unless a server is meant to have it.
+  for (const file of found?.recipe.privateFiles ?? [])
+    if (dirname(file) !== files.home) files.paths.add(file);
+  if (!found && options.hasAuth && isLauncher(line)) {
+    const problem =
+      "this form of the command runs as it is written, so each caller fetches the package again";
+    report.warn(
+      server.at("command"),
+      problem,
+      "see docs/local-servers.md for the forms that are fetched once",
+    );
+  }
+
+  const withheld = registryCredentials(common, found?.line ?? line);
+  const given = filterEnv(common, (name) => !withheld.includes(name));
+  const placed = known?.memoryFile === undefined ? {} : { [MEMORY_VARIABLE]: known.memoryFile };
+  const env = { ...inherited, ...given, ...named, ...placed };
+  // A process may write what its settings name, which must not be where packages come from.
+  const isForProcess = (name: string): boolean => !isRegistrySetting(name) || (!found && name in named);
   const program: Program = {
     server: options.name,
     command,
-    args: args.map((arg) => arg.join(CALLER)),
-    env: Object.fromEntries(named.map(([name, value]) => [name, value.join(CALLER)])),
+    args: line.args.slice(found?.recipe.argsStart),
+    env: filterEnv({ ...given, ...named, ...placed }, isForProcess),
     cwd,
     hasCwd: server.has("cwd"),
-    dataDir: variables.expand("${dataDir}", server.at("command"))!,
-    dataTexts: textsWithDataDir(server, args, own, cwd),
+    dataDir,
+    dataTexts: [...defaults.dataTexts, ...textsWithDataDir(server, args, own, cwd), ...Object.values(placed)],
     ...readSandboxSettings(server, defaults.sandbox),
   };
   warnOfConfinement(server, server.at("command"), program, options.hasAuth);
@@ -90,14 +152,23 @@ export function readStdio(server: Entry, options: EntryOptions<StdioDefaults>): 
     command,
     cwd,
     program,
+    hasAuth: options.hasAuth,
+    package: found,
+    known,
+    fetchEnv: found && withheld.length > 0 ? filterEnv(common, (name) => withheld.includes(name)) : undefined,
     launch(callerId) {
       const caller = callerSegment(callerId);
+      const fill = (value: string): string => value.replaceAll(CALLER, caller);
       return {
-        args: args.map((arg) => arg.join(caller)),
-        env: Object.fromEntries(env.map(([name, value]) => [name, value.join(caller)])),
+        args: line.args.map(fill),
+        env: Object.fromEntries(Object.entries(env).map(([name, value]) => [name, fill(value)])),
       };
     },
   };
+}
+
+function withMarks(variables: Iterable<readonly [string, Template]>): Record<string, string> {
+  return Object.fromEntries([...variables].map(([name, value]) => [name, value.join(CALLER)]));
 }
 
 /** A path that is written out stays where it is, even if it leads into the data folder. */
@@ -146,7 +217,10 @@ function readCommand(server: Entry, cwd: string): string | undefined {
   return /[\\/]/.test(command) ? path : command;
 }
 
-function readEnv(server: Entry, isolation: Isolation): { own: Map<string, Template>; removed: Set<string> } {
+function readEnv(
+  server: Section<typeof DEFAULT_KEYS>,
+  isolation: Isolation | undefined,
+): { own: Map<string, Template>; removed: Set<string> } {
   const own = new Map<string, Template>();
   const removed = new Set<string>();
   for (const { name, key, value } of server.entries("env")) {
@@ -161,7 +235,11 @@ function readEnv(server: Entry, isolation: Isolation): { own: Map<string, Templa
   return { own, removed };
 }
 
-function readText(server: Entry, node: Node, isolation: Isolation): Template | undefined {
+function readText(
+  server: Section<typeof DEFAULT_KEYS>,
+  node: Node,
+  isolation: Isolation | undefined,
+): Template | undefined {
   const { report } = server.context;
   const template = server.template(node);
   if (template && template.length > 1 && isolation === "shared") {

@@ -1,9 +1,9 @@
 import { GATEWAY } from "../../../protocol/caller.js";
-import { throttled } from "../../../telemetry/throttle.js";
 import type { TransportConfig, UpstreamKind } from "../kind.js";
 import { adviseOnProgram } from "./advice.js";
 import { readStdio, STDIO_DEFAULTS, STDIO_KEYS, type StdioConfig, type StdioDefaults } from "./config.js";
-import { StdioTransport } from "./transport.js";
+import { openerOf } from "./opener.js";
+import { traitsOfKnown } from "./sharing-rules.js";
 
 export const stdio: UpstreamKind<typeof STDIO_KEYS, StdioDefaults> = {
   type: "stdio",
@@ -21,7 +21,7 @@ export const stdio: UpstreamKind<typeof STDIO_KEYS, StdioDefaults> = {
 
 function transportOf(config: StdioConfig): TransportConfig {
   const { type } = stdio;
-  const { program, ...settings } = config;
+  const { program, known, package: _, hasAuth: __, ...settings } = config;
   const { command, cwd } = settings;
   const { home, sandbox } = program;
   const { args, env } = config.launch(GATEWAY.id);
@@ -34,22 +34,15 @@ function transportOf(config: StdioConfig): TransportConfig {
       canBeStateless: false,
       differsByCaller: JSON.stringify(launches[0]) !== JSON.stringify(launches[1]),
       isLegacyOnly: false,
+      ...traitsOfKnown(known?.server, program),
     },
     // Arguments count, since `npx` runs whatever they name.
     destinations: [[command, args]],
     givenValues: [...Object.entries(env).map(([name, value]) => `${name}=${value}`), ...args],
     // Spread, so that a new setting counts too. JSON leaves out `launch`, and whatever is undefined.
-    fingerprintInput: { settings: { type, ...settings, home, sandbox }, launches },
+    fingerprintInput: { settings: { type, ...settings, home, sandbox, refusal: known?.refusal }, launches },
     advise: (failure) => adviseOnProgram(config, failure),
     usesFolder: (folder) => [cwd, ...args, ...Object.values(env)].some((text) => text.includes(folder)),
-    opener(context) {
-      const log = throttled(context.log, context.clock);
-      const output = throttled(context.log, context.clock);
-      return (receiver, { credential, redact }, callerId) =>
-        new StdioTransport(
-          { ...context, config, callerId, env: credential?.env, redact, log, output },
-          receiver,
-        );
-    },
+    opener: (context) => openerOf(config, context),
   };
 }

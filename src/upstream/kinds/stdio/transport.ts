@@ -9,6 +9,7 @@ import { joined, lengthOf, type Pieces } from "../../../json/pieces.js";
 import { readInTurns } from "../../../net/read-in-turns.js";
 import { ByteWriter } from "../../../json/byte-writer.js";
 import type { Backpressure } from "../../../resilience/backpressure.js";
+import type { Launch } from "../../../sandbox/plan.js";
 import type { Log } from "../../../telemetry/log.js";
 import type { StdioConfig } from "./config.js";
 import type { Processes } from "./process-tree.js";
@@ -35,6 +36,9 @@ const NOT_SENT: Delivery = { sent: false, abandon: ignore };
 
 export interface StdioSetup {
   readonly config: StdioConfig;
+  readonly launch: Launch;
+  /** Called once, as the process is ended. */
+  readonly release: () => void;
   /** What `${caller}` stands for. */
   readonly callerId: string;
   /** A credential's variables. */
@@ -63,10 +67,8 @@ export class StdioTransport implements Transport {
     private readonly setup: StdioSetup,
     private readonly receiver: Receiver,
   ) {
-    const { config, callerId, env, processes, log } = setup;
-    const { command, cwd, program } = config;
-    const launch = { command, cwd, ...config.launch(callerId) };
-    const options = { program, callerId, credentials: env, log };
+    const { config, launch, callerId, env, processes, log } = setup;
+    const options = { program: config.program, callerId, credentials: env, log };
     const child = processes.start(launch, options) as ChildProcessWithoutNullStreams;
     this.#child = child;
     child.on("error", (error) => this.#ended(cannotStart(config, error)));
@@ -109,6 +111,7 @@ export class StdioTransport implements Transport {
 
   close(): Promise<void> {
     const child = this.#child;
+    if (!this.#closing) this.setup.release();
     return (this.#closing ??= this.setup.processes.end(child).finally(() => {
       for (const pipe of child.stdio ?? []) pipe?.destroy();
     }));
