@@ -132,13 +132,18 @@ test("the filesystem server keeps every edit that callers make to one file at on
 });
 
 test("two windows of one caller each get a browser", async () => {
+  needsFeature("Landlock 9");
   const site = await serveHttp((request, response) => {
     response.setHeader("content-type", "text/html").end(`<title>${request.url}</title>`);
   });
   const script = join(ROOT, "node_modules/@playwright/mcp/cli.js");
   const args = [script, "--headless", "--no-sandbox", "--executable-path", needs("chromium")];
-  // The list keeps Chromium's own requests on this machine.
-  const s = { command: "node", args, sandbox: { network: [new URL(site).host] } };
+  // The list keeps Chromium's own requests on this machine. It uses the proxy for loopback only if told to.
+  const s = {
+    command: "env",
+    args: ["no_proxy=<-loopback>", "node", ...args],
+    sandbox: { network: [new URL(site).host] },
+  };
   const { url } = await runGateway({ auth: AUTH, mcpServers: { s } });
   const windows = [
     await hostOf(url, "alice"),
