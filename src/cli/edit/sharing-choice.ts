@@ -4,7 +4,7 @@ import {
   MEMORY_VARIABLE,
   runsInContainer,
   stateSettings,
-} from "../../upstream/kinds/stdio/known-servers.js";
+} from "../../upstream/known-servers.js";
 import { mapTexts, type ServerEntry } from "./server-entry.js";
 
 const FOR_ALL = 'for one that all share, remove ${caller} and set "isolation": "shared"';

@@ -1,5 +1,5 @@
 import type { Launch } from "../../../sandbox/plan.js";
-import { playwrightSetting, playwrightVariable } from "./known-servers.js";
+import { playwrightSetting, playwrightVariable } from "../../known-servers.js";
 
 const PROFILE = "--user-data-dir";
 

@@ -16,8 +16,9 @@ import { CALLER, type Program } from "../../../sandbox/settings.js";
 import type { EntryOptions, KindDefaults } from "../kind.js";
 import { baselineEnv } from "./baseline-env.js";
 import { readKnownServer, type KnownConfig } from "./known-config.js";
-import { MEMORY_VARIABLE } from "./known-servers.js";
+import { MEMORY_VARIABLE } from "../../known-servers.js";
 import { isLauncher, readPackage, registryCredentials, type PackageConfig } from "./packages/config.js";
+import { findCommand } from "./packages/recipe.js";
 import { filterEnv, isRegistrySetting } from "./packages/registry-settings.js";
 
 /** The keys that `defaults` may set for every program. */
@@ -119,7 +120,7 @@ export function readStdio(server: Entry, options: EntryOptions<StdioDefaults>): 
   // The operator's home is closed already, unless a server is meant to have it.
   for (const file of found?.recipe.privateFiles ?? [])
     if (dirname(file) !== files.home) files.paths.add(file);
-  if (!found && options.hasAuth && isLauncher(line)) {
+  if (!found && options.hasAuth && isLauncher(line) && findCommand(command, line)) {
     const problem =
       "this form of the command runs as it is written, so each caller fetches the package again";
     report.warn(

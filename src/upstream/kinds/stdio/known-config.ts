@@ -4,7 +4,7 @@ import type { Shape } from "../../../config/reader/keys.js";
 import type { Section } from "../../../config/reader/section.js";
 import { CALLER } from "../../../sandbox/settings.js";
 import type { EntryOptions } from "../kind.js";
-import { knownServer, MEMORY_VARIABLE, runsInContainer, type KnownServer } from "./known-servers.js";
+import { knownServer, MEMORY_VARIABLE, runsInContainer, type KnownServer } from "../../known-servers.js";
 import { fileInPackage } from "./memory-file.js";
 import { isLauncher } from "./packages/config.js";
 import type { CommandLine } from "./packages/recipe.js";

@@ -8,7 +8,7 @@ import type { OpenTransport, Transport, TransportContext } from "../transport.js
 import { BrowserProfiles } from "./browser-profiles.js";
 import type { StdioConfig } from "./config.js";
 import { DeferredTransport } from "./deferred-transport.js";
-import { MEMORY_VARIABLE } from "./known-servers.js";
+import { MEMORY_VARIABLE } from "../../known-servers.js";
 import { copyUnlessPresent } from "./memory-file.js";
 import { Installer } from "./packages/installer.js";
 import { StdioTransport } from "./transport.js";

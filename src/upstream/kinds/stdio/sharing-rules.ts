@@ -1,6 +1,6 @@
 import { CALLER } from "../../../sandbox/settings.js";
 import type { Traits } from "../kind.js";
-import { stateSettings, type KnownServer, type WrittenProgram } from "./known-servers.js";
+import { stateSettings, type KnownServer, type WrittenProgram } from "../../known-servers.js";
 
 /** These read a file and write it back, or take git's index.lock, with no care for another call that does. */
 const SERIAL_TOOLS: Partial<Record<KnownServer, RegExp>> = {

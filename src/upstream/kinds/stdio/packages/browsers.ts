@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { knownServer, playwrightSetting } from "../known-servers.js";
+import { knownServer, playwrightSetting } from "../../../known-servers.js";
 import type { CommandLine, Env } from "./recipe.js";
 
 /** Each library's variable, and where it downloads browsers under `~/.cache` without one. */

@@ -10,7 +10,7 @@ import type { TransportContext } from "../../transport.js";
 import { baselineEnv } from "../baseline-env.js";
 import { browserFolders, browserToDownload } from "./browsers.js";
 import { isWhole, PackageCache, type Install } from "./cache.js";
-import type { CommandLine, Env, Fetch, InstalledProgram, Recipe } from "./recipe.js";
+import type { CommandLine, Env, PackageFetch, InstalledProgram, Recipe } from "./recipe.js";
 import {
   credentialsIn,
   filterEnv,
@@ -126,7 +126,7 @@ export class Installer {
     );
   }
 
-  async #downloadBrowser(fetch: Fetch, { command }: InstalledProgram): Promise<void> {
+  async #downloadBrowser(fetch: PackageFetch, { command }: InstalledProgram): Promise<void> {
     const { line } = this.options;
     const browser = browserToDownload(line);
     const folder = browserFolders(line, fetch.folder).PLAYWRIGHT_BROWSERS_PATH;
@@ -135,7 +135,7 @@ export class Installer {
   }
 
   /** A package's scripts run here. They are confined as its server is, but have the network and none of its data. */
-  #fetchIn(folder: string, scratch: string, installs: boolean): Fetch {
+  #fetchIn(folder: string, scratch: string, installs: boolean): PackageFetch {
     const { line, program, hasAuth } = this.options;
     const confinement = confinementOf(program, hasAuth);
     const inherited = baselineEnv(line.env);

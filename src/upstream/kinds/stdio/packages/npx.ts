@@ -9,7 +9,7 @@ import {
   readOptions,
   type CommandLine,
   type Env,
-  type Fetch,
+  type PackageFetch,
   type InstalledProgram,
   type Recipe,
 } from "./recipe.js";
@@ -86,7 +86,7 @@ export function npxRecipe(line: CommandLine, npmrcEnv: Env): Recipe | undefined 
   const settings = lines.filter(([key]) => key !== "prefix") as [string, string][];
 
   /** npm reads one file, which holds the credentials only while they are needed. */
-  async function runNpm(fetch: Fetch, words: readonly string[], signsIn: boolean): Promise<string> {
+  async function runNpm(fetch: PackageFetch, words: readonly string[], signsIn: boolean): Promise<string> {
     const file = join(fetch.scratch, "npmrc");
     const given = settings.filter(([key, value]) => signsIn || !isCredential(key, value));
     const asLine = ([key, value]: [string, string]): string =>
@@ -105,7 +105,7 @@ export function npxRecipe(line: CommandLine, npmrcEnv: Env): Recipe | undefined 
     });
   }
 
-  async function lookUp(fetch: Fetch): Promise<string> {
+  async function lookUp(fetch: PackageFetch): Promise<string> {
     const versions: string[] = [];
     for (const { text, kind } of specs as Spec[]) {
       const words =

@@ -27,9 +27,9 @@ export interface Recipe {
   /** Whether it names one version for good. */
   readonly isPinned: boolean;
   /** Text that changes when the registry has something newer than the install in `fetch.folder`. */
-  lookUp(fetch: Fetch): Promise<string>;
+  lookUp(fetch: PackageFetch): Promise<string>;
   /** Fills `fetch.folder`, and gives what `lookUp` would say of it. */
-  install(fetch: Fetch): Promise<{ version: string; program: InstalledProgram }>;
+  install(fetch: PackageFetch): Promise<{ version: string; program: InstalledProgram }>;
 }
 
 export interface InstalledProgram {
@@ -41,7 +41,7 @@ export interface InstalledProgram {
 }
 
 /** One lookup or install. */
-export interface Fetch {
+export interface PackageFetch {
   readonly folder: string;
   /** Closed to every server, and removed afterwards. */
   readonly scratch: string;

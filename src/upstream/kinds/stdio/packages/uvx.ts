@@ -8,7 +8,7 @@ import {
   readOptions,
   type CommandLine,
   type Env,
-  type Fetch,
+  type PackageFetch,
   type InstalledProgram,
   type Recipe,
 } from "./recipe.js";
@@ -64,7 +64,7 @@ export function uvxRecipe(line: CommandLine): Recipe | undefined {
   const pythons = env.UV_PYTHON_INSTALL_DIR ?? join(data, "python");
   const searchPath = [line.env.PATH, ...entriesOf(pythons).map(({ name }) => join(pythons, name, "bin"))];
 
-  async function runUv(fetch: Fetch, words: readonly string[], more: Env = {}): Promise<string> {
+  async function runUv(fetch: PackageFetch, words: readonly string[], more: Env = {}): Promise<string> {
     const { folder, scratch } = fetch;
     const settings = { ...env };
     // The files themselves are closed to every process.
@@ -87,7 +87,7 @@ export function uvxRecipe(line: CommandLine): Recipe | undefined {
     });
   }
 
-  async function lookUp(fetch: Fetch): Promise<string> {
+  async function lookUp(fetch: PackageFetch): Promise<string> {
     const file = join(fetch.scratch, "requirements.in");
     await writeFile(file, specs.join("\n"));
     const own = `--python=${join(environmentIn(fetch.folder), "bin", "python")}`;
