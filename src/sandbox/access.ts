@@ -1,8 +1,9 @@
 import { mkdirSync } from "node:fs";
-import { basename, dirname, join, parse } from "node:path";
+import { dirname, extname, join, parse } from "node:path";
 import { barriersAt, type Boundary } from "./boundary.js";
+import type { BrokeredFiles } from "./brokered-files.js";
 import { isReadOnlyVariable, namedPaths, type NamedPath } from "./named-paths.js";
-import { attempt, entriesOf, isWithin, resolveLinks, statOf } from "./paths.js";
+import { ancestorsOf, attempt, entriesOf, isWithin, resolveLinks, statOf } from "./paths.js";
 import type { Launch, Rule } from "./plan.js";
 import { programPaths } from "./programs.js";
 import { canReplace, CONNECT, LIST, READ, rightsAt, rulesFor, WRITE, type Barrier } from "./rules.js";
@@ -28,8 +29,13 @@ export interface AccessOptions {
 
 type Grant = readonly [path: string, access: number, barriers: readonly Barrier[]];
 
-/** Landlock's rights for one process, by real path. Makes the folders that its settings name, if need be. */
-export function accessFor(options: AccessOptions): Map<string, number> {
+export interface Access extends Pick<BrokeredFiles, "folders" | "files"> {
+  /** Landlock's rights, by real path. */
+  readonly rights: ReadonlyMap<string, number>;
+}
+
+/** What one process may reach. Makes the folders that its settings name, if need be. */
+export function accessFor(options: AccessOptions): Access {
   const { launch, written, confinement, caller, own, sharesHome, boundary } = options;
   const named = namedPaths(written, boundary.home);
   const others = [...named.map(({ path }) => path), ...confinement.write].flatMap((path) =>
@@ -46,20 +52,22 @@ export function accessFor(options: AccessOptions): Map<string, number> {
   const started = namedPaths({ ...launch, env: Object.fromEntries(inherited) }, boundary.home);
   const code = started.filter(({ kind }) => kind === "code").map(({ path }) => path);
   const readable = [
-    "/",
     ...programPaths(launch, code, boundary.isPrivate),
     ...(launch.readable ?? []),
     ...confinement.read,
   ];
+  const files: string[] = [];
   const grants: Grant[] = [
     ...(sharesHome ? [[boundary.home, WRITE, strict] as const] : []),
     ...confinement.write.map((path): Grant => [path, WRITE | connect, lenient]),
     ...named.flatMap((each): Grant[] => {
       if (each.kind === "code") return [];
       if (statOf(each.path)?.isSocket()) return [[each.path, connect, strict]];
-      const path = writablePathFor(each, caller, boundary, strict);
+      const path = writablePathFor(each, boundary, strict);
       const isOurs = each.isCertain || (caller !== undefined && path.includes(caller));
-      if (isOurs && !statOf(path) && (each.kind === "folder" || path !== each.path)) makeFolder(path, strict);
+      if (isOurs && !statOf(each.path))
+        makeFolder(each.kind === "folder" ? path : dirname(each.path), strict);
+      if (path === each.path && mayBeReplaced(each)) files.push(path);
       return [[path, WRITE, strict]];
     }),
     ...readable.map((path): Grant => [path, READ, strict]),
@@ -68,28 +76,49 @@ export function accessFor(options: AccessOptions): Map<string, number> {
   const ownRules = own.map((folder): Rule => [resolveLinks(folder).real, WRITE | CONNECT]);
   const resolved = grants.map(([path, access, barriers]) => {
     const { real, links } = resolveLinks(path);
-    return { links, rules: rulesFor(real, access, barriers) };
+    return { path, real, links, barriers, rules: rulesFor(real, access, barriers) };
   });
   const all = merged([...ownRules, ...resolved.flatMap(({ rules }) => rules)]);
   // An earlier process may have put a link where it can write, so that this one is given what that leads to.
   const trusted = resolved.filter(({ links }) => !links.some((link) => canReplace(all, link)));
-  return merged([...systemRules(), ...ownRules, ...trusted.flatMap(({ rules }) => rules)]);
+  return {
+    rights: merged([
+      ...systemRules(),
+      ...rulesFor("/", READ, strict),
+      ...ownRules,
+      ...trusted.flatMap(({ rules }) => rules),
+    ]),
+    folders: new Set(trusted.flatMap(({ real, barriers }) => unlistableIn(real, barriers))),
+    files: trusted
+      .filter(({ path, real }) => files.includes(path) && rightsAt(real, WRITE, strict) === WRITE)
+      .filter(({ real }) => !canReplace(all, real))
+      .map(({ path, real }) => ({ written: path, real })),
+  };
 }
 
-/** The files in an entry that its processes could not create, or replace by renaming another. */
-export function filesWithoutFolder(written: Launch, caller: string, boundary: Boundary): NamedPath[] {
-  return namedPaths(written, boundary.home).filter(
-    (each) =>
-      each.kind === "file" &&
-      basename(each.path) !== caller &&
-      writablePathFor(each, caller, boundary, boundary.strict) === each.path,
+/** The folders from a given one down to each closed one. Landlock could let them be listed only with all beneath. */
+function unlistableIn(given: string, barriers: readonly Barrier[]): string[] {
+  if (!(rightsAt(given, LIST, barriers) & LIST)) return [];
+  const closed = barriers
+    .filter(
+      ({ path, allows, isFile }) => !(allows & LIST) && !isFile && path !== given && isWithin(path, given),
+    )
+    .map(({ path }) => path);
+  return closed
+    .flatMap(ancestorsOf)
+    .filter((folder) => isWithin(folder, given) && !closed.some((path) => isWithin(folder, path)));
+}
+
+function mayBeReplaced({ path, kind, isCertain }: NamedPath): boolean {
+  const stats = statOf(path);
+  return (
+    kind === "file" && (stats ? stats.isFile() && !NOT_DATA.test(path) : isCertain || extname(path) !== "")
   );
 }
 
 /** Landlock lets a file be created or replaced only by opening its whole folder, which is not always safe. */
 function writablePathFor(
   { path, kind }: NamedPath,
-  caller: string | undefined,
   boundary: Boundary,
   barriers: readonly Barrier[],
 ): string {
@@ -99,19 +128,19 @@ function writablePathFor(
   const holdsBarrier = barriers.some((barrier) => isWithin(barrier.path, folder));
   if (holdsBarrier || rightsAt(folder, WRITE, barriers) !== WRITE) return path;
   // Naming one key in ~/.ssh must not give away the others.
-  const stem = parse(path).name.split(caller ?? "\0")[0]!;
+  const stem = parse(path).name;
   const hasOthers =
     isWithin(folder, boundary.home) && entriesOf(folder).some(({ name }) => !name.includes(stem));
   return hasOthers ? path : dirname(path);
 }
 
-/** In `/srv/files/${caller}`, what lies beside this caller's folder is the other callers'. */
+/** In `/srv/files/${caller}` or `/srv/notes/${caller}.json`, what lies beside this caller's is the others'. */
 function otherCallersAround(path: string, caller: string | undefined, boundary: Boundary): Barrier[] {
-  const at = caller === undefined ? -1 : `${path}/`.indexOf(`/${caller}/`);
-  if (at <= 0) return [];
-  const barriers = barriersAt(path.slice(0, at), { allows: 0, opens: "itself" });
-  if (basename(path) === caller && !statOf(path)) makeFolder(path, boundary.strict);
-  return barriers;
+  const at = caller === undefined ? -1 : path.indexOf(caller);
+  const folder = path.slice(0, path.lastIndexOf("/", at));
+  if (at < 0 || folder === "") return [];
+  if (dirname(path) === folder && !extname(path) && !statOf(path)) makeFolder(path, boundary.strict);
+  return barriersAt(folder, { allows: 0, opens: "itself" });
 }
 
 function makeFolder(path: string, barriers: readonly Barrier[]): void {

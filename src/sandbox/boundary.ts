@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { ancestorsOf, attempt, resolveLinks, statOf } from "./paths.js";
+import { ancestorsOf, attempt, isWithin, resolveLinks, statOf } from "./paths.js";
 import { pathFolders } from "./programs.js";
-import { CONNECT, READ, type Barrier } from "./rules.js";
+import { CONNECT, isCopyOf, READ, type Barrier } from "./rules.js";
 
 /** The gateway's own entries in `dataDir`. */
 export const OWN_ENTRIES = [
@@ -36,8 +36,8 @@ export interface GatewayPaths {
 
 /** What confined processes are kept from, as the disk is now. */
 export class Boundary {
-  /** Real paths that no setting opens. */
-  readonly hidden: readonly string[];
+  /** What no setting opens. */
+  readonly hidden: readonly Barrier[];
   /** The operator's home, as a real path. */
   readonly home: string;
   /** For the paths in `sandbox`, which are taken at their word. */
@@ -70,11 +70,19 @@ export class Boundary {
       .filter((path) => path !== "/")
       .flatMap((path) => barriersAt(path, { allows: READ | CONNECT, opens: "nothing" }));
 
-    this.hidden = hidden.map(({ path }) => path);
+    this.hidden = hidden;
     this.home = resolveLinks(home).real;
     this.strict = [...always, ...system];
     this.lenient = [...always, ...system.map((barrier): Barrier => ({ ...barrier, opens: "itself" }))];
     this.#private = new Set(unnamed.map(({ path }) => path));
+  }
+
+  hides(path: string): boolean {
+    return this.hidden.some(
+      (barrier) =>
+        isWithin(path, barrier.path) ||
+        (dirname(path) === dirname(barrier.path) && isCopyOf(basename(path), barrier)),
+    );
   }
 
   /** Whether only the parts of this folder that a server names are open to it. */

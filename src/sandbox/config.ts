@@ -1,17 +1,11 @@
-import { basename, dirname, join } from "node:path";
+import { basename } from "node:path";
 import type { Node } from "jsonc-parser";
 import { z } from "zod";
 import { texts } from "../config/reader/fields.js";
 import type { Section } from "../config/reader/section.js";
-import { filesWithoutFolder } from "./access.js";
-import { Boundary } from "./boundary.js";
 import { normalHost } from "./egress-proxy.js";
-import { statOf } from "./paths.js";
-import { CALLER, confinementOf, DEFAULT_CONFINEMENT, type Confinement, type Program } from "./settings.js";
+import { CALLER, confinementOf, DEFAULT_CONFINEMENT, type Program } from "./settings.js";
 import { landlockAbi, WAYS_OUT } from "./support.js";
-
-const DATA_FILE = /\.(?:jsonl|db|sqlite3?|duckdb)$/;
-const SOME_CALLER = "key-caller";
 
 const confinementSchema = z.strictObject({
   read: texts.optional().describe("More paths that it may read, such as some in your home."),
@@ -76,23 +70,4 @@ export function warnOfConfinement(entry: Entry, at: Node, program: Program, hasA
     const problem = "a confined server cannot use a container engine, which would let it out";
     report.warn(at, problem, 'set "sandbox": false, and leave confinement to the container');
   }
-  for (const path of unwritableFiles(entry, program, confinement)) {
-    const problem = `this server cannot create or replace ${path}, as the rest of that folder is not its to see`;
-    const fix = `keep the file in a folder of its own, such as ${join("${dataDir}", basename(path))}`;
-    report.warn(at, problem, fix);
-  }
-}
-
-function unwritableFiles({ context: { files } }: Entry, program: Program, { write }: Confinement): string[] {
-  const { command, cwd, dataDir, dataTexts } = program;
-  const fill = (text: string): string =>
-    dataTexts.includes(text) ? "" : text.replaceAll(CALLER, SOME_CALLER);
-  const env = Object.fromEntries(Object.entries(program.env).map(([name, value]) => [name, fill(value)]));
-  if (dataTexts.includes(cwd)) return [];
-  const read = [join(files.folder, "config"), ...files.paths];
-  const boundary = new Boundary({ files: read, dataDir, folders: [], home: files.home, searchPath: "" });
-  return filesWithoutFolder({ command, cwd, args: program.args.map(fill), env }, SOME_CALLER, boundary)
-    .filter(({ path, isCertain }) => DATA_FILE.test(path) || (isCertain && !statOf(path)))
-    .filter(({ path }) => !write.includes(dirname(path)))
-    .map(({ path }) => path.replaceAll(SOME_CALLER, "${caller}"));
 }

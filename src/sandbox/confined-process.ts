@@ -4,11 +4,12 @@ import type { Duplex } from "node:stream";
 import { fileURLToPath } from "node:url";
 import { getSystemErrorName } from "node:util";
 import type { Log } from "../telemetry/log.js";
+import { Broker } from "./broker.js";
+import type { BrokeredFiles } from "./brokered-files.js";
 import { EgressProxy } from "./egress-proxy.js";
 import type { Launch, LaunchFailure, Plan } from "./plan.js";
 import { handledRights } from "./rules.js";
 import { seccompFilter } from "./seccomp.js";
-import { SocketBroker } from "./socket-broker.js";
 import { WAYS_OUT } from "./support.js";
 
 const LAUNCHER = fileURLToPath(new URL("launcher.cjs", import.meta.url));
@@ -16,6 +17,7 @@ const LAUNCHER = fileURLToPath(new URL("launcher.cjs", import.meta.url));
 export interface ConfineOptions {
   /** Landlock's rights, by real path. */
   readonly rights: ReadonlyMap<string, number>;
+  readonly brokered: BrokeredFiles;
   readonly network: readonly string[] | undefined;
   readonly abi: number;
   readonly tag: number;
@@ -24,8 +26,13 @@ export interface ConfineOptions {
 
 /** Starts the launcher, which becomes the program. If it cannot, the child emits "error" as after a failed spawn. */
 export function spawnConfined(launch: Launch, options: ConfineOptions): ChildProcess {
-  const { rights, network, abi, tag, log } = options;
-  const broker = network?.length ? new SocketBroker() : undefined;
+  const { rights, brokered, network, abi, tag, log } = options;
+  const seccomp = seccompFilter({
+    network: network?.length ? "proxy" : network ? "none" : "open",
+    files: brokered.files.length > 0 ? "all" : brokered.folders.size > 0 ? "listing" : "none",
+    abi,
+  });
+  const broker = seccomp.hasBroker ? new Broker(brokered) : undefined;
   let child: ChildProcess;
   try {
     // NODE_OPTIONS or LD_PRELOAD would run before the confinement, so the launcher has no environment.
@@ -35,16 +42,10 @@ export function spawnConfined(launch: Launch, options: ConfineOptions): ChildPro
       detached: true,
       stdio: ["pipe", "pipe", "pipe", "pipe", broker?.launcherFd ?? "ignore"],
     });
-  } catch (error) {
-    broker?.close();
-    throw error;
   } finally {
     if (broker) closeSync(broker.launcherFd);
   }
-  if (child.pid === undefined) {
-    broker?.close();
-    return child;
-  }
+  if (child.pid === undefined) return child;
 
   const channel = (child.stdio[3] as Duplex).on("error", () => {});
   channel.once("data", (bytes: Buffer) => child.emit("error", errorOf(bytes)));
@@ -57,20 +58,20 @@ export function spawnConfined(launch: Launch, options: ConfineOptions): ChildPro
       handled,
       rules: [...rights].map(([path, access]) => [path, access & handled]),
       proxyPort,
-      seccomp: seccompFilter(broker ? "proxy" : network ? "none" : "open", abi),
+      seccomp,
       tag,
       gatewayPid: process.pid,
     };
-    if (proxyPort) broker!.start(proxyPort);
+    if (proxyPort) broker!.proxyPort = proxyPort;
     channel.end(JSON.stringify(plan));
   };
-  if (!broker) {
+  if (!network?.length) {
     send();
     return child;
   }
-  const proxy = new EgressProxy(network!, log);
+  const proxy = new EgressProxy(network, log);
   proxy.port.then(send).catch((error: unknown) => child.emit("error", error));
-  child.on("exit", () => (proxy.close(), broker.close()));
+  child.on("exit", () => proxy.close());
   return child;
 }
 

@@ -8,7 +8,7 @@ const [OPENAT2, CREATE_RULESET, ADD_RULE, RESTRICT_SELF] = [437, 444, 445, 446];
 const [RULE_PATH, RULE_PORT, BIND_TCP, CONNECT_TCP, SCOPE_SOCKETS_AND_SIGNALS] = [1, 2, 1, 2, 3];
 const [AT_FDCWD, O_PATH, O_CLOEXEC, RESOLVE_NO_SYMLINKS] = [-100, 0o10000000, 0o2000000, 4];
 const [PR_SET_PDEATHSIG, PR_SET_NO_NEW_PRIVS, CAPABILITY_VERSION_3] = [1, 38, 0x20080522];
-const [SET_MODE_FILTER, NEW_LISTENER, SOL_SOCKET, SCM_RIGHTS] = [1, 8, 1, 1];
+const [SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE, SOL_SOCKET, SCM_RIGHTS] = [1, 8, 32, 1, 1];
 const [RLIMIT_LOCKS, F_SETFD, FD_CLOEXEC, SIGKILL, SIGPIPE, SIGXFSZ, SIG_SETMASK] = [10, 2, 1, 9, 13, 25, 2];
 
 const libc = koffi.load("libc.so.6");
@@ -58,12 +58,12 @@ function restrictAccess({ handled, rules, proxyPort }) {
 }
 
 /** @param {import("./plan.js").Plan} plan */
-function filterSystemCalls({ seccomp, proxyPort }) {
+function filterSystemCalls({ seccomp }) {
   const filter = Buffer.from(seccomp.filter, "base64");
   const program = struct(filter.length / 8, addressOf(filter));
-  const flags = proxyPort === undefined ? 0 : NEW_LISTENER;
+  const flags = seccomp.hasBroker ? NEW_LISTENER | WAIT_KILLABLE : 0;
   const listener = must("seccomp", syscall(seccomp.syscall, SET_MODE_FILTER, flags, program, 0, 0));
-  if (proxyPort === undefined) return;
+  if (!seccomp.hasBroker) return;
   const control = addressOf(Int32Array.of(20, 0, SOL_SOCKET, SCM_RIGHTS, listener, 0));
   const message = struct(0, 0, struct(struct(0), 1), 1, control, 24, 0);
   must("seccomp", libc.func("long sendmsg(int, long, int)")(LISTENER_FD, message, 0));

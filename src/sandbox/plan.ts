@@ -21,7 +21,7 @@ export interface Plan extends Pick<Launch, "command" | "args" | "env"> {
   readonly rules: readonly Rule[];
   /** The one TCP port that it may connect to, if it has a list of hosts. */
   readonly proxyPort: number | undefined;
-  readonly seccomp: { readonly syscall: number; readonly filter: string };
+  readonly seccomp: { readonly syscall: number; readonly filter: string; readonly hasBroker: boolean };
   /** Marks the process and all that it starts. */
   readonly tag: number;
   readonly gatewayPid: number;

@@ -77,7 +77,7 @@ function spread(path: string, isFolder: boolean, access: number, barriers: reado
 }
 
 /** An editor's backup or draft, such as `.env~`, `.env.bak` or `.config.json.swp`. */
-function isCopyOf(name: string, { path, isFile }: Barrier): boolean {
+export function isCopyOf(name: string, { path, isFile }: Barrier): boolean {
   const bare = (text: string): string => text.replace(/^[.#]+/, "");
   const [own, other] = [bare(basename(path)), bare(name)];
   const isHiddenAlike = name.startsWith(".") || !basename(path).startsWith(".");

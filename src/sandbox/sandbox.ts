@@ -45,6 +45,8 @@ export class Sandbox {
   readonly #reaper: Reaper;
   readonly #running = new Map<ChildProcess, RunningProcess>();
   #paths: GatewayPaths;
+  /** As of the latest start or reload. */
+  #boundary: Boundary | undefined;
   #hasAuth = false;
   #abi: number | string | undefined;
 
@@ -75,9 +77,10 @@ export class Sandbox {
     if (!isElsewhere) moveDataFiles(programs, { dataDir, homes, kept: [...files, ...folders], log });
 
     // A process's rules cannot be narrowed, so one that could read a newly named file has to go.
-    const hidden = this.#running.size > 0 ? new Boundary(this.#paths).hidden : [];
+    if (this.#running.size === 0) return;
+    const { hidden } = (this.#boundary = new Boundary(this.#paths));
     for (const [child, { confined, server }] of this.#running) {
-      if (!confined || !hidden.some((path) => canRead(confined.rights, path))) continue;
+      if (!confined || !hidden.some(({ path }) => canRead(confined.rights, path))) continue;
       log.warn("a process was ended, as it could read a file that the config has begun to use", { server });
       kill(child);
     }
@@ -108,7 +111,7 @@ export class Sandbox {
     if (!confinement) return this.#track(spawnPlain(whole), owner);
 
     const texts = [...program.args, ...Object.values(program.env), ...confinement.write];
-    const rights = accessFor({
+    const { rights, ...exceptions } = accessFor({
       launch: {
         ...inHome,
         readable: [
@@ -132,10 +135,11 @@ export class Sandbox {
         ...(launch.writable ?? []),
       ],
       sharesHome,
-      boundary: new Boundary(this.#paths),
+      boundary: (this.#boundary = new Boundary(this.#paths)),
     });
     const tag = this.#reaper.newTag();
-    const child = spawnConfined(whole, { rights, network: confinement.network, abi, tag, log });
+    const brokered = { ...exceptions, isHidden: (path: string) => this.#boundary!.hides(path) };
+    const child = spawnConfined(whole, { rights, brokered, network: confinement.network, abi, tag, log });
     return this.#track(child, { ...owner, confined: { rights, tag } });
   }
 

@@ -1,9 +1,17 @@
+import { constants as fs } from "node:fs";
 import { constants } from "node:os";
 import type { Plan } from "./plan.js";
 import { UNIX_SOCKETS_ABI } from "./support.js";
 
-/** Each system call's number on x64 and on arm64. */
+/** Each system call's number on x64 and on arm64, which lacks some. */
 const SYSCALLS = {
+  open: [2, undefined],
+  openat: [257, 56],
+  rename: [82, undefined],
+  renameat: [264, 38],
+  renameat2: [316, 276],
+  unlink: [87, undefined],
+  unlinkat: [263, 35],
   socket: [41, 198],
   sendto: [44, 206],
   sendmsg: [46, 211],
@@ -18,6 +26,7 @@ const SYSCALLS = {
   io_uring_setup: [425, 425],
 } as const;
 const AUDIT_ARCH = [0xc000003e, 0xc00000b7] as const;
+const ARCH = process.arch === "x64" ? 0 : 1;
 const X32_CALLS = 0x40000000;
 
 const [LOAD, AND, IF_EQUAL, IF_AT_LEAST, RETURN] = [0x20, 0x54, 0x15, 0x35, 0x06];
@@ -61,6 +70,15 @@ const NETWORK_BY_PROXY: readonly Case[] = [
   ["sendmmsg", DENY, [3, MSG_FASTOPEN, MSG_FASTOPEN]],
 ];
 
+const LISTING: readonly Case[] = [
+  ["open", ASK_GATEWAY, [1, fs.O_DIRECTORY, fs.O_DIRECTORY]],
+  ["openat", ASK_GATEWAY, [2, fs.O_DIRECTORY, fs.O_DIRECTORY]],
+];
+
+const FILE_CALLS = (["open", "openat", "rename", "renameat", "renameat2", "unlink", "unlinkat"] as const).map(
+  (name): Case => [name, ASK_GATEWAY],
+);
+
 function localSocketsOnly(abi: number): Case[] {
   const unix: Case[] = [
     ["socket", ALLOW, [0, AF_UNIX]],
@@ -81,27 +99,47 @@ function localSocketsOnly(abi: number): Case[] {
   ];
 }
 
-export function seccompFilter(network: "open" | "proxy" | "none", abi: number): Plan["seccomp"] {
-  const arch = process.arch === "x64" ? 0 : 1;
+export interface FilterOptions {
+  readonly network: "open" | "proxy" | "none";
+  /** Which calls on files go to the broker. */
+  readonly files: "all" | "listing" | "none";
+  readonly abi: number;
+}
+
+export function syscallName(number: number): string | undefined {
+  return Object.entries(SYSCALLS).find(([, numbers]) => numbers[ARCH] === number)?.[0];
+}
+
+export function seccompFilter({ network, files, abi }: FilterOptions): Plan["seccomp"] {
   const cases = [
     ...ALWAYS,
+    ...{ all: FILE_CALLS, listing: LISTING, none: [] }[files],
     ...(network === "proxy" ? NETWORK_BY_PROXY : []),
     ...(network === "open" ? [] : localSocketsOnly(abi)),
   ];
   const program: Instruction[] = [
     // 32-bit calls have other numbers, and would slip past.
     [LOAD, 0, 0, ARCH_AT],
-    [IF_EQUAL, 0, 2, AUDIT_ARCH[arch]],
+    [IF_EQUAL, 0, 2, AUDIT_ARCH[ARCH]],
     [LOAD, 0, 0, NUMBER_AT],
     [IF_AT_LEAST, 0, 1, X32_CALLS],
     [RETURN, 0, 0, ABSENT],
-    ...cases.flatMap(([name, action, ...conditions]) => compile(SYSCALLS[name][arch], conditions, action)),
+    ...cases.flatMap(([name, action, ...conditions]) => compile(SYSCALLS[name][ARCH], conditions, action)),
     [RETURN, 0, 0, ALLOW],
   ];
-  return { syscall: SYSCALLS.seccomp[arch], filter: assemble(program).toString("base64") };
+  return {
+    syscall: SYSCALLS.seccomp[ARCH],
+    filter: assemble(program).toString("base64"),
+    hasBroker: cases.some(([, action]) => action === ASK_GATEWAY),
+  };
 }
 
-function compile(syscall: number, conditions: readonly Condition[], action: number): Instruction[] {
+function compile(
+  syscall: number | undefined,
+  conditions: readonly Condition[],
+  action: number,
+): Instruction[] {
+  if (syscall === undefined) return [];
   const toNextCase = (conditionsLeft: number): number => 3 * conditionsLeft + 1;
   return [
     [LOAD, 0, 0, NUMBER_AT],

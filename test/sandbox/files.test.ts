@@ -62,6 +62,7 @@ test("given /, it gets none of the gateway's files, by any name, nor another cal
     expect(await run(openToWrite(join(ROOT, code))), code).toBe("EACCES");
   expect(await run(openToWrite("/etc/passwd"))).toBe("EACCES");
 
+  expect(await fs("readdir", at())).toContain("notes.txt");
   expect(await read(at("notes.txt"))).toBe("notes");
   expect(await write(at("notes.txt"))).toBe("done");
 });
@@ -162,21 +163,27 @@ test("a script in the operator's home finds its node_modules, and relative paths
   expect([await read("private"), await write("servers/main.cjs")]).toEqual(["EACCES", "EACCES"]);
 });
 
-test.each(["elsewhere/state.json", "home/state/state.json", "home/new/state.json"])(
-  "the file %s, named in env, can be made and replaced",
-  async (name) => {
-    const at = folderWith({ "elsewhere/a": "", "home/a": "" });
-    mkdirSync(at("home/state"));
-    const { write, fs, read } = await alice(evaluator({ env: { STATE_FILE: at(name) } }), {
-      env: { HOME: at("home") },
-    });
-    for (const text of ["one", "two"]) {
-      expect(await write(`${at(name)}.tmp`, text)).toBe("done");
-      expect(await fs("rename", `${at(name)}.tmp`, at(name))).toBe("done");
-      expect(await read(at(name))).toBe(text);
-    }
-  },
-);
+test.each([
+  "elsewhere/state.json",
+  "home/state/state.json",
+  "home/new/state.json",
+  "home/state.json",
+  "gateway/state.json",
+])("the file %s, named in env, can be made and replaced", async (name) => {
+  const at = folderWith({ "elsewhere/a": "", "home/a": "", "gateway/a": "" });
+  mkdirSync(at("home/state"));
+  const { write, fs, read } = await alice(evaluator({ env: { STATE_FILE: at(name) } }), {
+    folder: at("gateway"),
+    env: { HOME: at("home") },
+  });
+  for (const text of ["one", "two"]) {
+    expect(await write(`${at(name)}.tmp`, text)).toBe("done");
+    expect(await fs("rename", `${at(name)}.tmp`, at(name))).toBe("done");
+    expect(await read(at(name))).toBe(text);
+  }
+  expect(await fs("unlink", at(name))).toBe("done");
+  expect([await read(at("home/a")), await write(at("gateway/a"))]).toEqual(["EACCES", "EACCES"]);
+});
 
 test("a link that one process leaves at a named path gives the next one nothing", async () => {
   const at = folderWith({ "home/.ssh/id": "key", "work/a": "" });
@@ -194,6 +201,28 @@ test("a folder named after the caller is made, and closed to other callers", asy
   const bob = await processOf(gateway.url, "bob");
   expect(await bob.read(at("people/key-alice/diary"))).toBe("EACCES");
   expect(await bob.write(at("people/key-bob/diary"))).toBe("done");
+});
+
+test("a file named after the caller is closed to other callers", async () => {
+  const at = folderWith({ "notes/a": "" });
+  const { gateway, write } = await alice(evaluator({ env: { NOTES: at("notes/${caller}.json") } }));
+  expect(await write(at("notes/key-alice.json"))).toBe("done");
+  const bob = await processOf(gateway.url, "bob");
+  expect(await bob.read(at("notes/key-alice.json"))).toBe("EACCES");
+  expect(await bob.fs("rename", at("notes/key-alice.json"), at("notes/key-bob.json"))).toBe("EACCES");
+  expect(await bob.write(at("notes/key-bob.json"))).toBe("done");
+});
+
+test("a named file opens none of the gateway's whose names begin like its own", async () => {
+  const at = folderWith();
+  const { gateway, read, write, fs } = await alice(evaluator({ env: { A_FILE: "gateway.config" } }), {
+    folder: at(),
+  });
+  expect(await write("gateway.config")).toBe("done");
+  expect([await read(gateway.file), await fs("rename", "gateway.config", gateway.file)]).toEqual([
+    "EACCES",
+    "EACCES",
+  ]);
 });
 
 test("the shared cache can be read and never written", async () => {

@@ -22,6 +22,7 @@ describe.each(["this user", "nobody"] as const)("as %s", (user) => {
     const call = async (tool: string, args: object) => textOf(await host.call(`files__${tool}`, args));
     expect(await call("read_text_file", { path: at("work/a") })).toBe("text");
     expect(await call("write_file", { path: at("work/b"), content: "new" })).toMatch(/^Success/);
+    expect(await call("list_directory", { path: "/" })).toContain("[DIR] etc");
 
     const own = [file, ...[".env", "data/secret", "data/store.mdb", "home/.ssh/id"].map(at)];
     for (const path of [...own, `/proc/${child.pid}/environ`])
@@ -35,10 +36,10 @@ describe.each(["this user", "nobody"] as const)("as %s", (user) => {
   });
 
   test("the memory server keeps its file where it is told", async () => {
-    const at = folderWith({ "notes/a": "" });
+    const at = folderWith();
     const memory = (MEMORY_FILE_PATH: string) => ({ ...reference("memory"), env: { MEMORY_FILE_PATH } });
     const mcpServers = {
-      all: { ...memory(at("notes/memory.jsonl")), isolation: "shared" },
+      all: { ...memory(at("memory.jsonl")), isolation: "shared" },
       each: memory("${dataDir}/memory-${caller}.jsonl"),
     };
     const { url } = await serveAs(user, at(), { auth: AUTH, mcpServers });
@@ -48,7 +49,7 @@ describe.each(["this user", "nobody"] as const)("as %s", (user) => {
         await alice.call(`${server}__create_entities`, {
           entities: [{ name, entityType: "t", observations: [] }],
         });
-    expect(readFileSync(at("notes/memory.jsonl"), "utf8")).toMatch(/first.*second/s);
+    expect(readFileSync(at("memory.jsonl"), "utf8")).toMatch(/first.*second/s);
     expect(textOf(await alice.call("each__read_graph"))).toMatch(/first.*second/s);
     expect(textOf(await bob.call("each__read_graph"))).not.toContain("first");
   });
@@ -69,11 +70,22 @@ describe.each(["this user", "nobody"] as const)("as %s", (user) => {
       const origin = `http://127.0.0.1:${(site.address() as AddressInfo).port}`;
 
       const script = join(ROOT, "node_modules/@playwright/mcp/cli.js");
-      const args = [script, "--headless", "--no-sandbox", "--executable-path", needs("chromium")];
+      const args = [
+        script,
+        "--headless",
+        "--no-sandbox",
+        "--executable-path",
+        needs("chromium"),
+        "--config",
+        "browser.json",
+      ];
+      // Chromium sends nothing for loopback through a proxy unless it is told to.
+      const launchOptions = { args: ["--proxy-bypass-list=<-loopback>"] };
+      const at = folderWith({ "browser.json": JSON.stringify({ browser: { launchOptions } }) });
       // The list keeps Chromium's own requests on this machine.
       const browser = { command: "node", args, sandbox: { network: [new URL(origin).host] } };
       const dataDir = "a-folder-whose-name-leaves-no-room-for-the-path-of-a-socket/data";
-      const { url } = await serveAs(user, folderWith()(), { auth: AUTH, dataDir, mcpServers: { browser } });
+      const { url } = await serveAs(user, at(), { auth: AUTH, dataDir, mcpServers: { browser } });
       const hosts = { alice: await hostOf(url, "alice"), bob: await hostOf(url, "bob") };
       const visitAll = (path: (name: string) => string) =>
         Promise.all(
