@@ -84,6 +84,12 @@ export const COMMANDS: readonly CommandEntry[] = [
     load: async () => (await import("./remote/controls.js")).addReloadCommand,
   },
   {
+    name: "homes",
+    summary: "show how much callers' homes hold, or remove a person's",
+    examples: ["", "key:alice --remove", "key:alice --server browser --remove --yes"],
+    load: async () => (await import("./remote/homes.js")).addHomesCommand,
+  },
+  {
     name: "changes",
     summary: "show how tools' definitions have changed",
     examples: ["", "github --pending"],

@@ -1,19 +1,18 @@
 import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import type { node } from "koffi";
-import { answerFileCall, type BrokeredFiles, type FileCall } from "./brokered-files.js";
-import { assemble, syscallName } from "./seccomp.js";
+import { answerFileCall, readMemory, type BrokeredFiles, type FileCall } from "./brokered-files.js";
+import { attempt } from "./paths.js";
+import { syscallName } from "./seccomp.js";
 import { loadKoffi } from "./support.js";
 
 const [AF_UNIX, AF_INET, SOCK_STREAM, NONBLOCK, CLOEXEC] = [1, 2, 1, 0o4000, 0o2000000];
-const [SOL_SOCKET, SO_BINDTODEVICE, SO_ATTACH_FILTER, SO_LOCK_FILTER] = [1, 25, 26, 44];
+const [SOL_SOCKET, SO_BINDTODEVICE, F_SETFL, SOCKADDR_BYTES] = [1, 25, 4, 16];
 const [MSG_DONTWAIT, MSG_CMSG_CLOEXEC, POLLIN] = [0x40, 0x40000000, 1];
 const [NOTIF_RECV, NOTIF_SEND, NOTIF_ADDFD] = [0xc0502100, 0xc0182101, 0x40182103];
 const [ADDFD_AND_SEND, CONTINUE] = [2, 1];
 /** In `struct seccomp_notif`. */
 const [NOTIFICATION_BYTES, PID_AT, NUMBER_AT, ARGUMENTS_AT] = [80, 8, 16, 32];
-const [LOAD_WORD, LOAD_HALF, IF_EQUAL, RETURN] = [0x20, 0x28, 0x15, 0x06];
-const [SOURCE_ADDRESS_AT, SOURCE_PORT_AT, LOOPBACK] = [-0x100000 + 12, 0, 0x7f000001];
 
 type NativeFunction = (...args: unknown[]) => number;
 type Answer = ReturnType<typeof answerFileCall>;
@@ -29,7 +28,7 @@ export class Broker {
   proxyPort = 0;
   readonly #koffi = loadKoffi();
   readonly #libc: Record<
-    "socketpair" | "recvmsg" | "poll" | "ioctl" | "socket" | "setsockopt",
+    "socketpair" | "recvmsg" | "poll" | "ioctl" | "socket" | "setsockopt" | "connect" | "fcntl",
     NativeFunction
   >;
   /** The gateway's end of that pair, and then the listener. It is closed when its other side has gone. */
@@ -44,6 +43,8 @@ export class Broker {
       poll: libc.func("int poll(void *, long, int)"),
       ioctl: libc.func("int ioctl(int, unsigned long, void *)"),
       socket: libc.func("int socket(int, int, int)"),
+      connect: libc.func("int connect(int, void *, int)"),
+      fcntl: libc.func("int fcntl(int, int, long)"),
       setsockopt: libc.func("int setsockopt(int, int, int, void *, int)"),
     };
     const pair = new Int32Array(2);
@@ -83,10 +84,7 @@ export class Broker {
 
     const name = syscallName(request.readInt32LE(NUMBER_AT));
     const args = [0, 1, 2, 3, 4].map((index) => request.readBigInt64LE(ARGUMENTS_AT + 8 * index));
-    const answer =
-      name === "socket"
-        ? this.#tiedSocket(Number(BigInt.asIntN(32, args[1]!)))
-        : answerFileCall(this.files, name as FileCall, request.readUInt32LE(PID_AT), args);
+    const answer = this.#answer(name, request.readUInt32LE(PID_AT), args);
     const reply = (...fields: number[]): Int32Array =>
       Int32Array.of(request.readInt32LE(0), request.readInt32LE(4), ...fields);
     if (typeof answer !== "object")
@@ -101,30 +99,33 @@ export class Broker {
   }
 
   /**
-   * Landlock can hold a process to the proxy's port, but not to its address. This socket is tied to the loopback
-   * device and hears only the proxy, and without capabilities a process can undo neither.
+   * Landlock could hold a process to the proxy's port, but not to its address, so it denies every TCP connection.
+   * Each socket that the process gets is connected to the proxy already. Being tied to the loopback device, it
+   * cannot be turned into a listener for other machines.
    */
-  #tiedSocket(type: number): Answer {
-    const fd = this.#libc.socket(AF_INET, SOCK_STREAM | CLOEXEC | (type & NONBLOCK), 0);
+  #proxySocket(type: number): Answer {
+    const { socket, setsockopt, connect, fcntl } = this.#libc;
+    const fd = socket(AF_INET, SOCK_STREAM | CLOEXEC | NONBLOCK, 0);
     if (fd < 0) return constants.errno.EMFILE;
-    const filter = assemble([
-      [LOAD_WORD, 0, 0, SOURCE_ADDRESS_AT],
-      [IF_EQUAL, 0, 3, LOOPBACK],
-      [LOAD_HALF, 0, 0, SOURCE_PORT_AT],
-      [IF_EQUAL, 0, 1, this.proxyPort],
-      [RETURN, 0, 0, -1],
-      [RETURN, 0, 0, 0],
-    ]);
-    const options = [
-      [SO_BINDTODEVICE, Buffer.from("lo\0")],
-      [SO_ATTACH_FILTER, BigUint64Array.of(BigInt(filter.length / 8), this.#koffi.address(filter))],
-      [SO_LOCK_FILTER, Int32Array.of(1)],
-    ] as const;
-    const isTied = options.every(
-      ([name, value]) => this.#libc.setsockopt(fd, SOL_SOCKET, name, value, value.byteLength) === 0,
-    );
-    if (isTied) return { fd, flags: type };
+    const address = Buffer.concat([this.#proxyAddress], SOCKADDR_BYTES);
+    const isConnecting =
+      setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, Buffer.from("lo\0"), 3) === 0 &&
+      (connect(fd, address, SOCKADDR_BYTES) === 0 || this.#koffi.errno() === constants.errno.EINPROGRESS) &&
+      fcntl(fd, F_SETFL, type & NONBLOCK) === 0;
+    if (isConnecting) return { fd, flags: type };
     closeSync(fd);
     return constants.errno.EACCES;
+  }
+
+  /** The start of a `struct sockaddr_in`. */
+  get #proxyAddress(): Buffer {
+    return Buffer.of(AF_INET, 0, this.proxyPort >> 8, this.proxyPort & 0xff, 127, 0, 0, 1);
+  }
+
+  #answer(name: string | undefined, pid: number, args: bigint[]): Answer {
+    if (name === "socket") return this.#proxySocket(Number(BigInt.asIntN(32, args[1]!)));
+    if (name !== "connect") return answerFileCall(this.files, name as FileCall, pid, args);
+    const proxy = this.#proxyAddress;
+    return attempt(() => readMemory(pid, args[1]!, proxy.length))?.equals(proxy) ? 0 : undefined;
   }
 }

@@ -103,15 +103,21 @@ function isDraftOf(name: string, file: string): boolean {
 
 /** A path that a process has passed, made absolute. */
 function pathIn(pid: number, folder: bigint, address: bigint): string {
-  const bytes = Buffer.alloc(PATH_MAX);
-  const memory = openSync(`/proc/${pid}/mem`, "r");
-  attempt(() => readSync(memory, bytes, 0, PATH_MAX, address));
-  closeSync(memory);
+  const bytes = readMemory(pid, address, PATH_MAX);
   const path = bytes.toString("utf8", 0, Math.max(0, bytes.indexOf(0)));
   if (path === "") throw new Error("no path");
   if (path.startsWith("/")) return resolve(path);
   const fd = int(folder);
   return resolve(readlinkSync(fd === Number(AT_FDCWD) ? `/proc/${pid}/cwd` : `/proc/${pid}/fd/${fd}`), path);
+}
+
+/** What cannot be read is left as zeros. */
+export function readMemory(pid: number, address: bigint, length: number): Buffer {
+  const bytes = Buffer.alloc(length);
+  const memory = openSync(`/proc/${pid}/mem`, "r");
+  attempt(() => readSync(memory, bytes, 0, length, address));
+  closeSync(memory);
+  return bytes;
 }
 
 function int(argument: bigint): number {

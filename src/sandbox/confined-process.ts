@@ -57,7 +57,7 @@ export function spawnConfined(launch: Launch, options: ConfineOptions): ChildPro
       env: { ...launch.env, ...(proxyPort && EgressProxy.variables(proxyPort)) },
       handled,
       rules: [...rights].map(([path, access]) => [path, access & handled]),
-      proxyPort,
+      deniesTcp: network !== undefined,
       seccomp,
       tag,
       gatewayPid: process.pid,

@@ -17,6 +17,15 @@ export function normalHost(entry: string): string | undefined {
   return hostname ? `${wildcard}${hostname}${port ? `:${Number(port)}` : ""}` : undefined;
 }
 
+export function isListed(hosts: readonly string[], url: URL): boolean {
+  const name = url.hostname.replace(/\.$/, "");
+  return hosts.some((host) =>
+    [name, `${name}:${portOf(url)}`].some((each) =>
+      host.startsWith("*.") ? each.endsWith(host.slice(1)) : each === host,
+    ),
+  );
+}
+
 /** The HTTP proxy on loopback that is one process's only way out. It leads to the listed hosts alone. */
 export class EgressProxy {
   readonly port: Promise<number>;
@@ -61,13 +70,7 @@ export class EgressProxy {
 
   /** Says why not, if the URL's host is not listed. */
   #refusal(url: URL): string | undefined {
-    const name = url.hostname.replace(/\.$/, "");
-    const isListed = this.hosts.some((host) =>
-      [name, `${name}:${portOf(url)}`].some((each) =>
-        host.startsWith("*.") ? each.endsWith(host.slice(1)) : each === host,
-      ),
-    );
-    if (isListed) return undefined;
+    if (isListed(this.hosts, url)) return undefined;
     const refusal = `${url.host} is not in "sandbox.network"`;
     this.log.warn(`a connection was refused: ${refusal}`);
     return refusal;

@@ -84,30 +84,31 @@ export class Homes {
     };
   }
 
-  async usage(): Promise<HomeUsage[]> {
-    const usage: HomeUsage[] = [];
+  async measure(found: (home: HomeUsage) => void): Promise<void> {
     for (const segment of foldersIn(this.#root)) {
       const folder = join(this.#root, segment);
       // Files that were moved in have only the folder's name until their owner's first call.
       const caller = await readFile(join(folder, ID_FILE), "utf8").catch(() => segment);
       for (const server of foldersIn(folder))
-        usage.push({ caller, server, bytes: await sizeOf(join(folder, server)) });
+        found({ caller, server, bytes: await sizeOf(join(folder, server)) });
     }
-    return usage;
   }
 
   /** The name of a caller's folder, by their id or by that name. */
-  segmentOf(caller: string): string | undefined {
-    const existing = foldersIn(this.#root);
-    return [callerSegment(caller), caller].find((name) => existing.includes(name));
+  segmentOf(caller: string): string {
+    return foldersIn(this.#root).includes(caller) ? caller : callerSegment(caller);
   }
 
-  /** Takes folders out of use at once, so that a new process gets new ones. Says whether there were any. */
-  setAside(segment: string, server: string | undefined): boolean {
-    const folder = join(this.#root, segment);
-    if (server !== undefined && !foldersIn(folder).includes(server)) return false;
-    renameSync(join(folder, server ?? ""), join(this.#root, REMOVED + randomBytes(8).toString("hex")));
-    return true;
+  has(caller: string, server: string | undefined): boolean {
+    const servers = foldersIn(join(this.#root, this.segmentOf(caller)));
+    return server === undefined ? servers.length > 0 : servers.includes(server);
+  }
+
+  /** Takes folders out of use at once, so that a new process gets new ones. */
+  setAside(caller: string, server: string | undefined): void {
+    if (!this.has(caller, server)) return;
+    const folder = join(this.#root, this.segmentOf(caller), server ?? "");
+    renameSync(folder, join(this.#root, REMOVED + randomBytes(8).toString("hex")));
   }
 
   /** Deletes what has been set aside, including what an interrupted removal left. */
@@ -115,7 +116,7 @@ export class Homes {
     for (const { name } of entriesOf(this.#root)) {
       if (!name.startsWith(REMOVED)) continue;
       await unlock(join(this.#root, name));
-      await rm(join(this.#root, name), { recursive: true, force: true });
+      await rm(join(this.#root, name), { recursive: true, force: true, maxRetries: 3 });
     }
   }
 

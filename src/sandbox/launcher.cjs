@@ -5,7 +5,7 @@ const koffi = /** @type {typeof import("koffi")} */ (require("koffi"));
 
 const [PLAN_FD, LISTENER_FD] = [3, 4];
 const [OPENAT2, CREATE_RULESET, ADD_RULE, RESTRICT_SELF] = [437, 444, 445, 446];
-const [RULE_PATH, RULE_PORT, BIND_TCP, CONNECT_TCP, SCOPE_SOCKETS_AND_SIGNALS] = [1, 2, 1, 2, 3];
+const [RULE_PATH, BIND_TCP, CONNECT_TCP, SCOPE_SOCKETS_AND_SIGNALS] = [1, 1, 2, 3];
 const [AT_FDCWD, O_PATH, O_CLOEXEC, RESOLVE_NO_SYMLINKS] = [-100, 0o10000000, 0o2000000, 4];
 const [PR_SET_PDEATHSIG, PR_SET_NO_NEW_PRIVS, CAPABILITY_VERSION_3] = [1, 38, 0x20080522];
 const [SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE, SOL_SOCKET, SCM_RIGHTS] = [1, 8, 32, 1, 1];
@@ -38,8 +38,8 @@ function must(step, result) {
 }
 
 /** @param {import("./plan.js").Plan} plan */
-function restrictAccess({ handled, rules, proxyPort }) {
-  const ports = proxyPort === undefined ? 0 : BIND_TCP | CONNECT_TCP;
+function restrictAccess({ handled, rules, deniesTcp }) {
+  const ports = deniesTcp ? BIND_TCP | CONNECT_TCP : 0;
   const attributes = struct(handled, ports, SCOPE_SOCKETS_AND_SIGNALS);
   const ruleset = must("Landlock", syscall(CREATE_RULESET, attributes, 24, 0, 0, 0));
   // The paths are real ones. A link that has appeared since was put there to widen a rule.
@@ -52,8 +52,6 @@ function restrictAccess({ handled, rules, proxyPort }) {
     syscall(ADD_RULE, ruleset, RULE_PATH, struct(access, fd), 0, 0);
     close(fd);
   }
-  if (proxyPort !== undefined)
-    must("Landlock", syscall(ADD_RULE, ruleset, RULE_PORT, struct(CONNECT_TCP, proxyPort), 0, 0));
   must("Landlock", syscall(RESTRICT_SELF, ruleset, 0, 0, 0, 0));
 }
 

@@ -19,8 +19,7 @@ export interface Plan extends Pick<Launch, "command" | "args" | "env"> {
   /** The rights that are denied where no rule gives them. */
   readonly handled: number;
   readonly rules: readonly Rule[];
-  /** The one TCP port that it may connect to, if it has a list of hosts. */
-  readonly proxyPort: number | undefined;
+  readonly deniesTcp: boolean;
   readonly seccomp: { readonly syscall: number; readonly filter: string; readonly hasBroker: boolean };
   /** Marks the process and all that it starts. */
   readonly tag: number;

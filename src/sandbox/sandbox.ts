@@ -152,15 +152,14 @@ export class Sandbox {
 
   /**
    * Kills a caller's processes and deletes their homes, for one server or for all. `ending` is told of each
-   * process first. Says whether there was such a home.
+   * process first.
    */
   async removeHomes(
     caller: string,
     server: string | undefined,
     ending: (server: string, callerId: string) => void,
-  ): Promise<boolean> {
+  ): Promise<void> {
     const segment = this.homes.segmentOf(caller);
-    if (segment === undefined) return false;
     const theirs = [...this.#running].filter(
       ([, each]) => each.segment === segment && (server === undefined || each.server === server),
     );
@@ -168,10 +167,9 @@ export class Sandbox {
       ending(each.server, each.callerId);
       kill(child);
     }
-    const existed = this.homes.setAside(segment, server);
+    this.homes.setAside(caller, server);
     await Promise.all(theirs.map(([child]) => this.release(child)));
     await this.homes.purge();
-    return existed;
   }
 
   /** For when every process has been released. */

@@ -13,6 +13,7 @@ const SYSCALLS = {
   unlink: [87, undefined],
   unlinkat: [263, 35],
   socket: [41, 198],
+  connect: [42, 203],
   sendto: [44, 206],
   sendmsg: [46, 211],
   socketpair: [53, 199],
@@ -38,7 +39,7 @@ const [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK, SOCK_STREAM, SOCK_SEQPACKET] = [1
 const [SOCK_TYPE, NETLINK_ROUTE, NETLINK_UEVENT, IPPROTO_TCP] = [0xf, 0, 15, 6];
 const [MSG_FASTOPEN, RLIMIT_LOCKS, NEW_LISTENER] = [0x20000000, 10, 8];
 
-export type Instruction = readonly [code: number, ifTrue: number, ifFalse: number, operand: number];
+type Instruction = readonly [code: number, ifTrue: number, ifFalse: number, operand: number];
 /** The low half of an argument, under a mask, has this value. A half more on the index means the high half. */
 type Condition = readonly [argument: number, value: number, mask?: number];
 type Case = readonly [name: keyof typeof SYSCALLS, action: number, ...conditions: Condition[]];
@@ -62,6 +63,7 @@ const ALWAYS: readonly Case[] = [
 const NETWORK_BY_PROXY: readonly Case[] = [
   ["socket", ASK_GATEWAY, [0, AF_INET], [1, SOCK_STREAM, SOCK_TYPE], [2, 0]],
   ["socket", ASK_GATEWAY, [0, AF_INET], [1, SOCK_STREAM, SOCK_TYPE], [2, IPPROTO_TCP]],
+  ["connect", ASK_GATEWAY],
   // A listener of its own could answer in the gateway's place.
   ["seccomp", DENY, [1, NEW_LISTENER, NEW_LISTENER]],
   // TCP Fast Open connects without connect().
@@ -154,7 +156,7 @@ function compile(
 }
 
 /** Classic BPF, as the kernel takes it. */
-export function assemble(program: readonly Instruction[]): Buffer {
+function assemble(program: readonly Instruction[]): Buffer {
   const bytes = Buffer.alloc(8 * program.length);
   for (const [index, [code, ifTrue, ifFalse, operand]] of program.entries()) {
     bytes.writeUInt16LE(code, 8 * index);

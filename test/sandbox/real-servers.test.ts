@@ -54,10 +54,10 @@ describe.each(["this user", "nobody"] as const)("as %s", (user) => {
     expect(textOf(await bob.call("each__read_graph"))).not.toContain("first");
   });
 
-  test(
-    "two callers drive Playwright at once, and neither has the other's cookie",
+  test.each(["open", "listed"])(
+    "two callers drive Playwright at once, and neither has the other's cookie (network %s)",
     { timeout: 120_000 },
-    async () => {
+    async (network) => {
       const site = createServer((request, response) => {
         const name = /^\/sign-in\/(\w+)/.exec(request.url!)?.[1];
         if (name) response.setHeader("set-cookie", `${name}=here; Path=/; Max-Age=3600`);
@@ -79,11 +79,17 @@ describe.each(["this user", "nobody"] as const)("as %s", (user) => {
         "--config",
         "browser.json",
       ];
-      // Chromium sends nothing for loopback through a proxy unless it is told to.
-      const launchOptions = { args: ["--proxy-bypass-list=<-loopback>"] };
+      // Keeps Chromium's own requests on this machine.
+      const launchOptions = { args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] };
       const at = folderWith({ "browser.json": JSON.stringify({ browser: { launchOptions } }) });
-      // The list keeps Chromium's own requests on this machine.
-      const browser = { command: "node", args, sandbox: { network: [new URL(origin).host] } };
+      if (network === "listed") needsFeature("Landlock 9");
+      const listed = {
+        // Chromium sends nothing for loopback through a proxy unless it is told to.
+        command: "env",
+        args: ["no_proxy=<-loopback>", "node", ...args],
+        sandbox: { network: [new URL(origin).host] },
+      };
+      const browser = network === "open" ? { command: "node", args } : listed;
       const dataDir = "a-folder-whose-name-leaves-no-room-for-the-path-of-a-socket/data";
       const { url } = await serveAs(user, at(), { auth: AUTH, dataDir, mcpServers: { browser } });
       const hosts = { alice: await hostOf(url, "alice"), bob: await hostOf(url, "bob") };

@@ -1,4 +1,5 @@
 import type { DefinitionChange } from "../../catalog/definition-change.js";
+import type { HomeUsage } from "../../sandbox/homes.js";
 import type { RecentCall } from "../../telemetry/recent-calls.js";
 import type { TrafficSample } from "../../telemetry/traffic-history.js";
 import type { ServerLine } from "../../telemetry/server-logs.js";
@@ -106,6 +107,20 @@ export interface Approval {
 
 export interface Approved extends ActionResponse {
   readonly approved: number;
+}
+
+/** `GET homes`: the largest first. While `isComplete` is false they are still being measured, so ask again. */
+export interface HomesResponse {
+  readonly homes: readonly HomeUsage[];
+  readonly isComplete: boolean;
+}
+
+export type { HomeUsage };
+
+/** `POST homes/remove`: a caller's home for one server, or for all. */
+export interface HomeRemoval {
+  readonly caller: string;
+  readonly server?: string | undefined;
 }
 
 /** `GET config`: what "view as" can offer. */

@@ -39,6 +39,10 @@ export const CHANGES = z.object({
   limit,
 });
 export const CALL = z.object({ name: z.string(), arguments: z.string().default("{}") });
+export const HOME_REMOVAL = z.strictObject({
+  caller: z.string().min(1).max(4096),
+  server: z.string().min(1).max(4096).optional(),
+});
 export const APPROVAL = z.object({
   changes: z.array(z.object({ server: z.string(), tool: z.string(), digest: z.string() })),
 });

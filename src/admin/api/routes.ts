@@ -21,6 +21,8 @@ export interface Administration {
   changes(query: requests.ChangesQuery): Promise<api.Changes>;
   call(request: api.CallRequest, admin: Caller, cancellation: Cancellation): Promise<api.CallResponse>;
   act(action: api.ServerAction, server: string, admin: Caller): Promise<api.ActionResponse>;
+  homes(): Promise<api.HomesResponse>;
+  removeHome(removal: api.HomeRemoval, admin: Caller): Promise<api.ActionResponse>;
   reload(admin: Caller): Promise<api.ActionResponse>;
   approve(approval: api.Approval, admin: Caller): Promise<api.Approved>;
 }
@@ -62,6 +64,10 @@ export function apiRoutes(gateway: Administration, access: AdminAccess, log: Log
     on("post", `/servers/:name/${action}`, ({ params }, admin) =>
       gateway.act(action, params.name as string, admin),
     );
+  on("get", "/homes", () => gateway.homes());
+  on("post", "/homes/remove", ({ body }, admin) =>
+    gateway.removeHome(checked(requests.HOME_REMOVAL, body), admin),
+  );
   on("post", "/reload", (_request, admin) => gateway.reload(admin));
   on("post", "/approve", ({ body }, admin) => gateway.approve(checked(requests.APPROVAL, body), admin));
 

@@ -7,6 +7,7 @@ export const ADMIN_SECTIONS = [
   { id: "catalog", path: "/admin/catalog", title: "Catalog" },
   { id: "calls", path: "/admin/calls", title: "Calls" },
   { id: "changes", path: "/admin/changes", title: "Changes" },
+  { id: "homes", path: "/admin/homes", title: "Homes" },
 ];
 
 export function navigation(current: string, isAdmin: boolean): Html {

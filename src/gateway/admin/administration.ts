@@ -69,6 +69,13 @@ export function administrationOf(runtime: Runtime, controls: Controls): Administ
       const notes = await controls.act(action, serverNamed(runtime, name), displayName(admin));
       return { notes: notes.map(redact) };
     },
+    homes: () => controls.homes.list(),
+    async removeHome(removal, admin) {
+      audit(admin, "remove-home", removal.server, removal.caller);
+      if (await controls.homes.remove(removal, displayName(admin))) return { notes: [] };
+      if (!runtime.services.bus.hasOthers) throw new ApiError(404, "There is no such home");
+      return { notes: ["This replica had no such home. The others have removed theirs, if they had one."] };
+    },
     async reload(admin) {
       audit(admin, "reload");
       const result = await controls.reload(displayName(admin));

@@ -4,6 +4,7 @@ import { FEATURES, LISTS } from "../../protocol/mcp.js";
 import type { Runtime } from "../runtime.js";
 import type { Reloader, ReloadResult } from "../reloader.js";
 import type { ConfiguredServer } from "../configured-server.js";
+import { HomeControls } from "./homes.js";
 
 const ACTION = "admin-action";
 const RELOAD = "admin-reload";
@@ -11,11 +12,14 @@ const TIMEOUT_MS = 15_000;
 
 /** What an admin can do to a running gateway. Each is done on every replica, and logged there with who asked. */
 export class Controls {
+  readonly homes: HomeControls;
+
   constructor(
     private readonly runtime: Runtime,
     private readonly reloader: Reloader,
   ) {
     const { bus } = runtime.services;
+    this.homes = new HomeControls(runtime);
     bus.on(RELOAD, (by) => this.#reload(by.string!));
     bus.on(ACTION, (body) => {
       const { action, name, by } = body.decode() as { action: ServerAction; name: string; by: string };

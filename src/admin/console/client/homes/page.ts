@@ -1,0 +1,97 @@
+import type { ActionResponse, HomesResponse, HomeUsage, StatusResponse } from "../../../api/contract.js";
+import { confirmed } from "../components/confirm.js";
+import { actionButton, empty } from "../components/controls.js";
+import { filterBar, serverFilter, textFilter } from "../components/filters.js";
+import { plural } from "../components/format.js";
+import { split } from "../components/pane.js";
+import { PAGE_SIZE, pager, table, type Column } from "../components/table.js";
+import { visible } from "../components/visible.js";
+import { get, post } from "../core/api.js";
+import type { Frame, Page } from "../core/page.js";
+import { h, type Child } from "../core/view.js";
+
+const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
+
+export class HomesPage implements Page {
+  #listing: HomesResponse | undefined;
+  #isStale = true;
+
+  constructor(private readonly frame: Frame) {}
+
+  /** Measuring reads every home, so it is not done at each poll. */
+  async load(): Promise<void> {
+    if (!this.#isStale) return;
+    this.#listing = await get<HomesResponse>("homes");
+    this.#isStale = !this.#listing.isComplete;
+  }
+
+  view(status: StatusResponse): Child {
+    const { address } = this.frame;
+    const filters = filterBar(
+      textFilter(address, "caller", "Caller", { placeholder: "key:alice" }),
+      serverFilter(address, status),
+    );
+    return split([filters, this.#listing && this.#results(this.#listing)], undefined);
+  }
+
+  #results({ homes: all, isComplete }: HomesResponse): Child {
+    const { address } = this.frame;
+    const homes = all.filter(
+      ({ caller, server }) =>
+        caller.toLowerCase().includes(address.get("caller").toLowerCase()) &&
+        server === (address.get("server") || server),
+    );
+    if (homes.length === 0 && isComplete)
+      return empty(
+        "No homes to show",
+        'With "auth" set, a caller gets one for each local server that they use.',
+      );
+    const columns: Column<HomeUsage>[] = [
+      {
+        title: "Caller",
+        class: "fills",
+        cell: ({ caller }) => h("span", { class: "line clipped", title: caller }, visible(caller)),
+      },
+      { title: "Server", cell: ({ server }) => server },
+      { title: "Size", class: "number", cell: ({ bytes }) => megabytes(bytes) },
+      {
+        title: "Action",
+        cell: (home) =>
+          actionButton(
+            this.frame,
+            "Remove",
+            () => this.#remove(home),
+            `Remove ${home.caller}'s home for ${home.server}`,
+          ),
+      },
+    ];
+    const total = megabytes(homes.reduce((sum, { bytes }) => sum + bytes, 0));
+    return [
+      h(
+        "p",
+        { class: "totals", role: "status" },
+        h("strong", {}, plural(homes.length, "home")),
+        isComplete ? `${total} on this replica` : `${total} so far; still measuring`,
+      ),
+      table(
+        "Homes",
+        columns,
+        homes.slice(address.offset, address.offset + PAGE_SIZE),
+        ({ caller, server }) => ({
+          key: `${server} ${caller}`,
+        }),
+      ),
+      pager(address, homes.length),
+    ];
+  }
+
+  async #remove({ caller, server }: HomeUsage): Promise<void> {
+    const question = ["Remove the home of ", visible(caller), ` for ${server}?`];
+    const detail = "Their processes are ended, and all that the server keeps for them is deleted.";
+    if (!(await confirmed(question, detail, "Remove"))) return;
+    await this.frame.act(
+      () => "Removed the home.",
+      () => post<ActionResponse>("homes/remove", { caller, server }).finally(() => (this.#isStale = true)),
+    );
+  }
+}
