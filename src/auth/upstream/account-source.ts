@@ -94,20 +94,19 @@ export class AccountSource implements CredentialSource {
   /** Stored, so that the accounts page of every replica shows it. Calls that end together share one write. */
   async #markUnauthorized(
     entry: GrantEntry,
-    { accessToken, isUnauthorized: was }: Grant,
+    { accessToken }: Grant,
     isUnauthorized: true | undefined,
   ): Promise<void> {
-    if (was === isUnauthorized) return;
-    let marking = this.#markings.get(entry);
-    if (!marking) {
-      marking = this.grants
-        .update(entry, (grant) => (grant?.accessToken === accessToken ? { ...grant, isUnauthorized } : grant))
-        .catch((error: unknown) =>
-          this.context.log.warn("the state of an account was not stored", { caller: entry.callerId, error }),
-        )
-        .finally(() => this.#markings.delete(entry));
-      this.#markings.set(entry, marking);
-    }
+    // One that is under way may be writing the opposite.
+    for (let earlier; (earlier = this.#markings.get(entry));) await earlier;
+    if (entry.grant?.isUnauthorized === isUnauthorized) return;
+    const marking = this.grants
+      .update(entry, (grant) => (grant?.accessToken === accessToken ? { ...grant, isUnauthorized } : grant))
+      .catch((error: unknown) =>
+        this.context.log.warn("the state of an account was not stored", { caller: entry.callerId, error }),
+      )
+      .finally(() => this.#markings.delete(entry));
+    this.#markings.set(entry, marking);
     await marking;
   }
 
