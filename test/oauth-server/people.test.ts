@@ -4,11 +4,11 @@ import { FormBrowser } from "../kit/oauth-host.js";
 import { INVALID_GRANT, statusOf, withProvider } from "./support.js";
 
 test("a person is the same caller by the gateway's token and by the provider's", async () => {
-  const { url, host, ann, idp, callerOf } = await withProvider();
+  const { url, host, ann, idp, callerOf } = await withProvider({ oidc: { scopes: ["mcp"] } });
   const { access_token } = await host.signIn(ann);
-  const caller = await callerOf(access_token);
-  expect(caller).toMatchObject({ id: `user:${idp.issuer} ann`, groups: ["eng"] });
-  expect(await callerOf(await idp.accessToken("ann", url))).toEqual(caller);
+  const expected = { id: `user:${idp.issuer} ann`, groups: ["eng"], scopes: expect.arrayContaining(["mcp"]) };
+  for (const token of [access_token, await idp.accessToken("ann", url)])
+    expect(await callerOf(token)).toMatchObject(expected);
   expect((await callerOf("alice-key")).id).toBe("key:alice");
 
   expect(await statusOf(url, `${access_token}x`)).toBe(401);

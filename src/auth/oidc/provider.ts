@@ -30,7 +30,7 @@ export class Provider {
     this.oidc = oidc;
     this.clock = clock;
     this.log = log;
-    this.metadata = new RemoteDocument("metadata", () => this.#discover(), this);
+    this.metadata = new RemoteDocument("metadata", () => this.discover(), this);
     this.#fetch = fetch;
   }
 
@@ -56,7 +56,8 @@ export class Provider {
       headers.set("authorization", basicAuthorization(client_id, clientSecret));
   }
 
-  async #discover(): Promise<oauth.AuthorizationServer> {
+  /** Throws an error that says why. `metadata` keeps what this finds. */
+  async discover(): Promise<oauth.AuthorizationServer> {
     const { issuer } = this.oidc;
     const { origin, pathname } = new URL(issuer);
     const path = pathname.replace(/\/$/, "");

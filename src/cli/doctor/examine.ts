@@ -14,6 +14,7 @@ import type { DoctorReport, Finding } from "./report.js";
 import { reviewDenials } from "./denials.js";
 import { diagnose } from "./diagnose.js";
 import { reviewHostLimits } from "./host-limits.js";
+import { reviewProvider } from "./provider.js";
 import { reviewNames, reviewSchemas } from "./review.js";
 import { type ServerOutput, LogCapture } from "./log-capture.js";
 
@@ -55,6 +56,7 @@ export async function examine(
         key === "code" ? text : scrubText(text, secrets.redact),
       ),
     });
+    const signIn = reviewProvider(config.auth, runtime.services);
     const reports = await Promise.all(
       chosen.map(async (server) => {
         const report = await examineOne(runtime, server, capture.of(server.name), timeoutMs);
@@ -62,7 +64,7 @@ export async function examine(
         return redacted(report);
       }),
     );
-    return { servers: reports, gateway: redacted(await examineWhole(runtime, timeoutMs)) };
+    return { servers: reports, gateway: redacted(await examineWhole(runtime, await signIn, timeoutMs)) };
   } finally {
     await runtime.close();
   }
@@ -112,9 +114,13 @@ async function examineOne(
   };
 }
 
-async function examineWhole({ generation }: Runtime, timeoutMs: number): Promise<DoctorReport> {
+async function examineWhole(
+  { generation }: Runtime,
+  signIn: readonly Finding[],
+  timeoutMs: number,
+): Promise<DoctorReport> {
   const denials = await reviewDenials(generation.catalog, undefined, timeoutMs);
-  const findings = [...denials, ...reviewHostLimits(generation.catalog, generation.config)];
+  const findings = [...denials, ...reviewHostLimits(generation.catalog, generation.config), ...signIn];
   return { name: "All servers together", status: statusOf(findings, denials.length > 0), findings };
 }
 

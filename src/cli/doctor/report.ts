@@ -3,7 +3,15 @@ import type { AdviceCode } from "../../upstream/kinds/kind.js";
 
 export interface Finding {
   readonly code:
-    AdviceCode | "renamed" | "withheld" | "schema" | "too_many_tools" | "long_names" | "unmatched";
+    | AdviceCode
+    | "renamed"
+    | "withheld"
+    | "schema"
+    | "too_many_tools"
+    | "long_names"
+    | "unmatched"
+    | "provider"
+    | "no_registration";
   readonly problem: string;
   readonly fix: string;
   /** The last lines that its process printed. */

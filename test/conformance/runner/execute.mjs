@@ -2,6 +2,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { Child } from "../../kit/child.js";
+import { executeAuthorizationRun } from "./authorization.mjs";
 import { appendTo, startGateway } from "./gateway.mjs";
 import { inspect } from "./inspector.mjs";
 import { readResult } from "./results.mjs";
@@ -61,7 +62,12 @@ async function executeClientRun(run, output) {
   return results;
 }
 
-const EXECUTORS = { server: executeServerRun, client: executeClientRun, inspector: executeInspectorRun };
+const EXECUTORS = {
+  server: executeServerRun,
+  client: executeClientRun,
+  inspector: executeInspectorRun,
+  authorization: executeAuthorizationRun,
+};
 
 export function execute(run, output) {
   mkdirSync(output);

@@ -11,7 +11,7 @@ const isSchemaCheck = ({ id }) => id.startsWith("wire-schema");
 
 function findFolder(name, output) {
   const parent = join(output, dirname(name));
-  const pattern = new RegExp(`^(server-)?${basename(name)}-\\d{4}-\\d\\d-\\d\\dT`);
+  const pattern = new RegExp(`^(server-|authorization-server-)?${basename(name)}-\\d{4}-\\d\\d-\\d\\dT`);
   const folder = existsSync(parent) && readdirSync(parent).find((entry) => pattern.test(entry));
   return folder && join(parent, folder);
 }

@@ -1,4 +1,5 @@
 // Which scenarios run, between which eras.
+import { AUTHORIZATION_SCENARIOS } from "./authorization.mjs";
 import { INSPECTOR_SCENARIOS } from "./inspector.mjs";
 import { FLOWS_NOT_OFFERED } from "../expected-failures.mjs";
 import { readRequirements } from "./tools.mjs";
@@ -59,6 +60,14 @@ const inspectorRun = (upstream) => ({
   scenarios: INSPECTOR_SCENARIOS,
 });
 
+/** The suite is a host, and judges the gateway as its authorization server. */
+const authorizationRun = {
+  name: "authorization",
+  side: "authorization",
+  revision: REVISIONS.modern,
+  scenarios: AUTHORIZATION_SCENARIOS,
+};
+
 const matches = (name, pattern) =>
   pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
 
@@ -73,6 +82,7 @@ export function selectRuns({ run: runPattern = "*", scenario: scenarioPattern = 
     clientRun("legacy", direct),
     inspectorRun("modern"),
     inspectorRun("legacy"),
+    ...(direct ? [] : [authorizationRun]),
   ].filter(({ crossesEras }) => !(direct && crossesEras));
 
   const selected = all
