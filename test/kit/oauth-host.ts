@@ -6,7 +6,9 @@ export const HOST_REDIRECT = "http://127.0.0.1:4567/callback";
 type Fields = Record<string, string | undefined>;
 
 function formOf(fields: Fields): URLSearchParams {
-  return new URLSearchParams(Object.entries(fields).filter(([, value]) => value !== undefined) as string[][]);
+  return new URLSearchParams(
+    Object.entries(fields).filter(([, value]) => value !== undefined) as [string, string][],
+  );
 }
 
 /** A browser with no scripts, which follows no redirect by itself. */

@@ -166,7 +166,7 @@ test("a client with a secret gets no token without it", async () => {
 test("without oauthServer there is no authorization server, and its tokens stop at that reload", async () => {
   const { origin, url, host, config, reconfigure } = await withKeys();
   const { access_token } = await host.signIn(ALICE);
-  await reconfigure({ ...config, auth: AUTH });
+  reconfigure({ ...config, auth: AUTH });
   expect(await statusOf(url, access_token)).toBe(401);
   expect((await register(origin)).status).toBe(404);
   for (const name of ["oauth-authorization-server", "oauth-protected-resource"])

@@ -27,10 +27,10 @@ test("the scopes that rules match come from the provider, not from the host", as
     return (await statusOf(`${origin}/mcp/s`, access_token)) === 200;
   };
   expect(await reachesServer()).toBe(false);
-  await reconfigure({ ...config, auth: { oauthServer: true, oidc: { ...oidc, scopes: ["admin"] } } });
+  reconfigure({ ...config, auth: { oauthServer: true, oidc: { ...oidc, scopes: ["admin"] } } });
   expect(await reachesServer()).toBe(true);
 
-  await reconfigure({
+  reconfigure({
     ...config,
     auth: { oauthServer: true, oidc: { ...oidc, requiredScopes: ["unknown"] } },
   });
@@ -69,13 +69,13 @@ test("an outage of the provider, or a wrong client secret, signs nobody out for 
   expect(await host.refresh(refresh_token)).toMatchObject(unavailable);
 
   idp.setDown(false);
-  await reconfigure({
+  reconfigure({
     ...config,
     auth: { oauthServer: true, oidc: { ...oidc, clientSecret: "a wrong secret" } },
   });
   expect(await host.refresh(refresh_token)).toMatchObject(unavailable);
 
-  await reconfigure(config);
+  reconfigure(config);
   await clock.advance(MINUTE);
   expect(await statusOf(url, (await host.refresh(refresh_token)).body.access_token)).toBe(200);
 });
@@ -126,7 +126,7 @@ test("new requireClaims apply at that reload, and those who meet them need not s
   const { url, host, ann, ben, config, oidc, reconfigure } = await withProvider();
   const [anns, bens] = [await host.signIn(ann), await host.signIn(ben)];
   const requireClaims = { hd: "example.com" };
-  await reconfigure({ ...config, auth: { oauthServer: true, oidc: { ...oidc, requireClaims } } });
+  reconfigure({ ...config, auth: { oauthServer: true, oidc: { ...oidc, requireClaims } } });
   expect(await statusOf(url, bens.access_token)).toBe(401);
   expect(await host.refresh(bens.refresh_token)).toMatchObject(INVALID_GRANT);
   expect(await statusOf(url, (await host.refresh(anns.refresh_token)).body.access_token)).toBe(200);

@@ -118,13 +118,13 @@ test.each([
   const [alice, bob] = [await host.signIn(ALICE), await host.signIn({ key: "bob-key" })];
   const stream = await (await connect(url, "modern", { key: alice.access_token })).listen();
   const keys = [...replacement, { ...AUTH.keys[1], groups: ["ops"] }];
-  await reconfigure({ ...config, auth: { keys, oauthServer: true } });
+  reconfigure({ ...config, auth: { keys, oauthServer: true } });
   expect(await statusOf(url, alice.access_token)).toBe(401);
   await stream.ended;
   expect(await host.refresh(alice.refresh_token)).toMatchObject(INVALID_GRANT);
   expect(await callerOf(bob.access_token)).toMatchObject({ id: "key:bob", groups: ["ops"] });
 
-  await reconfigure(config);
+  reconfigure(config);
   await until(async () => expect(await statusOf(url, alice.access_token)).toBe(401));
   expect(await host.refresh(alice.refresh_token)).toMatchObject(INVALID_GRANT);
 });
