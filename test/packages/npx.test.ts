@@ -165,17 +165,18 @@ test("two gateways fill one cache at once", async () => {
   for (const { url } of both) expect(await started(url)).toMatchObject({ id: "tool@1.0.0" });
 });
 
-test.each(["home", "project", "variable", "defaults", "entry"])(
+test.each(["home", "global file", "project", "variable", "defaults", "entry"])(
   "a token from the %s reaches the registry, and neither a script nor a caller",
   async (place) => {
     const registry = await startRegistry(`Bearer ${TOKEN}`);
     const key = `${registry.url.slice("http:".length)}/:_authToken`;
     const at = folderWith({
       ...(place === "home" && { "home/.npmrc": `${key}=${TOKEN}` }),
+      ...(place === "global file" && { "etc/npmrc": `${key}=${TOKEN}` }),
       ...(place === "project" && { ".npmrc": `${key}=${TOKEN}`, "package.json": "{}" }),
       ...(/variable|defaults/.test(place) && { "home/.npmrc": `${key}=\${MIRROR_PASS}` }),
     });
-    const paths = ["home/.npmrc", ".npmrc", "gateway.config.json", "data/secret"].map(at);
+    const paths = ["home/.npmrc", ".npmrc", "gateway.config.json", "data/secret", "etc/npmrc"].map(at);
     const collect = `
       const fs = require("node:fs");
       const files = [...${JSON.stringify(paths)}, process.env.npm_config_userconfig];
@@ -191,6 +192,8 @@ test.each(["home", "project", "variable", "defaults", "entry"])(
         folder: at(),
         env: {
           HOME: at("home"),
+          npm_config_prefix: at(),
+          npm_config_globalconfig: undefined,
           GATEWAY_ONLY: "hunter2",
           ...(place === "variable" && { MIRROR_PASS: TOKEN }),
         },

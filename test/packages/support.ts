@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { AUTH, runGateway, type GatewayOptions } from "../kit/gateway.js";
 import { serveHttp } from "../kit/net.js";
 import { needs } from "../kit/programs.js";
@@ -44,7 +44,7 @@ def main():
 `;
 
 /** A wheel whose program is a server that evaluates Python. */
-function wheel(name: string, version: string, program: string): Buffer {
+function wheel(name: string, version: string, program: string, files: Record<string, string>): Buffer {
   const info = `${name}-${version}.dist-info`;
   const at = folderWith({
     [`${name}.py`]: `VERSION = "${version}"\n${PYTHON_SERVER}`,
@@ -52,8 +52,9 @@ function wheel(name: string, version: string, program: string): Buffer {
     [`${info}/WHEEL`]: "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     [`${info}/entry_points.txt`]: `[console_scripts]\n${program} = ${name}:main\n`,
     [`${info}/RECORD`]: "",
+    ...files,
   });
-  execFileSync(needs("python3"), ["-m", "zipfile", "-c", "out.whl", `${name}.py`, info], { cwd: at() });
+  execFileSync(needs("python3"), ["-m", "zipfile", "-c", "out.whl", ...readdirSync(at())], { cwd: at() });
   return readFileSync(at("out.whl"));
 }
 
@@ -92,10 +93,10 @@ export async function startRegistry(authorization?: string) {
         .set(`/${name}`, JSON.stringify({ name, "dist-tags": { latest: version }, versions: all }));
       return dist.tarball;
     },
-    publishWheel(name: string, version = "1.0", program = name) {
+    publishWheel(name: string, version = "1.0", program = name, files = {}) {
       const file = `${name}-${version}-py3-none-any.whl`;
       const index = `/simple/${name}/`;
-      pages.set(`/${file}`, wheel(name, version, program));
+      pages.set(`/${file}`, wheel(name, version, program, files));
       pages.set(index, `${String(pages.get(index) ?? "")}<a href="/${file}">${file}</a>`);
     },
   });

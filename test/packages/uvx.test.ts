@@ -69,3 +69,13 @@ test("a package that the index lacks is reported with uv's own words", async () 
     /its package missing cannot be fetched.*not found in the package registry/,
   );
 });
+
+test("the fetch server's page reader is left no reason to install into the cache", async () => {
+  const registry = await startRegistry();
+  registry.publishWheel("tool", "1.0", "tool", {
+    "readabilipy/javascript/package.json": "{}",
+    "readabilipy/javascript/a.js": "",
+  });
+  const { run } = await processOf((await gatewayFor(registry, uvx("tool"))).url, "alice");
+  expect(await run("os.listdir(os.path.dirname(__file__) + '/readabilipy/javascript')")).toEqual(["a.js"]);
+});

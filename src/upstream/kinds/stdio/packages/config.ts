@@ -10,6 +10,8 @@ import { uvxRecipe } from "./uvx.js";
 export interface PackageConfig {
   readonly recipe: Recipe;
   readonly line: CommandLine;
+  /** The variables that only the fetch gets. */
+  readonly credentials: readonly string[];
 }
 
 /** `undefined` if the command is to run as it is written. `fallback` gives what its own variables do not. */
@@ -25,7 +27,11 @@ export function readPackage(written: CommandLine, fallback: NodeJS.ProcessEnv): 
   const recipe =
     npxRecipe(line, { ...filterEnv(fallback, (name) => referred.includes(name)), ...env }) ?? uvxRecipe(line);
   const isSameForAll = !written.args.slice(0, recipe?.argsStart).some((arg) => arg.includes(CALLER));
-  return recipe && isSameForAll ? { recipe, line } : undefined;
+  // npm itself reads no NPM_TOKEN, so one that no file refers to is meant for the server.
+  const isUsed = (name: string): boolean =>
+    !/^(?:npm|npm_auth|node_auth)_token$/i.test(name) || referred.includes(name);
+  const credentials = Object.keys(filterEnv(own, isRegistryCredential)).filter(isUsed);
+  return recipe && isSameForAll ? { recipe, line, credentials } : undefined;
 }
 
 /** The names in `env` that sign in to a registry, by their own look or through an `.npmrc`. */

@@ -10,14 +10,10 @@ import type { TransportContext } from "../../transport.js";
 import { baselineEnv } from "../baseline-env.js";
 import { browserFolders, browserToDownload } from "./browsers.js";
 import { isWhole, PackageCache, type Install } from "./cache.js";
-import type { CommandLine, Env, PackageFetch, InstalledProgram, Recipe } from "./recipe.js";
-import {
-  credentialsIn,
-  filterEnv,
-  isRegistryCredential,
-  isRegistrySetting,
-  usersIn,
-} from "./registry-settings.js";
+import type { PackageConfig } from "./config.js";
+import type { Env, PackageFetch, InstalledProgram } from "./recipe.js";
+import { credentialsIn, filterEnv, isRegistrySetting, usersIn } from "./registry-settings.js";
+import { stopReadabilipyInstalling } from "./readabilipy.js";
 import { runToEnd } from "./run-to-end.js";
 
 const INSTALL_MS = 15 * 60_000;
@@ -28,9 +24,8 @@ const FAILURE_KEPT_MS = 2000;
 const MARK_USED_MS = 86_400_000;
 const HOME_VARIABLES = ["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];
 
-export interface InstallerOptions extends Pick<TransportContext, "processes" | "clock" | "log"> {
-  readonly recipe: Recipe;
-  readonly line: CommandLine;
+export interface InstallerOptions
+  extends PackageConfig, Pick<TransportContext, "processes" | "clock" | "log"> {
   readonly program: Program;
   readonly hasAuth: boolean;
 }
@@ -39,6 +34,7 @@ export interface InstallerOptions extends Pick<TransportContext, "processes" | "
 export class Installer {
   readonly #cache: PackageCache;
   readonly #hasOwnHome: boolean;
+  readonly #isConfined: boolean;
   #install: Install | undefined;
   #fetching: Promise<Failure | undefined> | undefined;
   #users = 0;
@@ -47,8 +43,9 @@ export class Installer {
   constructor(private readonly options: InstallerOptions) {
     const { recipe, line, program, hasAuth } = options;
     this.#hasOwnHome = hasOwnFolders(program, hasAuth) && program.home !== "shared";
+    this.#isConfined = confinementOf(program, hasAuth) !== undefined;
     const browsers = this.#hasOwnHome && [browserFolders(line, "/"), browserToDownload(line)];
-    this.#cache = new PackageCache(program.dataDir, [recipe.identity, browsers]);
+    this.#cache = new PackageCache(program.dataDir, [recipe.identity, browsers, this.#isConfined]);
   }
 
   /** `undefined` if a process can start at once. */
@@ -64,12 +61,12 @@ export class Installer {
 
   /** What to start in place of `written`, once prepared. Call `release` when that process has ended. */
   acquire(written: Launch): Launch {
-    const { recipe, line } = this.options;
+    const { recipe, line, credentials } = this.options;
     const folder = this.#install?.folder;
     const { command, bin, readable = [] } = recipe.local ?? this.#install!.program;
     const browsers = this.#hasOwnHome ? browserFolders(line, folder) : {};
     if (this.#users++ === 0) this.#markUsed();
-    const env = filterEnv(written.env, (name, value) => !isRegistryCredential(name, value));
+    const env = filterEnv(written.env, (name) => !credentials.includes(name));
     return {
       command,
       args: written.args.slice(recipe.argsStart),
@@ -120,6 +117,7 @@ export class Installer {
       this.#cache.withScratch(async (scratch) => {
         const fetch = this.#fetchIn(folder, scratch, true);
         const { version, program } = await recipe.install(fetch);
+        if (this.#isConfined) await stopReadabilipyInstalling(program);
         await this.#downloadBrowser(fetch, program);
         return { version: fingerprint(version, 32), program };
       }),

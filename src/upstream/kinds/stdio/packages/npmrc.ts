@@ -1,8 +1,8 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { ancestorsOf, attempt } from "../../../../sandbox/paths.js";
-import type { CommandLine, Env } from "./recipe.js";
+import { findCommand, type CommandLine, type Env } from "./recipe.js";
 
 const VARIABLE = /(?<!\\)\$\{([^${}?]+)\??\}/g;
 
@@ -19,10 +19,15 @@ export function npmVariable(env: Env, key: string): string | undefined {
   return Object.entries(env).findLast(([name]) => name.toLowerCase() === `npm_config_${key}`)?.[1];
 }
 
-/** The user's file and the project's, which overrides it. */
+/** The global file, the user's and the project's. Each overrides those before it. */
 export function npmrcFiles({ cwd, env }: Place): string[] {
+  const node = findCommand("node", { cwd, env }) ?? process.execPath;
+  const prefix = npmVariable(env, "prefix") ?? dirname(dirname(realpathSync(node)));
+  const global = npmVariable(env, "globalconfig") ?? join(prefix, "etc", "npmrc");
   const user = npmVariable(env, "userconfig") ?? join(env.HOME ?? homedir(), ".npmrc");
-  return [resolve(cwd, user), join(projectAround(cwd), ".npmrc")].filter((file) => existsSync(file));
+  return [resolve(cwd, global), resolve(cwd, user), join(projectAround(cwd), ".npmrc")].filter((file) =>
+    existsSync(file),
+  );
 }
 
 /** The `key=value` lines of such files, as they are written. */

@@ -32,7 +32,7 @@ const EXACT_VERSION = /^\d+\.\d+\.\d+(?:[-+][\w.+-]+)?$/;
 const TAG = /^[a-uwyz][\w.-]*$/i;
 /** What npm sets for a gateway that it has started, and the settings that the fetch decides for itself. */
 const NOT_PASSED_ON =
-  /^npm_config_(?:(?:local_|global_)?prefix|global|userconfig|cache|call|package|yes|loglevel|user_agent)$/i;
+  /^npm_config_(?:(?:local_|global_)?prefix|global|(?:global|user)config|cache|call|package|yes|loglevel|user_agent)$/i;
 const NAMES_FILE = /(?:ca|cert|key)file$/i;
 
 interface Spec {

@@ -56,7 +56,10 @@ export interface RunOptions {
   readonly secrets?: readonly string[];
 }
 
-export function findCommand(name: string, { cwd, env }: CommandLine): string | undefined {
+export function findCommand(
+  name: string,
+  { cwd, env }: Pick<CommandLine, "cwd" | "env">,
+): string | undefined {
   const folders = name.includes("/") ? [""] : (env.PATH ?? "").split(delimiter).filter(Boolean);
   return folders.map((folder) => resolve(cwd, folder, name)).find((path) => existsSync(path));
 }

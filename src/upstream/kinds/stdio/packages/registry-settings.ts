@@ -1,7 +1,7 @@
 import type { Env } from "./recipe.js";
 
 const REGISTRY_SETTING = /^(?:npm_config_|uv_|(?:npm_|npm_auth_|node_auth_)token$|netrc$)/i;
-const NAMES_CREDENTIAL = /auth(?:token)?$|token|password|username|[:_]key$|^key$/i;
+const NAMES_CREDENTIAL = /_auth$|token|password|username|[:_]key$|^key$/i;
 const URL_WITH_USER = /(?<=:\/\/)[^\s/@]+(?=@)/g;
 
 /** Whether a variable is meant for npm or uv. */
