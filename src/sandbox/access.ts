@@ -29,13 +29,8 @@ export interface AccessOptions {
 
 type Grant = readonly [path: string, access: number, barriers: readonly Barrier[]];
 
-export interface Access extends Pick<BrokeredFiles, "folders" | "files"> {
-  /** Landlock's rights, by real path. */
-  readonly rights: ReadonlyMap<string, number>;
-}
-
 /** What one process may reach. Makes the folders that its settings name, if need be. */
-export function accessFor(options: AccessOptions): Access {
+export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden"> {
   const { launch, written, confinement, caller, own, sharesHome, boundary } = options;
   const named = namedPaths(written, boundary.home);
   const others = [...named.map(({ path }) => path), ...confinement.write].flatMap((path) =>

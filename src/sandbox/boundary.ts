@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { ancestorsOf, attempt, isWithin, resolveLinks, statOf } from "./paths.js";
+import { ancestorsOf, attempt, inodeOf, isWithin, resolveLinks, statOf } from "./paths.js";
 import { pathFolders } from "./programs.js";
 import { CONNECT, isCopyOf, READ, type Barrier } from "./rules.js";
 
@@ -75,6 +75,17 @@ export class Boundary {
     this.strict = [...always, ...system];
     this.lenient = [...always, ...system.map((barrier): Barrier => ({ ...barrier, opens: "itself" }))];
     this.#private = new Set(unnamed.map(({ path }) => path));
+  }
+
+  /**
+   * Of paths that have rules, the files beside hidden ones. A rule follows its file, even when that is renamed to
+   * take the config's place.
+   */
+  inodesBeside(paths: Iterable<string>): Set<string> {
+    const folders = new Set(this.hidden.filter(({ isFile }) => isFile).map(({ path }) => dirname(path)));
+    return new Set(
+      [...paths].filter((path) => folders.has(dirname(path))).flatMap((path) => inodeOf(path) ?? []),
+    );
   }
 
   hides(path: string): boolean {

@@ -1,5 +1,7 @@
 import {
+  chmodSync,
   closeSync,
+  fstatSync,
   constants,
   lstatSync,
   openSync,
@@ -11,14 +13,17 @@ import {
 import { constants as os } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { attempt, resolveLinks } from "./paths.js";
+import { canWrite } from "./rules.js";
 
 const { O_RDONLY, O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND, O_SYNC } = constants;
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK } = constants;
 const PASSED_FLAGS = O_WRONLY | O_RDWR | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_SYNC | O_DIRECTORY;
-const [AT_FDCWD, PATH_MAX] = [-100n, 4096];
+const [AT_FDCWD, PATH_MAX, O_PATH] = [-100n, 4096, 0o10000000];
 
-/** What a process may do in a folder that Landlock keeps closed, because of something else that is in it. */
+/** What a process may do to files: by Landlock's rules, and in folders that those keep closed for their other contents. */
 export interface BrokeredFiles {
+  /** Landlock's rights, by real path. */
+  readonly rights: ReadonlyMap<string, number>;
   /** Real paths of folders that it may list. */
   readonly folders: ReadonlySet<string>;
   /** Files that it may create, replace and remove, each with its drafts, such as `name.tmp` or `name-wal`. */
@@ -26,7 +31,17 @@ export interface BrokeredFiles {
   readonly isHidden: (path: string) => boolean;
 }
 
-export type FileCall = "open" | "openat" | "rename" | "renameat" | "renameat2" | "unlink" | "unlinkat";
+export type FileCall =
+  | "open"
+  | "openat"
+  | "rename"
+  | "renameat"
+  | "renameat2"
+  | "unlink"
+  | "unlinkat"
+  | "chmod"
+  | "fchmod"
+  | "fchmodat";
 
 /** A descriptor for the process, an error number or 0, or `undefined` to leave the call to Landlock. */
 type FileAnswer = { readonly fd: number; readonly flags: number } | number | undefined;
@@ -41,6 +56,12 @@ export function answerFileCall(
   const path = (folder: bigint, text: bigint): string => attempt(() => pathIn(pid, folder, text)) ?? "/\0";
   try {
     switch (call) {
+      case "chmod":
+        return chmod(allowed, pid, pathIn(pid, AT_FDCWD, first), int(second));
+      case "fchmod":
+        return chmod(allowed, pid, `/proc/self/fd/${int(first)}`, int(second));
+      case "fchmodat":
+        return chmod(allowed, pid, pathIn(pid, first, second), int(third));
       case "open":
         return open(allowed, path(AT_FDCWD, first), int(second), int(third));
       case "openat":
@@ -81,6 +102,21 @@ function unlink(allowed: BrokeredFiles, path: string): FileAnswer {
   if (file === undefined) return undefined;
   unlinkSync(file);
   return 0;
+}
+
+/** Never left to Landlock, which would allow it. The file is held open, so that what is judged is what is changed. */
+function chmod(allowed: BrokeredFiles, pid: number, path: string, mode: number): number {
+  const fd = openSync(path.replace(/^\/proc\/self\//, `/proc/${pid}/`), O_PATH);
+  try {
+    const [held, stats] = [`/proc/self/fd/${fd}`, fstatSync(fd)];
+    const real = readlinkSync(held);
+    const isWritable = canWrite(allowed.rights, real) || ownFile(allowed, real) !== undefined;
+    if (!isWritable || stats.isCharacterDevice() || stats.uid !== process.geteuid!()) return os.errno.EPERM;
+    chmodSync(held, mode & (stats.isDirectory() ? 0o3777 : 0o777));
+    return 0;
+  } finally {
+    closeSync(fd);
+  }
 }
 
 /** The real path of one of the process's files or drafts. */

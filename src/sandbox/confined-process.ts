@@ -15,8 +15,6 @@ import { WAYS_OUT } from "./support.js";
 const LAUNCHER = fileURLToPath(new URL("launcher.cjs", import.meta.url));
 
 export interface ConfineOptions {
-  /** Landlock's rights, by real path. */
-  readonly rights: ReadonlyMap<string, number>;
   readonly brokered: BrokeredFiles;
   readonly network: readonly string[] | undefined;
   readonly abi: number;
@@ -26,13 +24,13 @@ export interface ConfineOptions {
 
 /** Starts the launcher, which becomes the program. If it cannot, the child emits "error" as after a failed spawn. */
 export function spawnConfined(launch: Launch, options: ConfineOptions): ChildProcess {
-  const { rights, brokered, network, abi, tag, log } = options;
+  const { brokered, network, abi, tag, log } = options;
   const seccomp = seccompFilter({
     network: network?.length ? "proxy" : network ? "none" : "open",
     files: brokered.files.length > 0 ? "all" : brokered.folders.size > 0 ? "listing" : "none",
     abi,
   });
-  const broker = seccomp.hasBroker ? new Broker(brokered) : undefined;
+  const broker = new Broker(brokered);
   let child: ChildProcess;
   try {
     // NODE_OPTIONS or LD_PRELOAD would run before the confinement, so the launcher has no environment.
@@ -40,10 +38,10 @@ export function spawnConfined(launch: Launch, options: ConfineOptions): ChildPro
       cwd: launch.cwd,
       env: {},
       detached: true,
-      stdio: ["pipe", "pipe", "pipe", "pipe", broker?.launcherFd ?? "ignore"],
+      stdio: ["pipe", "pipe", "pipe", "pipe", broker.launcherFd],
     });
   } finally {
-    if (broker) closeSync(broker.launcherFd);
+    closeSync(broker.launcherFd);
   }
   if (child.pid === undefined) return child;
 
@@ -56,13 +54,13 @@ export function spawnConfined(launch: Launch, options: ConfineOptions): ChildPro
       args: launch.args,
       env: { ...launch.env, ...(proxyPort && EgressProxy.variables(proxyPort)) },
       handled,
-      rules: [...rights].map(([path, access]) => [path, access & handled]),
+      rules: [...brokered.rights].map(([path, access]) => [path, access & handled]),
       deniesTcp: network !== undefined,
       seccomp,
       tag,
       gatewayPid: process.pid,
     };
-    if (proxyPort) broker!.proxyPort = proxyPort;
+    if (proxyPort) broker.proxyPort = proxyPort;
     channel.end(JSON.stringify(plan));
   };
   if (!network?.length) {

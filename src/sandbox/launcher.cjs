@@ -59,9 +59,8 @@ function restrictAccess({ handled, rules, deniesTcp }) {
 function filterSystemCalls({ seccomp }) {
   const filter = Buffer.from(seccomp.filter, "base64");
   const program = struct(filter.length / 8, addressOf(filter));
-  const flags = seccomp.hasBroker ? NEW_LISTENER | WAIT_KILLABLE : 0;
+  const flags = NEW_LISTENER | WAIT_KILLABLE;
   const listener = must("seccomp", syscall(seccomp.syscall, SET_MODE_FILTER, flags, program, 0, 0));
-  if (!seccomp.hasBroker) return;
   const control = addressOf(Int32Array.of(20, 0, SOL_SOCKET, SCM_RIGHTS, listener, 0));
   const message = struct(0, 0, struct(struct(0), 1), 1, control, 24, 0);
   must("seccomp", libc.func("long sendmsg(int, long, int)")(LISTENER_FD, message, 0));

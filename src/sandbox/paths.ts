@@ -1,4 +1,4 @@
-import { readdirSync, readlinkSync, statSync, type Dirent, type Stats } from "node:fs";
+import { lstatSync, readdirSync, readlinkSync, statSync, type Dirent, type Stats } from "node:fs";
 import { dirname, isAbsolute, join, sep } from "node:path";
 
 const MAX_LINKS = 40;
@@ -27,7 +27,7 @@ export function resolveLinks(path: string): ResolvedPath {
   let real = "/";
   while (rest.length > 0) {
     const next = join(real, rest.shift()!);
-    const target = links.length < MAX_LINKS ? attempt(() => readlinkSync(next)) : undefined;
+    const target = links.length < MAX_LINKS ? targetOf(next) : undefined;
     if (target === undefined) {
       real = next;
       continue;
@@ -39,8 +39,21 @@ export function resolveLinks(path: string): ResolvedPath {
   return { real, links };
 }
 
+/** Asks first, since the error for what is not a link costs far more. */
+function targetOf(path: string): string | undefined {
+  return attempt(() =>
+    lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined,
+  );
+}
+
 export function statOf(path: string): Stats | undefined {
   return attempt(() => statSync(path, { throwIfNoEntry: false }));
+}
+
+/** Names a file whatever its path. */
+export function inodeOf(path: string): string | undefined {
+  const stats = statOf(path);
+  return stats?.isFile() ? `${stats.dev} ${stats.ino}` : undefined;
 }
 
 export function entriesOf(folder: string): Dirent[] {

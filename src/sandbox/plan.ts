@@ -20,7 +20,7 @@ export interface Plan extends Pick<Launch, "command" | "args" | "env"> {
   readonly handled: number;
   readonly rules: readonly Rule[];
   readonly deniesTcp: boolean;
-  readonly seccomp: { readonly syscall: number; readonly filter: string; readonly hasBroker: boolean };
+  readonly seccomp: { readonly syscall: number; readonly filter: string };
   /** Marks the process and all that it starts. */
   readonly tag: number;
   readonly gatewayPid: number;

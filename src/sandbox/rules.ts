@@ -91,6 +91,10 @@ export function canReplace(rules: ReadonlyMap<string, number>, path: string): bo
   return ancestorsOf(path).some((folder) => (rules.get(folder) ?? 0) & WRITE_FILE);
 }
 
+export function canWrite(rules: ReadonlyMap<string, number>, path: string): boolean {
+  return ((rules.get(path) ?? 0) & WRITE_FILE) !== 0 || canReplace(rules, path);
+}
+
 export function canRead(rules: ReadonlyMap<string, number>, path: string): boolean {
   return [path, ...ancestorsOf(path)].some((each) => (rules.get(each) ?? 0) & READ_FILE);
 }

@@ -12,7 +12,7 @@ import { spawnConfined } from "./confined-process.js";
 import { ownDataPath, replaceDataPaths } from "./data-paths.js";
 import { Homes } from "./homes.js";
 import { moveDataFiles } from "./migration.js";
-import { attempt } from "./paths.js";
+import { attempt, inodeOf } from "./paths.js";
 import type { Launch } from "./plan.js";
 import { Reaper } from "./reaper.js";
 import { canRead } from "./rules.js";
@@ -36,7 +36,11 @@ interface RunningProcess {
   readonly segment: string;
   readonly callerId: string;
   /** Absent if it is not confined. */
-  readonly confined?: { readonly rights: ReadonlyMap<string, number>; readonly tag: number };
+  readonly confined?: {
+    readonly rights: ReadonlyMap<string, number>;
+    readonly inodes: ReadonlySet<string>;
+    readonly tag: number;
+  };
 }
 
 /** Starts servers' processes, each in its caller's home and confined, as far as the config says so. */
@@ -79,8 +83,13 @@ export class Sandbox {
     // A process's rules cannot be narrowed, so one that could read a newly named file has to go.
     if (this.#running.size === 0) return;
     const { hidden } = (this.#boundary = new Boundary(this.#paths));
+    const inodes = hidden.flatMap(({ path }) => inodeOf(path) ?? []);
     for (const [child, { confined, server }] of this.#running) {
-      if (!confined || !hidden.some(({ path }) => canRead(confined.rights, path))) continue;
+      if (!confined) continue;
+      const isExposed =
+        hidden.some(({ path }) => canRead(confined.rights, path)) ||
+        inodes.some((inode) => confined.inodes.has(inode));
+      if (!isExposed) continue;
       log.warn("a process was ended, as it could read a file that the config has begun to use", { server });
       kill(child);
     }
@@ -111,7 +120,7 @@ export class Sandbox {
     if (!confinement) return this.#track(spawnPlain(whole), owner);
 
     const texts = [...program.args, ...Object.values(program.env), ...confinement.write];
-    const { rights, ...exceptions } = accessFor({
+    const access = accessFor({
       launch: {
         ...inHome,
         readable: [
@@ -138,9 +147,11 @@ export class Sandbox {
       boundary: (this.#boundary = new Boundary(this.#paths)),
     });
     const tag = this.#reaper.newTag();
-    const brokered = { ...exceptions, isHidden: (path: string) => this.#boundary!.hides(path) };
-    const child = spawnConfined(whole, { rights, brokered, network: confinement.network, abi, tag, log });
-    return this.#track(child, { ...owner, confined: { rights, tag } });
+    const brokered = { ...access, isHidden: (path: string) => this.#boundary!.hides(path) };
+    const child = spawnConfined(whole, { brokered, network: confinement.network, abi, tag, log });
+    const { rights } = access;
+    const inodes = this.#boundary.inodesBeside(rights.keys());
+    return this.#track(child, { ...owner, confined: { rights, inodes, tag } });
   }
 
   /** For a process that has been ended. Kills what it left running, even outside its process group. */

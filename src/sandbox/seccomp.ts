@@ -12,6 +12,18 @@ const SYSCALLS = {
   renameat2: [316, 276],
   unlink: [87, undefined],
   unlinkat: [263, 35],
+  chmod: [90, undefined],
+  fchmod: [91, 52],
+  fchmodat: [268, 53],
+  fchmodat2: [452, 452],
+  setxattr: [188, 5],
+  lsetxattr: [189, 6],
+  fsetxattr: [190, 7],
+  setxattrat: [463, 463],
+  removexattr: [197, 14],
+  lremovexattr: [198, 15],
+  fremovexattr: [199, 16],
+  removexattrat: [466, 466],
   socket: [41, 198],
   connect: [42, 203],
   sendto: [44, 206],
@@ -48,6 +60,16 @@ type Case = readonly [name: keyof typeof SYSCALLS, action: number, ...conditions
 const ALWAYS: readonly Case[] = [
   // Its operations pass no filter.
   ["io_uring_setup", ABSENT],
+  // Landlock lets an owner change any file's mode, which access control lists in attributes do too.
+  ["chmod", ASK_GATEWAY],
+  ["fchmod", ASK_GATEWAY],
+  ["fchmodat", ASK_GATEWAY],
+  ["fchmodat2", ABSENT],
+  ...(Object.keys(SYSCALLS) as Case[0][])
+    .filter((name) => name.includes("xattr"))
+    .map((name): Case => [name, ERRNO | constants.errno.ENOTSUP]),
+  // A listener of its own could answer in the gateway's place.
+  ["seccomp", DENY, [1, NEW_LISTENER, NEW_LISTENER]],
   // All processes of a user share a keyring.
   ["add_key", ABSENT],
   ["request_key", ABSENT],
@@ -64,8 +86,6 @@ const NETWORK_BY_PROXY: readonly Case[] = [
   ["socket", ASK_GATEWAY, [0, AF_INET], [1, SOCK_STREAM, SOCK_TYPE], [2, 0]],
   ["socket", ASK_GATEWAY, [0, AF_INET], [1, SOCK_STREAM, SOCK_TYPE], [2, IPPROTO_TCP]],
   ["connect", ASK_GATEWAY],
-  // A listener of its own could answer in the gateway's place.
-  ["seccomp", DENY, [1, NEW_LISTENER, NEW_LISTENER]],
   // TCP Fast Open connects without connect().
   ["sendto", DENY, [3, MSG_FASTOPEN, MSG_FASTOPEN]],
   ["sendmsg", DENY, [2, MSG_FASTOPEN, MSG_FASTOPEN]],
@@ -132,7 +152,6 @@ export function seccompFilter({ network, files, abi }: FilterOptions): Plan["sec
   return {
     syscall: SYSCALLS.seccomp[ARCH],
     filter: assemble(program).toString("base64"),
-    hasBroker: cases.some(([, action]) => action === ASK_GATEWAY),
   };
 }
 

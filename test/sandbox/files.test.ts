@@ -1,4 +1,12 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { AUTH, runGateway } from "../kit/gateway.js";
@@ -94,6 +102,29 @@ test("a reload that names a file ends the processes that could read it, and no o
   await gateway.reconfigure({ auth: AUTH, mcpServers, envFile: at("home/later.env") });
   await until(() => expect(isRunning(first)).toBe(false));
   expect(await t.run("return process.pid")).toBe(second);
+});
+
+test("a file that is renamed to be the config ends the processes that could read it", async () => {
+  const at = folderWith({ "next.json": "" });
+  const { gateway, run, read } = await alice(evaluator(), { folder: at() });
+  const pid = await run("return process.pid");
+  expect(await read(at("next.json"))).toBe("");
+  writeFileSync(at("next.json"), readFileSync(gateway.file));
+  renameSync(at("next.json"), gateway.file);
+  await gateway.reload();
+  await until(() => expect(isRunning(pid)).toBe(false));
+});
+
+test("it changes the mode of what it may write, and of nothing else", async () => {
+  const at = folderWith({ "work/a": "", "other/a": "" });
+  const { gateway, fs, run } = await alice(evaluator({ args: [at("work")] }));
+  symlinkSync(gateway.file, at("work/link"));
+  for (const path of [gateway.file, join(gateway.folder, "data/homes"), at("work/link"), at("other/a")])
+    expect(await fs("chmod", path, 0o777), path).toBe("EPERM");
+  expect(await run(`fs.fchmodSync(fs.openSync("${at("other/a")}"), 0o777)`)).toBe("EPERM");
+  expect(await fs("chmod", at("work/missing"), 0o777)).toBe("ENOENT");
+  expect(await run(`child.execSync("chmod 4750 a && cp -p a b", { cwd: "${at("work")}" })`)).toBe("done");
+  expect(["work/a", "work/b"].map((name) => statSync(at(name)).mode & 0o7777)).toEqual([0o750, 0o750]);
 });
 
 test("it sees and signals no process but its own, and has none of root's powers", async () => {
