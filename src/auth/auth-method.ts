@@ -14,7 +14,7 @@ export interface AuthMethod {
   readonly kind: "key" | "token";
   /** Answers from memory. Every request comes through here. `endpoint` is its path, if it is an MCP request. */
   find(secret: string, resources: Resources, endpoint?: string): Caller | Rejection | undefined;
-  /** For a bearer token that no method has found. The promise never rejects. */
+  /** For a secret that no method has found. The promise never rejects. */
   verify?(token: string, resources: Resources, endpoint?: string): Promise<Caller | Rejection> | undefined;
   /** Who a caller that it identified earlier is now, if that still holds. */
   current(caller: Caller & Partial<AdmittedCaller>): Caller | undefined;

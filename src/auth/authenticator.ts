@@ -8,6 +8,7 @@ import type { AuthConfig } from "./config.js";
 import { AccessTokens } from "./oidc/access-tokens.js";
 import { Provider, type ProviderOptions } from "./oidc/provider.js";
 import { BrowserSignIn } from "./oidc/sign-in.js";
+import { PersonalKeys } from "./personal/personal-keys.js";
 import { invalidToken, UNKNOWN_CREDENTIAL, type Rejection } from "./rejection.js";
 import { GatewayTokens, type GatewayTokensOptions } from "./server/gateway-tokens.js";
 
@@ -18,13 +19,13 @@ export type { Rejection };
 /** How the keys that `mcp-manifold key` makes begin, so that secret scanners can tell what a leaked one is for. */
 export const KEY_PREFIX = "mfk_";
 /** The gateway's own keys, access tokens and refresh tokens. */
-const OWN_SECRET = /^mf[kar]_/;
+const OWN_SECRET = /^mf[kpar]_/;
 const BEARER = /^bearer +/i;
 const INVALID_KEY = invalidToken("The API key is not valid");
 const NO_KEY: Rejection = { status: 401, message: "Send an API key as a bearer token or in X-API-Key" };
 const NO_TOKEN: Rejection = { status: 401, message: "Sign in, and send the access token as a bearer token" };
 
-/** `sealer` and `signIns` are needed for `oauthServer` alone. */
+/** `sealer` and `signIns` are needed for `oauthServer` and `personalKeys` alone. */
 type AuthenticatorOptions = ProviderOptions & Partial<GatewayTokensOptions>;
 
 /** Says who a request is from, under one config. */
@@ -33,14 +34,17 @@ export class Authenticator {
   readonly browserSignIn: BrowserSignIn | undefined;
   /** Present when `oauthServer` is set. */
   readonly gatewayTokens: GatewayTokens | undefined;
+  /** Whether anything that is stored acts for callers. */
+  readonly hasSignIns: boolean;
   readonly #keys: ConfigKeys;
+  readonly #personalKeys: PersonalKeys | undefined;
   readonly #providerTokens: AccessTokens | undefined;
   readonly #methods: readonly AuthMethod[];
   readonly #takesTokens: boolean;
 
   /** If `previous` has the same `oidc`, its signing keys carry over, so a reload in an outage locks out no one. */
   constructor(
-    { keys, oidc, oauthServer }: AuthConfig,
+    { keys, oidc, oauthServer, personalKeys }: AuthConfig,
     options: AuthenticatorOptions,
     previous?: Authenticator,
   ) {
@@ -53,15 +57,23 @@ export class Authenticator {
       this.#providerTokens = new AccessTokens(provider);
       if (oidc.clientId !== undefined) this.browserSignIn = new BrowserSignIn(provider, oidc.clientId);
     }
-    this.#keys = new ConfigKeys(keys);
+    this.#keys = new ConfigKeys(keys, clock);
     if (oauthServer && sealer && signIns)
       this.gatewayTokens = new GatewayTokens(
         { sealer, signIns, clock },
         this.#keys,
         this.browserSignIn?.proof,
       );
+    if (personalKeys && signIns)
+      this.#personalKeys = new PersonalKeys(
+        personalKeys,
+        { signIns, clock, log },
+        this.#keys,
+        this.browserSignIn?.proof,
+      );
+    this.hasSignIns = this.gatewayTokens !== undefined || this.#personalKeys !== undefined;
     // Tokens come first, since looking for a key hashes the secret, and a token can be long.
-    this.#methods = [this.gatewayTokens, this.#providerTokens, this.#keys].filter(
+    this.#methods = [this.gatewayTokens, this.#providerTokens, this.#personalKeys, this.#keys].filter(
       (method) => method !== undefined,
     );
     this.#takesTokens = this.#methods.some(({ kind }) => kind === "token");
@@ -74,7 +86,9 @@ export class Authenticator {
     endpoint?: string,
   ): Caller | Rejection | Promise<Caller | Rejection> {
     const key = headers["x-api-key"] as string | undefined;
-    const keyHolder = key && this.#find(key, resources, endpoint, "key");
+    const keyHolder =
+      key &&
+      (this.#find(key, resources, endpoint, "key") ?? this.#personalKeys?.verify(key, resources, endpoint));
     if (keyHolder) return keyHolder;
 
     const { authorization = "" } = headers;
@@ -83,7 +97,6 @@ export class Authenticator {
     if (!bearer) return key ? INVALID_KEY : this.#takesTokens ? NO_TOKEN : NO_KEY;
     const found = this.#find(bearer, resources, endpoint);
     if (found) return found;
-    if (!this.#takesTokens) return INVALID_KEY;
     // What is known to be a key or the gateway's own token, even a wrong one, is not shown to the provider.
     const isOwn = bearer === key || OWN_SECRET.test(bearer);
     for (const method of this.#methods) {
@@ -91,12 +104,13 @@ export class Authenticator {
       const verified = method.verify?.(bearer, resources, endpoint);
       if (verified) return verified;
     }
-    return UNKNOWN_CREDENTIAL;
+    return this.#takesTokens ? UNKNOWN_CREDENTIAL : INVALID_KEY;
   }
 
-  /** Whose key in the config this is. No other key signs a host in. */
+  /** Whose key in the config this is. No other key signs a host or a browser in. */
   keyHolder(key: string): AdmittedCaller | undefined {
-    return this.#keys.find(key) as AdmittedCaller | undefined;
+    const found = this.#keys.find(key);
+    return found && "id" in found ? found : undefined;
   }
 
   /** Who a caller that was identified earlier is now, or undefined if it would have to authenticate again. */

@@ -1,10 +1,20 @@
 import { z } from "zod";
 import { text, texts, type Loaded } from "../config/reader/fields.js";
+import { systemClock } from "../util/clock.js";
+import { DAY_MS, EXPIRY_FORMS, parseExpiry } from "./key-expiry.js";
+import {
+  PERSONAL_KEYS,
+  personalKeysSchema,
+  readPersonalKeys,
+  type PersonalKeysConfig,
+} from "./personal/config.js";
 import { hashKey } from "./key-hash.js";
 import { checkOwnUrl, readOidc, oidcSchema, type OidcConfig, type OwnAddress } from "./oidc/config.js";
 import type { ConfigLocation } from "../config/reader/report.js";
 import { Section, type SectionOf } from "../config/reader/section.js";
 import { checkWho } from "../policy/check-who.js";
+
+const EXPIRY_WARNING_MS = 14 * DAY_MS;
 
 const keySchema = z.object({
   name: text.describe("The caller's name."),
@@ -15,6 +25,7 @@ const keySchema = z.object({
     .optional()
     .describe("The key's hash, in place of the key."),
   groups: texts.default([]).describe("The groups that the caller belongs to."),
+  expires: text.optional().describe(`When the key stops working: ${EXPIRY_FORMS}.`),
 });
 
 const authSchema = z.object({
@@ -24,6 +35,7 @@ const authSchema = z.object({
     .boolean()
     .optional()
     .describe("Hosts sign in at the gateway, which signs the person in at the provider, or by their key."),
+  personalKeys: personalKeysSchema.optional().describe("People make keys of their own, which act as them."),
   admins: texts.default([]).describe("Who may use /admin and /metrics."),
   monitors: texts.default([]).describe("Who may read /metrics."),
 });
@@ -41,7 +53,8 @@ const API_KEY = { where: 'in an entry of "keys"', shape: keySchema.shape };
 /** Has either `key` or `hash`, which is in lower case. */
 export type KeyConfig = Loaded<typeof keySchema>;
 
-export interface AuthConfig extends Omit<Loaded<typeof authSchema>, "keys" | "oidc"> {
+export interface AuthConfig extends Omit<Loaded<typeof authSchema>, "keys" | "oidc" | "personalKeys"> {
+  readonly personalKeys?: PersonalKeysConfig | undefined;
   readonly keys: readonly KeyConfig[];
   readonly oidc: OidcConfig | undefined;
 }
@@ -79,9 +92,16 @@ export function readAuth(
       top.at("listen", "publicUrl"),
       top.context.report,
     );
+  const personalKeys = auth.has("personalKeys")
+    ? readPersonalKeys(auth.section("personalKeys", PERSONAL_KEYS), callers)
+    : undefined;
+  if (personalKeys && callers.oidc && callers.oidc.clientId === undefined) {
+    const problem = '"personalKeys" is set, and people cannot sign in to the page that makes them';
+    top.context.report.error(auth.at("personalKeys"), problem, 'add "clientId" and "clientSecret" to "oidc"');
+  }
   const readWho = (key: "admins" | "monitors"): string[] =>
     checkWho(auth.get(key), auth.at(key), { callers, report: top.context.report, protects: false });
-  return { ...callers, oauthServer, admins: readWho("admins"), monitors: readWho("monitors") };
+  return { ...callers, oauthServer, personalKeys, admins: readWho("admins"), monitors: readWho("monitors") };
 }
 
 function readKeys(auth: SectionOf<typeof AUTH>): KeyConfig[] {
@@ -115,8 +135,27 @@ function readKeys(auth: SectionOf<typeof AUTH>): KeyConfig[] {
     checkUnique("name", name, entry.at("name"));
     if (key === undefined) checkUnique("key", hash, entry.at("hash"));
     else checkUnique("key", hashKey(key), entry.at("key"));
-    return name === undefined ? [] : [{ name, key, hash, groups }];
+    const expires = readExpires(entry);
+    return name === undefined ? [] : [{ name, key, hash, groups, expires }];
   });
+}
+
+/** A key that has expired is no error, or the gateway would not start again for everyone else. */
+function readExpires(entry: SectionOf<typeof API_KEY>): string | undefined {
+  const { report } = entry.context;
+  const expires = entry.find("expires");
+  if (expires === undefined) return undefined;
+  const [at, expiresAt] = [entry.at("expires"), parseExpiry(expires)];
+  if (expiresAt === undefined) {
+    report.error(at, "this is not a date", `write ${EXPIRY_FORMS}`);
+    return undefined;
+  }
+  const leftMs = expiresAt - systemClock.now();
+  const fix = 'give its holder a new one from "mcp-manifold key", or move the date';
+  if (leftMs <= 0) report.warn(at, "this key has expired", `remove it, ${fix}`);
+  else if (leftMs <= EXPIRY_WARNING_MS)
+    report.warn(at, `this key expires soon, at ${new Date(expiresAt).toISOString()}`, fix);
+  return expires;
 }
 
 function readKey(entry: SectionOf<typeof API_KEY>): string | undefined {

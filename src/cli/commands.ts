@@ -102,6 +102,18 @@ export const COMMANDS: readonly CommandEntry[] = [
     load: async () => (await import("./remote/changes.js")).addApproveCommand,
   },
   {
+    name: "sign-ins",
+    summary: "show signed-in hosts and personal keys, with their last use",
+    examples: ["", "ann@example.com --json"],
+    load: async () => (await import("./remote/sign-ins.js")).addSignInsCommand,
+  },
+  {
+    name: "revoke",
+    summary: "end a sign-in or a personal key, or everything of one person",
+    examples: ["--id ID", "--person user:ann@example.com"],
+    load: async () => (await import("./remote/sign-ins.js")).addRevokeCommand,
+  },
+  {
     name: "schema",
     summary: "print the config's JSON Schema",
     examples: ["> config.schema.json"],
@@ -110,7 +122,7 @@ export const COMMANDS: readonly CommandEntry[] = [
   {
     name: "key",
     summary: "make an API key",
-    examples: ["ci --group bots"],
+    examples: ["ci --group bots", "contractor --expires 90d"],
     load: async () => (await import("./key.js")).addKeyCommand,
   },
   {

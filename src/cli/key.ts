@@ -1,11 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { type Command, InvalidArgumentError } from "commander";
 import { KEY_PREFIX } from "../auth/authenticator.js";
+import { DAY_MS, EXPIRY_FORMS, parseExpiry } from "../auth/key-expiry.js";
+import { systemClock } from "../util/clock.js";
 import { hashKey } from "../auth/key-hash.js";
 import { collect, print } from "./output.js";
 
 interface KeyOptions {
   readonly group?: readonly string[];
+  readonly expires?: string;
   readonly json?: boolean;
 }
 
@@ -21,6 +24,11 @@ export function addKeyCommand(program: Command): void {
       "a group that the caller is in; may be repeated",
       (name: string, earlier: string[] | undefined) => collect(parseName(name), earlier),
     )
+    .option(
+      "--expires <when>",
+      "when it stops working: a date, a time, or days from now such as 90d",
+      parseExpires,
+    )
     .option("--json", 'print { "key", "entry" } as JSON')
     .action((name: string, options: KeyOptions) => printKey(name, options));
 }
@@ -31,9 +39,20 @@ function parseName(text: string): string {
   throw new InvalidArgumentError("It must not be empty, hold * or $, or start or end with a space.");
 }
 
-async function printKey(name: string, { group: groups, json }: KeyOptions): Promise<void> {
+function parseExpires(text: string): string {
+  const now = systemClock.now();
+  const days = /^([1-9]\d{0,3})d$/.exec(text)?.[1];
+  if (days) return new Date(now + Number(days) * DAY_MS).toISOString().replace(/\.\d+/, "");
+  const expiresAt = parseExpiry(text);
+  if (expiresAt === undefined)
+    throw new InvalidArgumentError(`It must be days such as 90d, ${EXPIRY_FORMS}.`);
+  if (expiresAt <= now) throw new InvalidArgumentError("That time has passed.");
+  return text;
+}
+
+async function printKey(name: string, { group: groups, expires, json }: KeyOptions): Promise<void> {
   const key = KEY_PREFIX + randomBytes(KEY_BYTES).toString("base64url");
-  const entry = { name, hash: hashKey(key), groups };
+  const entry = { name, hash: hashKey(key), groups, expires };
   const text = json
     ? JSON.stringify({ key, entry })
     : `The key, which is shown only this once:\n\n  ${key}\n\n` +

@@ -78,7 +78,7 @@ export class Activity {
     return failure("busy", `Its answer came while ${bytes.refuse().reason}`, { sent: true });
   }
 
-  /** Counts the stream and ends it when its caller's token expires, or says why there is no room for it. */
+  /** Counts the stream and ends it when its caller's token or key expires, or says why there is no room for it. */
   streamOpened(end: () => void, caller: Caller): Failure | undefined {
     if (this.#draining) return shuttingDown();
     const refusal = this.streams.take(caller.id);
@@ -88,7 +88,9 @@ export class Activity {
         reason: `${refusal.reason}. It is lowered, as the gateway may open only ${this.descriptors} files`,
       };
     if (refusal) return refusal;
-    const leftMs = caller.user && Math.min(caller.user.expiresAt - this.clock.now(), LONGEST_TIMER_MS);
+    const expiresAt = caller.expiresAt ?? caller.user?.expiresAt;
+    const leftMs =
+      expiresAt === undefined ? undefined : Math.min(expiresAt - this.clock.now(), LONGEST_TIMER_MS);
     this.#streams.set(end, {
       caller,
       expiry: leftMs === undefined ? undefined : this.clock.after(leftMs, end),

@@ -16,6 +16,7 @@ import { countCalls } from "../pipeline/server-stats.js";
 import { Policy } from "../policy/policy.js";
 import { RateLimits } from "../policy/rate-limits.js";
 import type { Host } from "../protocol/call.js";
+import type { Caller } from "../protocol/caller.js";
 import { InFlightCounter } from "../resilience/in-flight-counter.js";
 import { Audit } from "../telemetry/audit.js";
 import { createExactRedactor } from "../telemetry/redact.js";
@@ -97,6 +98,11 @@ export class ConfigGeneration {
   refreshed(host: Host): Host {
     const caller = this.authenticator?.current(host.caller);
     return caller && caller !== host.caller ? { ...host, caller } : host;
+  }
+
+  /** Whether this config has brought its key's expiry forward. */
+  expiresSooner(caller: Caller): boolean {
+    return (this.authenticator?.current(caller)?.expiresAt ?? Infinity) < (caller.expiresAt ?? Infinity);
   }
 
   admits({ caller }: Pick<Host, "caller">): boolean {

@@ -20,6 +20,7 @@ const API_PATHS = anyOf(
 );
 const PAGE_PATHS = anyOf(
   "admin(?:/(?:catalog|calls|changes))?|me",
+  "admin/people(?:/end(?:-all)?)?|me/sign-ins(?:/(?:end|keys))?",
   "sign-in(?:/(?:start|callback))?|sign-out",
   "accounts(?:/[^?]+/(?:connect|callback|remove|client\\.json))?",
   "assets/(?:manifold\\.\\w+|client/[^?]+|styles/[^?]+)",

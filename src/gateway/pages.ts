@@ -4,10 +4,12 @@ import { isAdmin, ownOriginOnly } from "../admin/api/access.js";
 import { apiRoutes } from "../admin/api/routes.js";
 import { BrowserSessions } from "../admin/browser/sessions.js";
 import { signInRoutes } from "../admin/browser/sign-in.js";
-import { consoleRoutes } from "../admin/console/routes.js";
+import { consoleRoutes, type ConsoleOptions } from "../admin/console/routes.js";
 import { metricsRoutes } from "../admin/metrics.js";
 import { oauthServerRoutes } from "../admin/oauth/routes.js";
 import { createAdminRoutes } from "../admin/routes.js";
+import { SignInDirectory } from "../admin/sign-ins/directory.js";
+import { signInPages } from "../admin/sign-ins/routes.js";
 import { hostIssuerOf } from "../auth/authenticator.js";
 import { localContext } from "../protocol/call.js";
 import { administrationOf } from "./admin/administration.js";
@@ -32,7 +34,7 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
     mayUse: (caller, server) => runtime.generation.catalog.reaches(localContext(caller), server),
   };
   const accounts = accountRoutes(people);
-  const consolePages = consoleRoutes({
+  const consoleOptions: ConsoleOptions = {
     ...people,
     baseUrl,
     isAdmin: (caller) => isAdmin(caller, runtime.generation.config.auth),
@@ -43,7 +45,7 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
           (view) =>
             runtime.generation.catalog.serverCatalogsFor({ ...localContext(caller), view }).length > 0,
         ),
-  });
+  };
   const metrics = metricsRoutes({
     auth: () => runtime.generation.config.auth,
     identify: (request, response) => runtime.generation.requestGuard.identify(request, response),
@@ -56,8 +58,22 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
     authenticator: () => runtime.generation.authenticator,
   };
   const oauthServer = oauthServerRoutes({ ...services, ...access, audit: () => runtime.generation.audit });
+  const directory = new SignInDirectory({ ...services, ...access });
+  const signIns = signInPages({
+    ...services,
+    ...consoleOptions,
+    directory,
+    hasOauthServer: () => access.authenticator()?.gatewayTokens !== undefined,
+    personalKeys() {
+      const auth = access.auth();
+      return typeof auth === "object" ? auth.personalKeys : undefined;
+    },
+  });
   const guard = Router().use("/admin", ownOriginOnly(baseUrl));
-  const api = Router().use("/admin/api", apiRoutes(administrationOf(runtime, controls), access, log));
+  const api = Router().use(
+    "/admin/api",
+    apiRoutes(administrationOf(runtime, controls), directory, access, log),
+  );
   return createAdminRoutes({
     isReady: () => !activity.isDraining,
     issuer: () => hostIssuerOf(access.auth(), baseUrl()),
@@ -67,10 +83,11 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
       guard,
       sessions.router,
       oauthServer,
-      signInRoutes(sessions),
+      signInRoutes(sessions, services.signIns.people),
       api,
       accounts,
-      consolePages,
+      signIns,
+      consoleRoutes(consoleOptions),
     ],
   });
 }

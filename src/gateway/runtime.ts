@@ -139,8 +139,8 @@ export class Runtime {
     const next = (this.generation = new ConfigGeneration(config, this.services, previous));
     this.services.processes.sandbox.apply(config);
     this.#drainingServers.note(previous, next);
-    this.services.activity.endStreamsOf((caller) => !next.admits({ caller }));
-    if (previous.authenticator?.gatewayTokens)
+    this.services.activity.endStreamsOf((caller) => !next.admits({ caller }) || next.expiresSooner(caller));
+    if (previous.authenticator?.hasSignIns)
       endSignInsOfRemovedKeys(this.services.signIns, previous.authenticator, next.authenticator).catch(
         (error: unknown) => this.services.log.warn("could not end the sign-ins of removed keys", { error }),
       );

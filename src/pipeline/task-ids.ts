@@ -4,6 +4,7 @@ import { isExcluded } from "../catalog/server-list.js";
 import type { Host } from "../protocol/call.js";
 import { failure, missingCapability, type Failure } from "../protocol/outcome.js";
 import { TASKS } from "../protocol/profile.js";
+import { isNarrowed } from "../protocol/caller.js";
 import type { Sealer } from "../store/sealer.js";
 
 const PURPOSE = "task";
@@ -49,7 +50,8 @@ export function mayFollowTask(
 ): boolean {
   const serverCatalog = catalog.serverCatalog(server);
   if (!serverCatalog || !catalog.reaches(host, server)) return false;
-  if (!tool) return true;
+  // What began it is unknown, so a narrowed key needs the whole server.
+  if (!tool) return !isNarrowed(host.caller) || catalog.scopeOf(host).reach(server) === "all";
   return (
     !isExcluded(serverCatalog.source.config, tool.name) &&
     catalog.scopeOf(host).allowsTool(server, tool.name, tool.isReadOnly)

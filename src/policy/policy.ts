@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Config } from "../config/config.js";
-import type { Caller } from "../protocol/caller.js";
+import { isNarrowed, type Caller } from "../protocol/caller.js";
 import type { Pattern } from "../util/pattern.js";
 import type { Who } from "./check-who.js";
 import { Matcher } from "./matcher.js";
@@ -69,7 +69,7 @@ export class Policy {
 
   /** A view that does not exist, as after a reload, holds nothing. */
   scopeFor(caller: Caller, viewName: string | undefined): Scope {
-    const view = viewName === undefined ? this.#whole : (this.#views.get(viewName) ?? this.#nothing);
+    const view = this.#viewNamed(viewName);
     let scope = view.scopes.get(caller);
     if (scope === undefined) view.scopes.set(caller, (scope = this.#sharedScope(caller, view)));
     return scope;
@@ -106,16 +106,23 @@ export class Policy {
     });
   }
 
+  #viewNamed(name: string | undefined): PolicyView {
+    return name === undefined ? this.#whole : (this.#views.get(name) ?? this.#nothing);
+  }
+
   #sharedScope(caller: Caller, view: PolicyView): Scope {
     const applies = this.#rules.map(({ who }) => matchesWho(who, caller));
-    const key = `${view.name} ${applies.map(Number).join("")}`;
+    const keyView = isNarrowed(caller) ? this.#viewNamed(caller.personalKey?.view) : undefined;
+    const readOnly = caller.personalKey?.readOnly ?? false;
+    const key = JSON.stringify([view.name, keyView?.name, readOnly, applies.map(Number).join("")]);
     let scope = this.#scopes.get(key);
     if (scope === undefined) {
       const rules = this.#rules.filter((_, index) => applies[index]);
       scope = new RuleScope({
         allow: rules.flatMap(({ allow }) => allow),
-        deny: [...rules.flatMap(({ deny }) => deny), ...view.exclude],
+        deny: [...rules.flatMap(({ deny }) => deny), ...view.exclude, ...(keyView?.exclude ?? [])],
         include: view.include,
+        narrowing: keyView?.include.map((clause) => ({ ...clause, readOnly })),
         outsideView: { allowed: false, rule: view.at },
       });
       this.#scopes.set(key, scope);

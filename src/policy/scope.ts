@@ -39,6 +39,8 @@ export interface Rights {
   readonly include: readonly Clause[];
   /** The decision about what `include` leaves out. */
   readonly outsideView: Decision;
+  /** What a narrowed personal key holds. It applies beside `include`. */
+  readonly narrowing?: readonly Clause[] | undefined;
 }
 
 interface ServerRights extends Omit<Rights, "outsideView"> {
@@ -56,13 +58,16 @@ export class RuleScope implements Scope {
   readonly #byServer = new LRUCache<string, ServerRights>({ maxSize: MAX_SERVERS, sizeCalculation: () => 1 });
 
   constructor(rights: Rights) {
-    const content = [rights.allow, rights.deny, rights.include].map((clauses) =>
-      [
-        ...new Set(
-          clauses.map(({ matcher, readOnly }) => `${readOnly} ${matcher.server.text}/${matcher.name.text}`),
-        ),
-      ].sort(),
-    );
+    const lists = [rights.allow, rights.deny, rights.include, rights.narrowing];
+    const content = lists
+      .filter((clauses) => clauses !== undefined)
+      .map((clauses) =>
+        [
+          ...new Set(
+            clauses.map(({ matcher, readOnly }) => `${readOnly} ${matcher.server.text}/${matcher.name.text}`),
+          ),
+        ].sort(),
+      );
     this.key = fingerprint(JSON.stringify(content), 24);
     this.#rights = rights;
   }
@@ -88,13 +93,14 @@ export class RuleScope implements Scope {
   }
 
   explain(server: string, kind: SubjectKind, name: string, isReadOnly: boolean): Decision {
-    const { allow, deny, include, reach, isUniform } = this.#on(server);
+    const { allow, deny, include, narrowing, reach, isUniform } = this.#on(server);
     const subject = isUniform ? name : subjectOf(kind, name);
     const writes = kind === "tool" && !isReadOnly;
     for (const { matcher, decision } of deny) if (matcher.catches(subject)) return decision;
     const permit = firstAdmitting(allow, subject, writes);
     if (permit === undefined) return UNMENTIONED;
     if (firstAdmitting(include, subject, writes) === undefined) return this.#rights.outsideView;
+    if (narrowing && firstAdmitting(narrowing, subject, writes) === undefined) return UNMENTIONED;
     // A template can overlap both a rule and a view that have nothing in common.
     return reach === "none" ? UNMENTIONED : permit.decision;
   }
@@ -125,12 +131,16 @@ function narrow(rights: Rights, server: string): ServerRights {
     !deny.some((denial) => denial.matcher.name.matches(matcher.name.text));
   const allow = onServer(rights.allow).filter(isLive);
   const include = onServer(rights.include).filter(isLive);
+  const narrowing = rights.narrowing && onServer(rights.narrowing).filter(isLive);
+  const bounds = narrowing ? [include, narrowing] : [include];
 
   const isTotal = ({ matcher, readOnly }: Clause): boolean => matcher.isEverything && !readOnly;
   const isInView = ({ matcher: { name, uri } }: Clause): boolean =>
-    include.some(({ matcher }) => matcher.name.overlaps(name) || matcher.uri.overlaps(uri));
-  const isAll = deny.length === 0 && allow.some(isTotal) && include.some(isTotal);
+    bounds.every((clauses) =>
+      clauses.some(({ matcher }) => matcher.name.overlaps(name) || matcher.uri.overlaps(uri)),
+    );
+  const isAll = deny.length === 0 && allow.some(isTotal) && bounds.every((clauses) => clauses.some(isTotal));
   const reach = isAll ? "all" : allow.some(isInView) ? "some" : "none";
-  const isUniform = [...allow, ...deny, ...include].every(({ matcher }) => matcher.isEverything);
-  return { allow, deny, include, reach, isUniform };
+  const isUniform = [...allow, ...deny, ...bounds.flat()].every(({ matcher }) => matcher.isEverything);
+  return { allow, deny, include, narrowing, reach, isUniform };
 }

@@ -7,6 +7,17 @@ export interface Caller {
   readonly authenticated: boolean;
   /** Set for a caller who presented a token. */
   readonly user?: User;
+  /** When a key stops standing for this caller. */
+  readonly expiresAt?: number | undefined;
+  /** Set for a caller who presented a key that they made themselves. */
+  readonly personalKey?: PersonalKey;
+}
+
+export interface PersonalKey {
+  readonly id: string;
+  /** It may use only what this view holds, at any endpoint. */
+  readonly view: string | undefined;
+  readonly readOnly: boolean;
 }
 
 export interface User {
@@ -27,4 +38,9 @@ export const GATEWAY: Caller = { id: "gateway", groups: [], authenticated: false
 /** What people call a caller. */
 export function displayName({ id, user }: Caller): string {
   return user ? `user:${user.name ?? user.subject}` : id;
+}
+
+/** Whether it has fewer rights than the person whom it acts for. */
+export function isNarrowed({ personalKey }: Caller): boolean {
+  return personalKey !== undefined && (personalKey.readOnly || personalKey.view !== undefined);
 }

@@ -4,6 +4,8 @@ export interface AuditEntry {
   /** The caller's id. */
   readonly caller: string;
   readonly user?: string | undefined;
+  /** The id of the personal key that was used. */
+  readonly personalKey?: string | undefined;
   readonly host?: string | undefined;
   readonly address?: string | undefined;
   readonly endpoint?: string | undefined;
@@ -46,6 +48,7 @@ export class AuditLines {
       `{"time":"${this.#time(entry.time)}"` +
       this.#field(',"caller":', entry.caller) +
       this.#field(',"user":', entry.user) +
+      this.#field(',"personalKey":', entry.personalKey) +
       this.#field(',"host":', entry.host) +
       this.#field(',"address":', entry.address) +
       this.#field(',"endpoint":', entry.endpoint) +

@@ -30,7 +30,7 @@ test("someone who is no admin gets their URL, views, snippets and accounts, and 
       },
     },
   });
-  expect(await page.locator("pre", { hasText: "Authorization" }).count()).toBe(4);
+  expect(await page.locator("pre", { hasText: "Authorization" }).count()).toBe(6);
   expect(await page.content()).not.toContain("bob-key");
 
   expect((await page.goto(`${gateway.origin}/admin/calls`))!.status()).toBe(403);
@@ -49,7 +49,7 @@ test("an admin signs in at the identity provider, gets snippets with no key, and
   await page.keyboard.press("Enter");
   await shows(page, "VS Code asks you to sign in.");
   expect(await page.locator("pre").allInnerTexts()).toEqual(
-    Array.from({ length: 4 }, () => expect.not.stringContaining("Authorization")),
+    Array.from({ length: 7 }, () => expect.not.stringContaining("Authorization")),
   );
   await page.getByRole("link", { name: "Upstreams" }).click();
   await shows(page, "● Live");

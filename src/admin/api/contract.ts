@@ -123,6 +123,36 @@ export interface HomeRemoval {
   readonly server?: string | undefined;
 }
 
+/** A host's sign-in at the gateway, or a personal key. */
+export interface SignInSummary {
+  readonly id: string;
+  readonly kind: "host" | "key";
+  readonly callerId: string;
+  /** As a rule would name them. */
+  readonly person: string;
+  readonly name: string;
+  /** The one endpoint that a host signed in for. */
+  readonly endpoint?: string | undefined;
+  /** The view that a key is narrowed to. */
+  readonly view?: string | undefined;
+  readonly readOnly: boolean;
+  readonly createdAt: number;
+  /** To within 15 minutes. */
+  readonly lastUsedAt: number | undefined;
+  readonly expiresAt: number;
+}
+
+/** `GET sign-ins?person=&q=&offset=&limit=`: the last used first. */
+export interface SignInList {
+  readonly total: number;
+  readonly signIns: readonly SignInSummary[];
+}
+
+/** The answer to `POST sign-ins/end` with `{ id }`, and to `POST sign-ins/end-all` with `{ person }`. */
+export interface EndedSignIns extends ActionResponse {
+  readonly ended: readonly SignInSummary[];
+}
+
 /** `GET config`: what "view as" can offer. */
 export interface ConfigSummary {
   readonly url: string;

@@ -38,6 +38,9 @@ export const CHANGES = z.object({
   offset,
   limit,
 });
+export const SIGN_INS = z.object({ person: filter, q: filter, offset, limit });
+export const END_SIGN_IN = z.object({ id: z.string() });
+export const END_PERSON = z.object({ person: z.string().max(4096) });
 export const CALL = z.object({ name: z.string(), arguments: z.string().default("{}") });
 export const HOME_REMOVAL = z.strictObject({
   caller: z.string().min(1).max(4096),
@@ -51,3 +54,4 @@ export type CatalogQuery = z.output<typeof CATALOG>;
 export type DefinitionQuery = z.output<typeof DEFINITION>;
 export type CallsQuery = z.output<typeof CALLS>;
 export type ChangesQuery = z.output<typeof CHANGES>;
+export type SignInsQuery = z.output<typeof SIGN_INS>;

@@ -2,6 +2,7 @@ import express, { Router, type ErrorRequestHandler, type Request, type Response 
 import type { Caller } from "../../protocol/caller.js";
 import { Cancellation } from "../../protocol/cancellation.js";
 import type { Log } from "../../telemetry/log.js";
+import type { SignInDirectory } from "../sign-ins/directory.js";
 import { adminOf, type AdminAccess } from "./access.js";
 import type * as api from "./contract.js";
 import { checked, ApiError } from "./errors.js";
@@ -30,7 +31,12 @@ export interface Administration {
 type ApiHandler = (request: Request, admin: Caller, response: Response) => object | Promise<object>;
 
 /** Mount it at `/admin/api`, after the browser sessions and `ownOriginOnly`. */
-export function apiRoutes(gateway: Administration, access: AdminAccess, log: Log): Router {
+export function apiRoutes(
+  gateway: Administration,
+  signIns: SignInDirectory,
+  access: AdminAccess,
+  log: Log,
+): Router {
   const router = Router();
   router.use(
     async (request, response, next) => {
@@ -70,6 +76,13 @@ export function apiRoutes(gateway: Administration, access: AdminAccess, log: Log
   );
   on("post", "/reload", (_request, admin) => gateway.reload(admin));
   on("post", "/approve", ({ body }, admin) => gateway.approve(checked(requests.APPROVAL, body), admin));
+  on("get", "/sign-ins", ({ query }) => signIns.list(checked(requests.SIGN_INS, query)));
+  on("post", "/sign-ins/end", ({ body, socket }, caller) =>
+    signIns.end(checked(requests.END_SIGN_IN, body).id, { caller, address: socket.remoteAddress }),
+  );
+  on("post", "/sign-ins/end-all", ({ body, socket }, caller) =>
+    signIns.endAll(checked(requests.END_PERSON, body).person, { caller, address: socket.remoteAddress }),
+  );
 
   router.use((_request, _response, next) => next(new ApiError(404, "The admin API has no such path")));
   return router.use(answerErrors(log));

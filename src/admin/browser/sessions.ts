@@ -39,6 +39,8 @@ interface BrowserSession {
   readonly id: string;
   readonly person?: Caller;
   readonly hasStoredGroups?: boolean;
+  /** What was under its person's `epochKey` when it began. It has ended if another value is there. */
+  readonly epoch?: string | undefined;
 }
 
 interface BrowserRequest {
@@ -46,7 +48,11 @@ interface BrowserRequest {
   readonly caller: Caller | undefined;
 }
 
-const groupsKey = ({ id }: Caller): string => `groups:${createHash("sha256").update(id).digest("base64url")}`;
+const digestOf = (callerId: string): string => createHash("sha256").update(callerId).digest("base64url");
+
+const groupsKey = ({ id }: Caller): string => `groups:${digestOf(id)}`;
+
+const epochKey = (callerId: string): string => `browser-epoch:${digestOf(callerId)}`;
 
 const signedOutKey = (sessionId: string): string => `signed-out:${sessionId}`;
 
@@ -137,8 +143,8 @@ export class BrowserSessions {
     const user = caller.user && { ...caller.user, token: undefined };
     const person = { ...caller, user, groups: hasStoredGroups ? [] : caller.groups };
     // Throws while the store is down, so that the person is told why they cannot sign in.
-    await store.get(groupsKey(caller));
-    this.#begin(response, { person, hasStoredGroups });
+    const epoch = await store.get(epochKey(caller.id));
+    this.#begin(response, { person, hasStoredGroups, epoch });
   }
 
   /** Recorded, so that a copy of the cookie stops working too. */
@@ -146,6 +152,11 @@ export class BrowserSessions {
     const current = this.#requests.get(response.req);
     this.#cookie.clear(response);
     if (current?.caller) await this.options.store.set(signedOutKey(current.sessionId), "1", SESSION_MS);
+  }
+
+  /** Ends every session that a person has at this moment. It compares no times, as replicas' clocks differ. */
+  signOutEverywhere(callerId: string): Promise<void> {
+    return this.options.store.set(epochKey(callerId), randomUUID(), SESSION_MS);
   }
 
   /** The id is always new, so that one planted before signing in is worth nothing after. */
@@ -156,11 +167,12 @@ export class BrowserSessions {
     return id;
   }
 
-  async #callerIn({ id, person, hasStoredGroups }: BrowserSession): Promise<Caller | undefined> {
+  async #callerIn({ id, person, hasStoredGroups, epoch }: BrowserSession): Promise<Caller | undefined> {
     const { store, sealer } = this.options;
     const authenticator = this.options.authenticator();
     // While the store is down, nothing says that it has not signed out.
     if (!person || (await store.get(signedOutKey(id)).catch(() => true))) return undefined;
+    if (((await store.get(epochKey(person.id)).catch(() => "unknown")) ?? epoch) !== epoch) return undefined;
     if (!hasStoredGroups) return authenticator?.current(person);
     // Without the groups, a rule that denies one of them would not apply.
     const sealed = await store.get(groupsKey(person)).catch(() => undefined);

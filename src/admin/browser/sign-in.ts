@@ -1,5 +1,6 @@
 import express, { type ErrorRequestHandler, type Response, type Router } from "express";
 import type { PendingSignIn } from "../../auth/authenticator.js";
+import type { People } from "../../auth/server/people.js";
 import { SealedCookie } from "./cookie.js";
 import { html } from "./html.js";
 import {
@@ -20,8 +21,13 @@ const START_PATH = "/sign-in/start";
 export const CALLBACK_PATH = "/sign-in/callback";
 const ATTEMPT_MS = 10 * 60_000;
 
+/** A sign-in that also lets the gateway ask the provider about the person later, as personal keys need. */
+export function lastingSignInPath(next: string): string {
+  return `${signInPath(next, START_PATH)}&lasting`;
+}
+
 /** Mount at the root, after `sessions.router`. */
-export function signInRoutes(sessions: BrowserSessions): Router {
+export function signInRoutes(sessions: BrowserSessions, people: People): Router {
   const { options } = sessions;
   const { authenticator, baseUrl } = options;
   const attempts = new SealedCookie<{ pending: PendingSignIn; next: string }>("sign-in", ATTEMPT_MS, options);
@@ -52,8 +58,8 @@ export function signInRoutes(sessions: BrowserSessions): Router {
 
   router.post(SIGN_IN_PATH, sessions.checkCsrf, async (request, response) => {
     const [key, next] = [fieldOf(request, "key").trim(), localPath(fieldOf(request, "next"))];
-    const found = await authenticator()?.identify({ "x-api-key": key }, () => []);
-    if (!found || !("id" in found)) return showForm(response, next, 403, "That API key is not valid.");
+    const found = authenticator()?.keyHolder(key);
+    if (!found) return showForm(response, next, 403, "That API key is not valid.");
     await sessions.admit(response, found);
     redirect(response, next);
   });
@@ -62,7 +68,8 @@ export function signInRoutes(sessions: BrowserSessions): Router {
     const next = localPath(queryOf(request).get("next"));
     const provider = authenticator()?.browserSignIn;
     if (!provider) return redirect(response, signInPath(next));
-    const attempt = await provider.begin(baseUrl() + CALLBACK_PATH).catch((error: Error) => error);
+    const isLasting = queryOf(request).has("lasting") && authenticator()?.hasSignIns;
+    const attempt = await provider.begin(baseUrl() + CALLBACK_PATH, isLasting).catch((error: Error) => error);
     if (attempt instanceof Error) return showForm(response, next, 502, attempt.message);
     attempts.write(response, { pending: attempt.pending, next });
     redirect(response, attempt.url);
@@ -75,8 +82,9 @@ export function signInRoutes(sessions: BrowserSessions): Router {
       return showForm(response, HOME_PATH, 400, "That sign-in has expired, or began in another browser.");
     attempts.clear(response);
     try {
-      const { caller } = await provider.finish(baseUrl() + CALLBACK_PATH, queryOf(request), attempt.pending);
-      await sessions.admit(response, caller);
+      const identity = await provider.finish(baseUrl() + CALLBACK_PATH, queryOf(request), attempt.pending);
+      if (attempt.pending.scope !== undefined) await people.record(identity);
+      await sessions.admit(response, identity.caller);
     } catch (error) {
       return showForm(response, attempt.next, 403, (error as Error).message);
     }

@@ -1,11 +1,10 @@
-import type { Caller } from "../../protocol/caller.js";
 import { html, type Html } from "../browser/html.js";
 import { notice } from "../browser/page.js";
 import { CONNECT } from "./navigation.js";
-import { snippetsFor, type Snippet } from "./snippets.js";
+import { snippetsFor, type HostAuth, type Snippet } from "./snippets.js";
 
 export interface ConnectPageData {
-  readonly caller: Caller;
+  readonly auth: HostAuth;
   readonly baseUrl: string;
   /** Those in which the caller may use something. */
   readonly views: readonly string[];
@@ -13,15 +12,16 @@ export interface ConnectPageData {
   readonly accounts: Html;
 }
 
-export function connectBody({ caller, baseUrl, views, wantedView, accounts }: ConnectPageData): Html {
+export function connectBody({ auth, baseUrl, views, wantedView, accounts }: ConnectPageData): Html {
   const view = views.find((each) => each === wantedView);
   const url = `${baseUrl}/mcp${view ? `/${view}` : ""}`;
-  const auth = caller.user ? "sign-in" : caller.authenticated ? "key" : "none";
+  const linkTo = (each: string | undefined): string => {
+    const query = [each && `view=${each}`, auth === "key" && "auth=key"].filter(Boolean).join("&");
+    return CONNECT.path + (query && `?${query}`);
+  };
   const choices = [undefined, ...views].map(
     (each) =>
-      html`<a href="${CONNECT.path}${each && `?view=${each}`}" aria-current="${String(each === view)}"
-        >${each ?? "Everything"}</a
-      >`,
+      html`<a href="${linkTo(each)}" aria-current="${String(each === view)}">${each ?? "Everything"}</a>`,
   );
   return html`<p class="muted">
       One URL gives your MCP host every server that you may use. Some may need
@@ -50,6 +50,6 @@ function hostRow({ host, instruction, text }: Snippet, index: number): Html {
   </section>`;
 }
 
-function copyButton(id: string, what: string): Html {
+export function copyButton(id: string, what: string): Html {
   return html`<button data-copies="${id}" aria-label="Copy ${what}">Copy</button>`;
 }

@@ -2,6 +2,8 @@ import { html, type Html } from "../browser/html.js";
 
 export const UPSTREAMS = { id: "upstreams", path: "/admin", title: "Upstreams" };
 export const CONNECT = { id: "connect", path: "/me", title: "Connect" };
+export const SIGN_INS = { id: "sign-ins", path: "/me/sign-ins", title: "Your sign-ins" };
+export const PEOPLE = { id: "people", path: "/admin/people", title: "People" };
 export const ADMIN_SECTIONS = [
   UPSTREAMS,
   { id: "catalog", path: "/admin/catalog", title: "Catalog" },
@@ -10,8 +12,9 @@ export const ADMIN_SECTIONS = [
   { id: "homes", path: "/admin/homes", title: "Homes" },
 ];
 
-export function navigation(current: string, isAdmin: boolean): Html {
-  const links = [...(isAdmin ? ADMIN_SECTIONS : []), CONNECT].map(
+export function navigation(current: string, isAdmin: boolean, hasSignIns: boolean): Html {
+  const forAdmins = hasSignIns ? [...ADMIN_SECTIONS, PEOPLE] : ADMIN_SECTIONS;
+  const links = [...(isAdmin ? forAdmins : []), CONNECT, ...(hasSignIns ? [SIGN_INS] : [])].map(
     ({ id, path, title }) =>
       html`<a href="${path}" aria-current="${id === current ? "page" : "false"}"
         >${title}<span id="${id}-count"></span

@@ -8,6 +8,7 @@ import { notice, problemPage, queryOf, redirect, type HtmlPage } from "../browse
 import type { BrowserSessions } from "../browser/sessions.js";
 import { connectBody } from "./connect-page.js";
 import { ADMIN_SECTIONS, CONNECT, navigation, UPSTREAMS } from "./navigation.js";
+import type { HostAuth } from "./snippets.js";
 
 /** By way of the package's root, so that it is the same folder whether this runs from src or from dist. */
 const BUILT = join(import.meta.dirname, "../../../dist/admin/console");
@@ -26,6 +27,15 @@ export function consoleRoutes(options: ConsoleOptions): Router {
   const { sessions, baseUrl, isAdmin, viewsOf } = options;
   const directory = new AccountDirectory(options);
   const router = express.Router().use(sessions.unlessOpen, assetRoutes());
+  const hasSignIns = (): boolean => sessions.options.authenticator()?.hasSignIns ?? false;
+
+  function hostAuthOf({ authenticated, user }: Caller, wanted: string | null): HostAuth {
+    if (!authenticated) return "none";
+    const authenticator = sessions.options.authenticator();
+    // A key signs a host in only where there is no provider.
+    const canSignIn = user !== undefined || (authenticator?.gatewayTokens && !authenticator.browserSignIn);
+    return canSignIn && wanted !== "key" ? "sign-in" : "key";
+  }
 
   /** `answer` gives a page, or a path to go to. */
   function serve(
@@ -39,15 +49,6 @@ export function consoleRoutes(options: ConsoleOptions): Router {
     });
   }
 
-  function refusal(caller: Caller, response: Response): HtmlPage {
-    const text = `You are signed in as ${displayName(caller)}, who is not among "admins" in the gateway's config.`;
-    const button = html`<button>Sign in as someone else</button>`;
-    return problemPage(403, "The console is for admins", text, [
-      html`<p><a href="${CONNECT.path}">Connect your MCP host</a></p>`,
-      sessions.signOutForm(response, button, response.req.originalUrl),
-    ]);
-  }
-
   const accountsOf = (caller: Caller, response: Response): Promise<Html> =>
     directory.rowsOf(caller).then(
       (rows) => accountList(rows, (action, fields) => sessions.form(response, action, fields)),
@@ -58,11 +59,11 @@ export function consoleRoutes(options: ConsoleOptions): Router {
 
   serve(CONNECT.path, async (caller, response) => ({
     title: CONNECT.title,
-    nav: navigation(CONNECT.id, isAdmin(caller)),
+    nav: navigation(CONNECT.id, isAdmin(caller), hasSignIns()),
     assets: assetsOf("connect"),
     layout: "connect",
     body: connectBody({
-      caller,
+      auth: hostAuthOf(caller, queryOf(response.req).get("auth")),
       baseUrl: baseUrl(),
       views: viewsOf(caller),
       wantedView: queryOf(response.req).get("view"),
@@ -71,20 +72,31 @@ export function consoleRoutes(options: ConsoleOptions): Router {
   }));
 
   for (const { id, path, title } of ADMIN_SECTIONS) {
-    const page: HtmlPage = {
+    const page = (): HtmlPage => ({
       title,
-      nav: navigation(id, true),
+      nav: navigation(id, true, hasSignIns()),
       assets: assetsOf("console"),
       layout: "console",
       body: html`<div id="console" data-page="${id}"></div>
         <noscript>${notice("bad", "The console needs JavaScript.")}</noscript>`,
-    };
-    serve(path, (caller, response) => (isAdmin(caller) ? page : refusal(caller, response)));
+    });
+    serve(path, (caller, response) =>
+      isAdmin(caller) ? page() : adminsOnlyPage(sessions, caller, response),
+    );
   }
   return router;
 }
 
-function assetsOf(entry: "console" | "connect"): HtmlPage["assets"] {
+export function adminsOnlyPage(sessions: BrowserSessions, caller: Caller, response: Response): HtmlPage {
+  const text = `You are signed in as ${displayName(caller)}, who is not among "admins" in the gateway's config.`;
+  const button = html`<button>Sign in as someone else</button>`;
+  return problemPage(403, "The console is for admins", text, [
+    html`<p><a href="${CONNECT.path}">Connect your MCP host</a></p>`,
+    sessions.signOutForm(response, button, response.req.originalUrl),
+  ]);
+}
+
+export function assetsOf(entry: "console" | "connect"): HtmlPage["assets"] {
   return { script: `/assets/client/${entry}.js`, stylesheets: STYLESHEETS };
 }
 

@@ -12,7 +12,9 @@ const shellQuoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}
 
 /** What to give each host. A key is only ever a variable, a prompt or a placeholder. */
 export function snippetsFor(name: string, url: string, auth: HostAuth): Snippet[] {
-  return [claudeCode, claudeDesktop, cursor, vsCode].map((snippet) => snippet(name, url, auth));
+  return [claudeCode, claudeDesktop, cursor, vsCode, codex, geminiCli, opencode].map((snippet) =>
+    snippet(name, url, auth),
+  );
 }
 
 function claudeCode(name: string, url: string, auth: HostAuth): Snippet {
@@ -73,5 +75,47 @@ function vsCode(name: string, url: string, auth: HostAuth): Snippet {
     host: "VS Code",
     instruction: `Add this to .vscode/mcp.json.${more}`,
     text: json({ servers: { [name]: { type: "http", url, headers } }, inputs: headers && [input] }),
+  };
+}
+
+function codex(name: string, url: string, auth: HostAuth): Snippet {
+  const variable = auth === "key" ? " --bearer-token-env-var MANIFOLD_KEY" : "";
+  const more = {
+    none: "",
+    key: " Start Codex with MANIFOLD_KEY set to your key.",
+    "sign-in": ` If no browser opens to sign you in, run codex mcp login ${name}.`,
+  }[auth];
+  return {
+    host: "Codex",
+    instruction: `Run this in a terminal.${more}`,
+    text: `codex mcp add ${name} --url ${shellQuoted(url)}${variable}`,
+  };
+}
+
+function geminiCli(name: string, url: string, auth: HostAuth): Snippet {
+  const header = auth === "key" ? ' --header "Authorization: Bearer $MANIFOLD_KEY"' : "";
+  return {
+    host: "Gemini CLI",
+    instruction: {
+      none: "Run this in a terminal.",
+      key: "Set MANIFOLD_KEY to your key, then run this in the same terminal.",
+      "sign-in": `Run this in a terminal, then sign in with /mcp auth ${name} in Gemini CLI.`,
+    }[auth],
+    text: `gemini mcp add --scope user --transport http${header} ${name} ${shellQuoted(url)}`,
+  };
+}
+
+/** The form of opencode 1, which opencode 2 reads too. */
+function opencode(name: string, url: string, auth: HostAuth): Snippet {
+  const keyed = auth === "key" && { oauth: false, headers: { Authorization: "Bearer {env:MANIFOLD_KEY}" } };
+  const more = {
+    none: "",
+    key: " Start opencode with MANIFOLD_KEY set to your key.",
+    "sign-in": ` Then sign in with opencode mcp auth ${name}.`,
+  }[auth];
+  return {
+    host: "opencode",
+    instruction: `Add this to ~/.config/opencode/opencode.json.${more}`,
+    text: json({ mcp: { [name]: { type: "remote", url, ...keyed } } }),
   };
 }

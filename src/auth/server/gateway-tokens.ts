@@ -100,7 +100,10 @@ export class GatewayTokens implements AuthMethod {
     if (!signIn || clock.now() >= signIn.expiresAt || signIns.revocations.has(signIn.id)) return undefined;
     if (caller.user) return signIn.owner.proof === this.providerProof ? caller : undefined;
     const key = this.keys.current(signIn.owner);
-    return key && (key.groups === caller.groups ? caller : { ...caller, groups: key.groups });
+    return (
+      key &&
+      (key.groups === caller.groups ? caller : { ...caller, groups: key.groups, expiresAt: key.expiresAt })
+    );
   }
 
   async #verify(token: string, endpoint: string | undefined): Promise<Caller | Rejection> {

@@ -3,6 +3,7 @@ import type { Store } from "../../store/store.js";
 import type { Clock } from "../../util/clock.js";
 import type { AdmittedCaller } from "../auth-method.js";
 import type { Authenticator } from "../authenticator.js";
+import { isPersonalKey } from "../personal/record.js";
 import type { HostRequest } from "./authorization-request.js";
 import { OAuthRequestError } from "./errors.js";
 import type { GatewayTokens } from "./gateway-tokens.js";
@@ -237,13 +238,14 @@ export class HostSignIns {
   }
 }
 
-/** For good, so that putting a key back does not bring back the hosts that it signed in. */
+/** For good, so that putting a key back does not bring back the hosts and personal keys that came of it. */
 export async function endSignInsOfRemovedKeys(
   signIns: SignIns,
   before: Authenticator,
   after: Authenticator | undefined,
 ): Promise<void> {
-  for (const signIn of (await signIns.list()).filter(isHostSignIn)) {
+  for (const signIn of await signIns.list()) {
+    if (!isHostSignIn(signIn) && !isPersonalKey(signIn)) continue;
     const caller = keyCallerOf(signIn);
     if (before.current(caller) && !after?.current(caller))
       await signIns.end(signIn.id, { reason: "key_removed" });
@@ -254,7 +256,7 @@ function isHostSignIn(signIn: SignIn): signIn is HostSignIn {
   return signIn.kind === "host";
 }
 
-function keyCallerOf({ callerId, proof }: HostSignIn): AdmittedCaller {
+function keyCallerOf({ callerId, proof }: Pick<HostSignIn, "callerId" | "proof">): AdmittedCaller {
   return { id: callerId, groups: [], authenticated: true, proof };
 }
 

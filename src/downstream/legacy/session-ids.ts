@@ -22,8 +22,13 @@ export function pathNameOf({ endpoint, view }: RequestContext): string {
   return endpoint ?? view ?? "";
 }
 
+/** A personal key shares no session, whose streams and questions would be those of its owner's other hosts. */
+export function ownerOf({ caller: { id, personalKey } }: RequestContext): string {
+  return personalKey?.id ?? id;
+}
+
 export function sealSessionId(sealer: Sealer, context: RequestContext, claims: SessionClaims): string {
-  return sealer.seal(`session ${pathNameOf(context)}`, context.caller.id, claims);
+  return sealer.seal(`session ${pathNameOf(context)}`, ownerOf(context), claims);
 }
 
 /** `undefined` unless the id is this caller's, at this endpoint. */
@@ -32,5 +37,5 @@ export function openSessionId(
   context: RequestContext,
   sealedId: string,
 ): SessionClaims | undefined {
-  return sealer.open<SessionClaims>(`session ${pathNameOf(context)}`, context.caller.id, sealedId);
+  return sealer.open<SessionClaims>(`session ${pathNameOf(context)}`, ownerOf(context), sealedId);
 }

@@ -9,7 +9,14 @@ import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import type { GatewayService } from "../service.js";
 import { OpenQuestions } from "./open-questions.js";
-import { openSessionId, pathNameOf, sealSessionId, claimsOf, type SessionClaims } from "./session-ids.js";
+import {
+  openSessionId,
+  ownerOf,
+  pathNameOf,
+  sealSessionId,
+  claimsOf,
+  type SessionClaims,
+} from "./session-ids.js";
 import { SessionRecords } from "./session-records.js";
 import { SessionSharing } from "./session-sharing.js";
 import { Session } from "./session.js";
@@ -83,7 +90,7 @@ export class Sessions {
     const live = this.#live.get(sealedId);
     if (!live) return this.#rebuild(context, sealedId);
     const { host } = live;
-    if (host.caller.id !== context.caller.id || pathNameOf(host) !== pathNameOf(context)) return undefined;
+    if (ownerOf(host) !== ownerOf(context) || pathNameOf(host) !== pathNameOf(context)) return undefined;
     live.host = newHost(context, host.session, host.profile, host.name, "legacy");
     live.lastUsed = this.service.clock.monotonic();
     if (host.caller !== context.caller && !isDeepStrictEqual(rightsOf(host), rightsOf(context)))

@@ -29,6 +29,7 @@ export function auditCalls(audit: Audit, traceIds: TraceIds, withArguments: bool
       time: endedAt,
       caller: host.caller.id,
       user: host.caller.user?.name,
+      personalKey: host.caller.personalKey?.id,
       host: host.name,
       address: host.address,
       endpoint: host.endpoint ?? host.view,
