@@ -137,7 +137,7 @@ test("two windows of one caller each get a browser", async () => {
     response.setHeader("content-type", "text/html").end(`<title>${request.url}</title>`);
   });
   const script = join(ROOT, "node_modules/@playwright/mcp/cli.js");
-  const args = [script, "--headless", "--no-sandbox", "--executable-path", needs("chromium")];
+  const args = [script, "--headless", "--executable-path", needs("chromium")];
   // The list keeps Chromium's own requests on this machine. It uses the proxy for loopback only if told to.
   const s = {
     command: "env",

@@ -2,13 +2,13 @@ import { callerSegment } from "../../../config/reader/slug.js";
 import { ANONYMOUS } from "../../../protocol/caller.js";
 import { ownDataPath } from "../../../sandbox/data-paths.js";
 import type { Launch } from "../../../sandbox/plan.js";
-import { CALLER, hasOwnFolders } from "../../../sandbox/settings.js";
+import { CALLER, confinementOf, hasOwnFolders } from "../../../sandbox/settings.js";
 import { throttled } from "../../../telemetry/throttle.js";
 import type { OpenTransport, Transport, TransportContext } from "../transport.js";
 import { BrowserProfiles } from "./browser-profiles.js";
 import type { StdioConfig } from "./config.js";
 import { DeferredTransport } from "./deferred-transport.js";
-import { MEMORY_VARIABLE } from "../../known-servers.js";
+import { MEMORY_VARIABLE, playwrightVariable } from "../../known-servers.js";
 import { copyUnlessPresent } from "./memory-file.js";
 import { Installer } from "./packages/installer.js";
 import { StdioTransport } from "./transport.js";
@@ -21,11 +21,15 @@ export function openerOf(config: StdioConfig, context: TransportContext): OpenTr
   const installer = config.package && new Installer({ ...context, ...config.package, program, hasAuth });
   const profiles = known?.server === "playwright" ? new BrowserProfiles() : undefined;
 
+  // Chromium's own sandbox cannot be set up inside the gateway's.
+  const preset = profiles && confinementOf(program, hasAuth) && { [playwrightVariable("sandbox")]: "false" };
+
   return (receiver, { credential, redact }, callerId) => {
     if (known?.refusal) throw new Error(known.refusal);
     const open = (): Transport => {
       carryOverMemory(config, callerId, context);
-      const written: Launch = { command, cwd, ...config.launch(callerId) };
+      const { args, env } = config.launch(callerId);
+      const written: Launch = { command, cwd, args, env: { ...preset, ...env } };
       const direct = installer?.acquire(written) ?? written;
       const profile = profiles?.take(direct, callerId);
       const launch = profile?.launch ?? direct;
