@@ -10,6 +10,7 @@ import {
 } from "./personal/config.js";
 import { hashKey } from "./key-hash.js";
 import { checkOwnUrl, readOidc, oidcSchema, type OidcConfig, type OwnAddress } from "./oidc/config.js";
+import { oauthServerSchema, readOAuthServer, type OAuthServerConfig } from "./server/config.js";
 import type { ConfigLocation } from "../config/reader/report.js";
 import { Section, type SectionOf } from "../config/reader/section.js";
 import { checkWho } from "../policy/check-who.js";
@@ -31,10 +32,7 @@ const keySchema = z.object({
 const authSchema = z.object({
   keys: z.array(keySchema).optional().describe("API keys, one per caller."),
   oidc: oidcSchema.optional().describe("The identity provider whose tokens are accepted."),
-  oauthServer: z
-    .boolean()
-    .optional()
-    .describe("Hosts sign in at the gateway, which signs the person in at the provider, or by their key."),
+  oauthServer: oauthServerSchema,
   personalKeys: personalKeysSchema.optional().describe("People make keys of their own, which act as them."),
   admins: texts.default([]).describe("Who may use /admin and /metrics."),
   monitors: texts.default([]).describe("Who may read /metrics."),
@@ -53,10 +51,14 @@ const API_KEY = { where: 'in an entry of "keys"', shape: keySchema.shape };
 /** Has either `key` or `hash`, which is in lower case. */
 export type KeyConfig = Loaded<typeof keySchema>;
 
-export interface AuthConfig extends Omit<Loaded<typeof authSchema>, "keys" | "oidc" | "personalKeys"> {
+export interface AuthConfig extends Omit<
+  Loaded<typeof authSchema>,
+  "keys" | "oidc" | "oauthServer" | "personalKeys"
+> {
   readonly personalKeys?: PersonalKeysConfig | undefined;
   readonly keys: readonly KeyConfig[];
   readonly oidc: OidcConfig | undefined;
+  readonly oauthServer?: OAuthServerConfig | undefined;
 }
 
 /** Absent: loopback only. `"none"`: open to anyone who can reach the port. */
@@ -77,14 +79,7 @@ export function readAuth(
     top.context.report.error(auth.at("keys"), '"auth" has no keys, so nobody could connect', fix);
   }
   const callers = { keys: readKeys(auth), oidc: readOidc(auth) };
-  const oauthServer = auth.find("oauthServer");
-  if (oauthServer && callers.oidc && callers.oidc.clientId === undefined) {
-    const problem =
-      '"oauthServer" is set, and the gateway has no client at the provider to sign people in with';
-    const fix =
-      'register one, with the redirect URI <publicUrl>/sign-in/callback, and add "clientId" and "clientSecret" to "oidc"';
-    top.context.report.error(auth.at("oauthServer"), problem, fix);
-  }
+  const oauthServer = readOAuthServer(auth, callers.oidc);
   if ((callers.oidc || oauthServer) && listen)
     checkOwnUrl(
       callers.oidc ? "oidc" : "oauthServer",

@@ -104,3 +104,14 @@ test("strangers cause 60 fetches a minute, and keep out no host that is in use",
   await clock.advance(MINUTE);
   expect((await pageOf(hostAt("/more.json"))).status).toBe(200);
 });
+
+test("with metadataDocuments off, hosts are told to register, and nothing is fetched", async () => {
+  const { origin, seen, host, hostAt, pageOf, config, reconfigure } = await withSite();
+  const metadata = async () => (await fetch(`${origin}/.well-known/oauth-authorization-server`)).json();
+  expect(await metadata()).toHaveProperty("client_id_metadata_document_supported", true);
+  reconfigure({ ...config, auth: { ...config.auth, oauthServer: { metadataDocuments: false } } });
+  expect(await metadata()).toHaveProperty("client_id_metadata_document_supported", false);
+  expect((await pageOf(hostAt("/client.json"))).status).toBe(400);
+  expect(seen.connections).toBe(0);
+  expect(await host.signIn(ALICE)).toHaveProperty("access_token");
+});

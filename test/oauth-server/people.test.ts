@@ -95,8 +95,11 @@ test("where the provider gives no refresh token, a sign-in lasts eight hours", a
 
 test("requireClaims holds for a host's sign-in, a browser's, and the provider's own token", async () => {
   const requireClaims = { hd: "example.com", groups: ["eng", "ops"] };
-  const { origin, url, host, ann, ben, idp, accounts } = await withProvider({ oidc: { requireClaims } });
+  const { origin, url, host, ann, ben, idp, accounts, logs } = await withProvider({
+    oidc: { requireClaims },
+  });
   await expect(host.signIn(ben)).rejects.toThrow("not among those that may use the gateway");
+  expect(logs).toContainEqual(expect.objectContaining({ claim: "groups", expected: ["eng", "ops"] }));
   const { refresh_token } = await host.signIn(ann);
 
   for (const [login, ofToken, ofBrowser] of [

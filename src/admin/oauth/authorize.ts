@@ -19,7 +19,13 @@ import { SealedCookie } from "../browser/cookie.js";
 import { fieldOf, queryOf, redirect, sendPage } from "../browser/page.js";
 import { CALLBACK_PATH } from "../browser/sign-in.js";
 import { consentPage, refusalPage } from "./consent.js";
-import { auditStranger, AUTHORIZE_PATH, refusalFor, type OAuthServerOptions } from "./options.js";
+import {
+  auditStranger,
+  AUTHORIZE_PATH,
+  refusalFor,
+  takesDocuments,
+  type OAuthServerOptions,
+} from "./options.js";
 
 const ATTEMPT_MS = 10 * 60_000;
 const CONSENT = "consent/1";
@@ -73,7 +79,8 @@ export function authorizeRoutes(options: OAuthServerOptions, hosts: HostSignIns)
   router.get(AUTHORIZE_PATH, async (request, response) => {
     const query = queryOf(request);
     const clientId = requireParameter(query, "client_id");
-    const client = isDocumentId(clientId) ? await documents.get(clientId) : registeredClient(clientId);
+    const isDocument = isDocumentId(clientId) && takesDocuments(options);
+    const client = isDocument ? await documents.get(clientId) : registeredClient(clientId);
     const address = readReturnAddress(query, client);
     try {
       askConsent(response, readHostRequest(query, client, address, baseUrl()));

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Request } from "express";
+import type { AuthSetting } from "../../auth/config.js";
 import { ProviderUnavailable } from "../../auth/rejection.js";
 import { OAuthRequestError } from "../../auth/server/errors.js";
 import type { HostSignInsOptions } from "../../auth/server/host-sign-ins.js";
@@ -15,8 +16,14 @@ export interface OAuthServerOptions extends HostSignInsOptions {
   readonly sessions: BrowserSessions;
   readonly outbound: Outbound;
   readonly log: Log;
+  readonly auth: () => AuthSetting;
   readonly baseUrl: () => string;
   readonly audit: () => Audit | undefined;
+}
+
+export function takesDocuments(options: OAuthServerOptions): boolean {
+  const auth = options.auth();
+  return typeof auth === "object" && auth.oauthServer?.metadataDocuments === true;
 }
 
 /** For what anyone can do as often as they like, so the trail counts its repeats. */

@@ -4,7 +4,13 @@ import { OAuthRequestError } from "../../auth/server/errors.js";
 import { HostSignIns, type ClientRequest, type TokenResponse } from "../../auth/server/host-sign-ins.js";
 import { endpointOf, parameterOf, requireParameter } from "../../auth/server/parameters.js";
 import { authorizeRoutes } from "./authorize.js";
-import { auditStranger, AUTHORIZE_PATH, refusalFor, type OAuthServerOptions } from "./options.js";
+import {
+  auditStranger,
+  AUTHORIZE_PATH,
+  refusalFor,
+  takesDocuments,
+  type OAuthServerOptions,
+} from "./options.js";
 
 const METADATA_PATH = "/.well-known/oauth-authorization-server";
 const REGISTER_PATH = "/oauth/register";
@@ -41,7 +47,8 @@ export function oauthServerRoutes(options: OAuthServerOptions): Router {
   // RFC 8414 puts the path of the gateway's URL after the well-known one.
   router.get(`${METADATA_PATH}{/*rest}`, (request, response, next) => {
     const suffix = request.path.slice(METADATA_PATH.length) || "/";
-    if (["/", new URL(baseUrl()).pathname].includes(suffix)) response.json(metadataOf(baseUrl()));
+    if (["/", new URL(baseUrl()).pathname].includes(suffix))
+      response.json(metadataOf(baseUrl(), takesDocuments(options)));
     else next();
   });
 
@@ -84,7 +91,7 @@ export function oauthServerRoutes(options: OAuthServerOptions): Router {
 }
 
 /** RFC 8414. It names no scopes, since a host has none to ask for. */
-function metadataOf(issuer: string): object {
+function metadataOf(issuer: string, hasDocuments: boolean): object {
   return {
     issuer,
     authorization_endpoint: issuer + AUTHORIZE_PATH,
@@ -97,7 +104,7 @@ function metadataOf(issuer: string): object {
     code_challenge_methods_supported: ["S256"],
     token_endpoint_auth_methods_supported: AUTH_METHODS,
     revocation_endpoint_auth_methods_supported: AUTH_METHODS,
-    client_id_metadata_document_supported: true,
+    client_id_metadata_document_supported: hasDocuments,
     authorization_response_iss_parameter_supported: true,
   };
 }

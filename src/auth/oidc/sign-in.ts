@@ -261,13 +261,15 @@ export class BrowserSignIn {
   async #withServer<T>(step: (server: oauth.AuthorizationServer, library: OAuth) => Promise<T>): Promise<T> {
     const library = await import("oauth4webapi");
     let problem: string;
+    let details = {};
     try {
       return await step(await this.#provider.metadata.get(), library);
     } catch (error) {
       // The library's error is not kept as the cause, since it may hold the code or the tokens.
       problem = describe(library, error as Error);
+      if (error instanceof TokenError) details = { claim: error.claim, ...error.details };
     }
-    this.#provider.log.info("A browser could not sign in", { problem });
+    this.#provider.log.info("A browser could not sign in", { problem, ...details });
     throw new Error(`Could not sign in: ${problem}`);
   }
 }

@@ -87,6 +87,7 @@ export class ClientDocuments {
       this.#log.info("Could not fetch a host's metadata document", {
         url: id,
         problem: (error as Error).message,
+        hint: 'if the gateway cannot reach the internet, set "oauthServer": { "metadataDocuments": false }',
       });
       throw refusal("could not be fetched from a public address");
     }
