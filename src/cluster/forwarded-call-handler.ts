@@ -68,7 +68,7 @@ export class ForwardedCallHandler {
     );
     void cluster.running(call.cancellation, work).then((outcome) => {
       isAnswered = true;
-      // As after an edit here. Its owner is looked for again, so it reaches the server's successor.
+      // A reload closed the server before the call was sent. The sender tries again, and reaches the new one.
       if (wasLeftBehind(outcome)) return void turnAway(stream);
       const isCutShort = outcome.kind === "failed" && call.cancellation.reason === "shutdown";
       const told = isCutShort

@@ -8,9 +8,9 @@ const LEASE_MS = 15_000;
 const RENEW_MS = 5000;
 const REMEMBERED_OWNERS = 100_000;
 /** After an outage, how long owners have to reconnect and renew. A wait for the network, so it is real time. */
-const REGROUP_MS = 1500;
+const RECONNECT_GRACE_MS = 1500;
 
-export interface Tenancy {
+export interface LeaseHolder {
   /** Whether what the lease is for still exists. If not, the lease is given up. */
   isInUse(): boolean;
   /** Another replica has the lease, which this one failed to renew. */
@@ -18,10 +18,10 @@ export interface Tenancy {
 }
 
 interface HeldLease {
-  readonly tenancy: Tenancy;
+  readonly holder: LeaseHolder;
   usedAt: number;
   /** From then on another replica may have it. */
-  sureUntil: number;
+  validUntil: number;
 }
 
 /** Which replica owns each stateful connection. The store's lease is the only authority. */
@@ -33,32 +33,32 @@ export class Leases {
     sizeCalculation: () => 1,
   });
   #renewer: Timer | undefined;
-  #regrouping: Promise<void> | undefined;
+  #gracePeriod: Promise<void> | undefined;
 
   constructor(
     private readonly store: Store,
     private readonly replica: string,
     private readonly clock: Clock,
   ) {
-    store.onAvailability((isAvailable) => (isAvailable ? this.#regroup() : this.#doubt()));
+    store.onAvailability((isAvailable) => (isAvailable ? this.#onStoreUp() : this.#onStoreDown()));
   }
 
   /** Asking counts as use, so that a lease is not given up just before its connection is made. */
   holds(key: string): boolean {
     const held = this.#held.get(key);
-    return held !== undefined && (held.usedAt = this.clock.monotonic()) < held.sureUntil;
+    return held !== undefined && (held.usedAt = this.clock.monotonic()) < held.validUntil;
   }
 
   /** Takes the lease if nobody has it. Rejects if that cannot be known. */
-  async ownerOf(key: string, tenancy: Tenancy): Promise<string> {
+  async ownerOf(key: string, holder: LeaseHolder): Promise<string> {
     if (this.holds(key)) return this.replica;
     const known = this.#owners.get(key);
     if (known && this.clock.monotonic() < known.until) return known.replica;
-    if (!this.#held.has(key)) await this.#regrouping;
+    if (!this.#held.has(key)) await this.#gracePeriod;
     const askedAt = this.clock.monotonic();
     const owner = await this.store.lease(key, this.replica, LEASE_MS);
     if (owner !== this.replica) this.#owners.set(key, { replica: owner, until: askedAt + RENEW_MS });
-    else if (!this.#held.has(key)) this.#held.set(key, { tenancy, usedAt: askedAt, sureUntil: 0 });
+    else if (!this.#held.has(key)) this.#held.set(key, { holder, usedAt: askedAt, validUntil: 0 });
     this.#learn(key, owner, askedAt);
     if (this.#held.size > 0) this.#renewer ??= this.clock.after(RENEW_MS, () => this.#renew());
     return owner;
@@ -79,7 +79,7 @@ export class Leases {
   /** The owner no longer listens, so its lease need not be waited out, unless it may just be reconnecting. */
   evict(key: string, owner: string): Promise<void> {
     this.forget(key);
-    return this.#regrouping ?? this.store.release(key, owner);
+    return this.#gracePeriod ?? this.store.release(key, owner);
   }
 
   async releaseAll(): Promise<void> {
@@ -90,16 +90,16 @@ export class Leases {
   }
 
   /** The store may be out of reach for this replica alone, and then the others take over. */
-  #doubt(): void {
-    for (const held of this.#held.values()) held.sureUntil = 0;
+  #onStoreDown(): void {
+    for (const held of this.#held.values()) held.validUntil = 0;
     this.forgetOwners();
   }
 
-  #regroup(): void {
-    const regrouping = delay(REGROUP_MS, undefined, { ref: false }).then(() => {
-      if (this.#regrouping === regrouping) this.#regrouping = undefined;
+  #onStoreUp(): void {
+    const gracePeriod = delay(RECONNECT_GRACE_MS, undefined, { ref: false }).then(() => {
+      if (this.#gracePeriod === gracePeriod) this.#gracePeriod = undefined;
     });
-    this.#regrouping = regrouping;
+    this.#gracePeriod = gracePeriod;
     this.#confirm();
   }
 
@@ -117,16 +117,16 @@ export class Leases {
     const held = this.#held.get(key);
     if (!held) return;
     if (owner === this.replica) {
-      held.sureUntil = askedAt + LEASE_MS;
+      held.validUntil = askedAt + LEASE_MS;
       return;
     }
     this.#held.delete(key);
-    held.tenancy.lost();
+    held.holder.lost();
   }
 
   #renew(): void {
-    for (const [key, { tenancy, usedAt }] of this.#held) {
-      if (this.clock.monotonic() - usedAt >= RENEW_MS && !tenancy.isInUse()) this.release(key);
+    for (const [key, { holder, usedAt }] of this.#held) {
+      if (this.clock.monotonic() - usedAt >= RENEW_MS && !holder.isInUse()) this.release(key);
     }
     this.#confirm();
     this.#renewer = this.#held.size > 0 ? this.clock.after(RENEW_MS, () => this.#renew()) : undefined;

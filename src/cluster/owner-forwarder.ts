@@ -44,7 +44,7 @@ export class OwnerForwarder implements Upstream, ClusterMember {
   readonly #remoteWatchers = new Set<Watcher>();
   #remoteOutage: Failure | undefined;
 
-  /** `newLocal` includes the breakers and the cap, so that the owner's see every call on a session. */
+  /** `newLocal` includes the breakers and the cap, so that those on the owner see every call on a session. */
   constructor(
     private readonly cluster: Cluster,
     { config, listener, services, log }: UpstreamOptions,
@@ -54,7 +54,7 @@ export class OwnerForwarder implements Upstream, ClusterMember {
     this.#listener = listener;
     this.#questions = new RemoteQuestions(cluster, config.name, listener);
     const local = (this.#local = newLocal({
-      notify: (notice) => this.#spread(notice),
+      notify: (notice) => this.#publishNotice(notice),
       findHost: (...question) => this.#questions.findHost(...question),
     }));
     this.#ownership = new Ownership(cluster, config, local, services.locks);
@@ -184,14 +184,14 @@ export class OwnerForwarder implements Upstream, ClusterMember {
   #requestFor(host: Host, key: AffinityKey): object {
     return {
       server: this.#config.name,
-      place: key,
+      place: key, // the affinity key, under the name that released versions read
       sharing: this.#ownership.sharing,
       host: this.#seal(host),
     };
   }
 
-  /** What is heard on a session that every replica has for itself needs no telling. */
-  #spread(notice: Notice): void {
+  /** Broadcasts a notice, unless it came on a session that every replica has for itself. */
+  #publishNotice(notice: Notice): void {
     this.#listener.notify(notice);
     const owner = "owner" in notice ? notice.owner : undefined;
     if (!owner) {
@@ -237,7 +237,7 @@ function statusAmongReplicas(
     get remoteOutage() {
       return remoteOutage();
     },
-    // A shared server's process may be awake on its owner.
+    // A shared server's process may be running on its owner.
     get isDormant() {
       return isolation !== "shared" && local.isDormant;
     },

@@ -67,13 +67,13 @@ export class Ownership {
     const server = this.config.name;
     const { leases, bus, clock } = cluster;
     const lease = this.#leaseOf(key);
-    const tenancy = {
+    const holder = {
       isInUse: () => cluster.member(server)?.hasState(key) ?? false,
       lost: () => cluster.member(server)?.lose(key),
     };
     try {
       for (let tries = 1; tries <= MAX_TRIES; tries++) {
-        const owner = await leases.ownerOf(lease, tenancy);
+        const owner = await leases.ownerOf(lease, holder);
         const result = await (owner === bus.replica ? this.track(key, here()) : there(owner));
         if (typeof result !== "string") return result;
         leases.forget(lease);
@@ -103,6 +103,7 @@ export class Ownership {
     this.release(key);
   }
 
+  /** Released versions look for a lease under "place", so the prefix must stay. */
   #leaseOf(key: string): string {
     return `place:${this.config.name}:${key}`;
   }

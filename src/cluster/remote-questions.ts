@@ -12,7 +12,7 @@ import { readPlain } from "./wire.js";
 const OFFER_MS = 1000;
 const NOBODY = refusal(INTERNAL_ERROR, "No host is there to answer outside a call");
 
-/** Questions that belong to no call, when the host's stream is on another replica. The first to offer asks. */
+/** Questions that belong to no call, when the host's stream is on another replica. The first replica to offer a host puts the question. */
 export class RemoteQuestions {
   readonly #unoffered = new Map<string, { resolve: (answer: Answer) => void; withdrawal: Cancellation }>();
 

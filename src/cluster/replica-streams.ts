@@ -48,6 +48,7 @@ export class ReplicaStreams {
     store: Store,
     private readonly clock: Clock,
   ) {
+    // "thread" is what released versions call a stream's messages.
     bus.on("thread", (message, from) => this.#receive(message, from));
     bus.on("ping", (_body, from) => void bus.send(from, "pong", {}).catch(ignore));
     bus.on("pong", (_body, from) => this.#heard(from));
@@ -126,7 +127,7 @@ export class ReplicaStreams {
   #lose(replica: string): void {
     for (const id of Array.from(this.#others.get(replica)?.streams.keys() ?? [])) {
       const handlers = this.#others.get(replica)?.streams.get(id);
-      // In case it is only slow, so that it does not go on alone.
+      // The other replica may only be slow, so it is told to end its side too.
       this.#stream(replica, id).close();
       handlers?.ended("lost");
     }

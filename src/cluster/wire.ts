@@ -6,6 +6,7 @@ import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Sealer } from "../store/sealer.js";
 import { pickHeaders } from "../upstream/forwarded-headers.js";
 
+/** Replicas of released versions seal under this name, so it must stay. */
 const PURPOSE = "handover";
 /** Members of events, outcomes and notices that are an upstream's own JSON, and so are never decoded. */
 const RAW_MEMBERS: ReadonlySet<string> = new Set(["params", "result", "error", "data"]);

@@ -15,8 +15,8 @@ import type { AddressStatus, UpstreamSignal } from "./upstream.js";
 /** How long a probe may go unanswered before the address is taken to hang. */
 const PROBE_MS = 5000;
 
-/** From the best place for a call to the worst. */
-export const STANDING = { ready: 0, doubted: 1, rested: 2, connecting: 3, down: 4 } as const;
+/** A lower number is a better address for a call. */
+export const HEALTH = { ready: 0, probing: 1, circuitOpen: 2, connecting: 3, down: 4 } as const;
 
 /** Whether an outcome speaks against the address. A call that ran out of time comes back as cancelled. */
 export function isTrouble(call: Call, { code, isolated }: Failure): boolean {
@@ -29,7 +29,7 @@ export class Address {
   running = 0;
   readonly #circuits: CircuitGroup;
   readonly #backoff = new Backoff();
-  /** Of the lists and reads on their way, which can go elsewhere if it turns out to hang. */
+  /** Cancels the lists and reads in flight, which can go to another address if this one hangs. */
   readonly #recallable = new Set<Cancellation>();
   #probeFailure: Failure | undefined;
   #verifying: Promise<void> | undefined;
@@ -52,11 +52,11 @@ export class Address {
     return this.#probeFailure ?? this.pool.outage;
   }
 
-  standingFor(caller: Caller): number {
-    if (this.outage) return STANDING.down;
-    if (!this.pool.era && !this.pool.isPersonal) return STANDING.connecting;
-    if (this.#circuits.waitMs(caller) > 0) return STANDING.rested;
-    return this.#verifying ? STANDING.doubted : STANDING.ready;
+  healthFor(caller: Caller): number {
+    if (this.outage) return HEALTH.down;
+    if (!this.pool.era && !this.pool.isPersonal) return HEALTH.connecting;
+    if (this.#circuits.waitMs(caller) > 0) return HEALTH.circuitOpen;
+    return this.#verifying ? HEALTH.probing : HEALTH.ready;
   }
 
   get status(): AddressStatus {
@@ -114,7 +114,7 @@ export class Address {
     }));
   }
 
-  /** Gives up on what is waiting for it and can be had elsewhere. */
+  /** Cancels its lists, reads and subscriptions, so that they move to another address. */
   vacate(): void {
     for (const cancellation of this.#recallable) cancellation.cancel("timeout");
     this.pool.abandonWatches();

@@ -4,25 +4,25 @@ import { isListing } from "../protocol/mcp.js";
 import { Bag, type BagEntry } from "../util/bag.js";
 
 /** How long a server may be expected to go on with a call after being told to stop. */
-const AFTERMATH_MS = 60_000;
+const ABANDONED_CALL_MS = 60_000;
 
-type Party = Pick<Host, "session" | "name" | "address"> & { readonly callerId: string };
+type HostIdentity = Pick<Host, "session" | "name" | "address"> & { readonly callerId: string };
 
 /** Hosts without a session can be told apart only by what they call themselves, and where they are. */
-function isSameParty(party: Party, { caller, session, name, address }: Host): boolean {
-  if (party.callerId !== caller.id || party.session !== session) return false;
-  return session !== undefined || (party.name === name && party.address === address);
+function isSameHost(identity: HostIdentity, { caller, session, name, address }: Host): boolean {
+  if (identity.callerId !== caller.id || identity.session !== session) return false;
+  return session !== undefined || (identity.name === name && identity.address === address);
 }
 
-function partyOf({ caller, session, name, address }: Host): Party {
+function identityOf({ caller, session, name, address }: Host): HostIdentity {
   return { callerId: caller.id, session, name, address };
 }
 
-/** The calls in flight on one connection, for telling whom a message that names no request is meant for. */
+/** The calls in flight on one connection. It finds the host for a log line or question that names no request. */
 export class Audience<T extends { readonly call: Call }> {
   readonly #inFlight = new Bag<T>();
-  /** The last few hosts whose calls ended without an answer, and until when the server may speak for them. */
-  #aftermath: { readonly party: Party; readonly until: number }[] = [];
+  /** The last few hosts whose calls ended without an answer, and until when the server may still run them. */
+  #abandoned: { readonly identity: HostIdentity; readonly until: number }[] = [];
 
   constructor(private readonly clock: Clock) {}
 
@@ -31,8 +31,8 @@ export class Audience<T extends { readonly call: Call }> {
   }
 
   /** Whether the server may still be working on a call that was given up. */
-  get hasAftermath(): boolean {
-    return this.#aftermath.some(({ until }) => until > this.clock.monotonic());
+  get hasAbandonedCalls(): boolean {
+    return this.#abandoned.some(({ until }) => until > this.clock.monotonic());
   }
 
   /** Listing is the gateway's own business, and draws no questions or logs for any host. */
@@ -41,37 +41,37 @@ export class Audience<T extends { readonly call: Call }> {
   }
 
   /** `stillRunning` is true if the upstream may not have stopped. */
-  remove(place: BagEntry<T> | undefined, stillRunning: boolean): void {
-    if (place) this.#inFlight.remove(place);
-    if (!place || !stillRunning) return;
-    const { host } = place.member.call;
-    const others = this.#aftermath.filter(({ party }) => !isSameParty(party, host));
-    const ofCaller = others.filter(({ party }) => party.callerId === host.caller.id);
-    const ofOtherCallers = others.filter(({ party }) => party.callerId !== host.caller.id);
-    this.#aftermath = [
+  remove(entry: BagEntry<T> | undefined, stillRunning: boolean): void {
+    if (entry) this.#inFlight.remove(entry);
+    if (!entry || !stillRunning) return;
+    const { host } = entry.member.call;
+    const others = this.#abandoned.filter(({ identity }) => !isSameHost(identity, host));
+    const ofCaller = others.filter(({ identity }) => identity.callerId === host.caller.id);
+    const ofOtherCallers = others.filter(({ identity }) => identity.callerId !== host.caller.id);
+    this.#abandoned = [
       ...ofOtherCallers.slice(-1),
       ...ofCaller.slice(-1),
-      { party: partyOf(host), until: this.clock.monotonic() + AFTERMATH_MS },
+      { identity: identityOf(host), until: this.clock.monotonic() + ABANDONED_CALL_MS },
     ];
   }
 
   /**
-   * The calls in flight, if it does not matter which of them the message is for. Else none. It may also be for
-   * a call that was given up, which matters if that was another caller's, or for a question another session's.
+   * The calls in flight if they are all one host's, and otherwise none. The message could also belong to an
+   * abandoned call, so there are none while another caller has one, or for a question, while another host has.
    */
-  certain(isQuestion = false): T[] {
+  recipients(isQuestion = false): T[] {
     const members = this.#inFlight.members();
     const host = members[0]?.call.host;
     if (!host) return [];
-    const isAnyone = !host.caller.authenticated && host.session === undefined;
+    const isAnonymous = !host.caller.authenticated && host.session === undefined;
     if (
       members.length > 1 &&
-      (isAnyone || members.some(({ call }) => !isSameParty(partyOf(call.host), host)))
+      (isAnonymous || members.some(({ call }) => !isSameHost(identityOf(call.host), host)))
     )
       return [];
     const now = this.clock.monotonic();
-    const isAnothers = (party: Party): boolean =>
-      isQuestion ? !isSameParty(party, host) : party.callerId !== host.caller.id;
-    return this.#aftermath.some(({ party, until }) => until > now && isAnothers(party)) ? [] : members;
+    const isAnothers = (identity: HostIdentity): boolean =>
+      isQuestion ? !isSameHost(identity, host) : identity.callerId !== host.caller.id;
+    return this.#abandoned.some(({ identity, until }) => until > now && isAnothers(identity)) ? [] : members;
   }
 }

@@ -72,7 +72,7 @@ function looksGenerated(secret: string): boolean {
 
 /** A stricter test, for a value whose name does not say that it is secret. It may be a path or a host's name. */
 function looksRandom(value: string): boolean {
-  const isPlace = /^(?:[/.~]|\w:\\)|:\/\//.test(value);
+  const isPathOrUrl = /^(?:[/.~]|\w:\\)|:\/\//.test(value);
   const isMixed = /[a-z]/.test(value) && /[A-Z]/.test(value) && /\d/.test(value);
-  return value.length >= MIN_TOKEN_LENGTH && !isPlace && isMixed && changesIn(value) >= 5;
+  return value.length >= MIN_TOKEN_LENGTH && !isPathOrUrl && isMixed && changesIn(value) >= 5;
 }

@@ -166,7 +166,7 @@ export class Handshake {
       ? await this.#legacy(connection.ended ? this.#open() : connection)
       : await this.#race(connection, modernProbe);
     const result = await this.#orFallback(legacy);
-    // That a modern server refuses `initialize` says less than why `server/discover` failed.
+    // A modern server is expected to refuse `initialize`, so the failure of `server/discover` is the one to report.
     const isWrongEra = !("connection" in result) && result.code === "rejected";
     return isWrongEra && modern && isAboutService(modern.status) ? modern : result;
   }
@@ -222,7 +222,7 @@ export class Handshake {
     return LegacyAdapter.start(connection, this.setup, greeting);
   }
 
-  /** Each new peer replaces the last, so that a server never runs twice over. */
+  /** Each new connection closes the earlier ones, so that a server never runs twice over. */
   #open(useFallback = false): JsonRpcConnection {
     if (this.#aborted) throw new Error("the gateway is shutting down");
     for (const connection of this.#connections) void connection.close();

@@ -18,7 +18,7 @@ export interface PendingRequest {
   settle(outcome: Outcome): void;
 }
 
-/** What an era's adapter does with all that is not an answer. `flight` is the one whose stream it came on. */
+/** An adapter's handlers for all that is not an answer. `pending` is the request whose stream it came on. */
 export interface ConnectionHandlers {
   request(request: rpc.Request, pending: PendingRequest | undefined): void;
   notification(notification: rpc.Notification, pending: PendingRequest | undefined): void;
@@ -168,7 +168,7 @@ export class JsonRpcConnection implements Receiver {
     try {
       this.#dispatch(message, requestId, status);
     } catch (error) {
-      this.#slipped(error);
+      this.#logInternalError(error);
       if (requestId !== undefined) this.#settle(requestId, broken("the gateway could not handle it"));
     }
   }
@@ -206,7 +206,7 @@ export class JsonRpcConnection implements Receiver {
     try {
       this.handlers.listening(open, reason);
     } catch (error) {
-      this.#slipped(error);
+      this.#logInternalError(error);
     }
   }
 
@@ -216,12 +216,12 @@ export class JsonRpcConnection implements Receiver {
     try {
       this.handlers.closed(reason);
     } catch (error) {
-      this.#slipped(error);
+      this.#logInternalError(error);
     }
   }
 
   /** All this runs in a socket's callback, where an exception would end the process. */
-  #slipped(error: unknown): void {
+  #logInternalError(error: unknown): void {
     this.log.error("a message failed inside the gateway", { error });
   }
 
@@ -241,7 +241,7 @@ export class JsonRpcConnection implements Receiver {
     try {
       entry.pending.settle(outcome);
     } catch (error) {
-      this.#slipped(error);
+      this.#logInternalError(error);
     }
     // Not at once, as the call may go on with another request, such as for its task's result.
     if (this.#retired) setImmediate(() => this.retire());

@@ -1,8 +1,8 @@
 import type { Clock } from "../util/clock.js";
 import type { Failure } from "../protocol/outcome.js";
 
-/** How long an answer stands that may only have shown a passing fault. */
-const DOUBT_MS = 60_000;
+/** How long to wait after a probe has failed before probing again. */
+const RETRY_MS = 60_000;
 
 /**
  * Whether a modern server also holds sessions with legacy clients. Its tools may ask questions only in the
@@ -24,7 +24,7 @@ export class LegacySide {
       if (typeof answer === "boolean") this.#knownUntil = Infinity;
       // The next caller's credential may be accepted.
       else if (!answer.isolated && answer.code !== "needs_credentials")
-        this.#knownUntil = this.clock.monotonic() + DOUBT_MS;
+        this.#knownUntil = this.clock.monotonic() + RETRY_MS;
       this.#asking = undefined;
     }));
   }

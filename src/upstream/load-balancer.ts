@@ -5,7 +5,7 @@ import { failedWatch, type Notice, type Topic, type Watch, type Watcher } from "
 import { cancelled, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Profile } from "../protocol/profile.js";
 import { isSafeToResend } from "../resilience/resend.js";
-import { Address, isTrouble, STANDING } from "./address.js";
+import { Address, isTrouble, HEALTH } from "./address.js";
 import type { TransportConfig } from "./kinds/kind.js";
 import { SessionPool, type UpstreamOptions } from "./session-pool.js";
 import {
@@ -20,9 +20,9 @@ import {
 
 /**
  * A `list` is everyone's, and comes from the first address that works, so that it holds still while addresses
- * differ. A `sequel` goes on with something that a modern address began.
+ * differ. A `continuation` belongs to a task or question that a modern address began.
  */
-type Need = "call" | "list" | "sequel";
+type Need = "call" | "list" | "continuation";
 
 /** One server at several addresses. Each has its own `SessionPool`, and this decides which gets a request. */
 export class LoadBalancer implements Upstream, UpstreamStatus {
@@ -84,7 +84,7 @@ export class LoadBalancer implements Upstream, UpstreamStatus {
     if (isSafeToResend(call, outcome) && this.#hasSessionAt(address, host))
       await cancellation.race(address.verify());
     tried.push(address);
-    const works = (each: Address): boolean => each.standingFor(host.caller) < STANDING.rested;
+    const works = (each: Address): boolean => each.healthFor(host.caller) < HEALTH.circuitOpen;
     return {
       ...outcome,
       addressIndex: this.#addresses.indexOf(address),
@@ -96,7 +96,11 @@ export class LoadBalancer implements Upstream, UpstreamStatus {
   async watch(host: Host, topic: Topic, watcher: Watcher): Promise<Watch> {
     const refusal = await this.#findEra();
     if (refusal) return failedWatch(refusal);
-    return this.#choose(host, topic.kind === "task" ? "sequel" : "call").pool.watch(host, topic, watcher);
+    return this.#choose(host, topic.kind === "task" ? "continuation" : "call").pool.watch(
+      host,
+      topic,
+      watcher,
+    );
   }
 
   affinity(host: Host): AffinityKey | Promise<AffinityKey | Failure> {
@@ -116,7 +120,7 @@ export class LoadBalancer implements Upstream, UpstreamStatus {
   signal(signal: UpstreamSignal): void {
     if (signal.kind === "end_session" && signal.key === SHARED_KEY)
       return this.#sharedHome?.pool.signal(signal);
-    // Another replica's word is of one address, so it is taken only where none can be asked.
+    // Another replica found the era of just one address, so it is used only where no address can be probed.
     if (signal.kind === "era_found" && (!this.isPersonal || this.era)) return;
     for (const address of this.#addresses) address.signal(signal);
   }
@@ -164,7 +168,7 @@ export class LoadBalancer implements Upstream, UpstreamStatus {
   #needOf({ method, params, forEveryone }: Call): Need {
     if (forEveryone) return this.#isShared ? "call" : "list";
     const isMixed = this.#speaking("legacy") && this.#speaking("modern");
-    return isMixed && (method.startsWith("tasks/") || params.get("requestState")) ? "sequel" : "call";
+    return isMixed && (method.startsWith("tasks/") || params.get("requestState")) ? "continuation" : "call";
   }
 
   /** The address at which a host has a session of its own, or shares one that holds state. */
@@ -189,7 +193,7 @@ export class LoadBalancer implements Upstream, UpstreamStatus {
     const untried =
       tried.length > 0 ? this.#addresses.filter((each) => !tried.includes(each)) : this.#addresses;
     if (need === "list") return this.#best(host, untried, true)!;
-    if (need === "sequel" && !this.isPersonal) {
+    if (need === "continuation" && !this.isPersonal) {
       const modern = this.#best(
         host,
         untried.filter(({ pool }) => pool.era === "modern"),
@@ -206,14 +210,14 @@ export class LoadBalancer implements Upstream, UpstreamStatus {
     return best;
   }
 
-  /** Of those in the best standing, the first if `inOrder`, or else the least busy. Equals take turns. */
+  /** Of the healthiest, the first if `inOrder`, or else the least busy. Equals take turns. */
   #best({ caller }: Host, candidates: readonly Address[], inOrder = false): Address | undefined {
     const addresses = this.#addresses;
     let best: Address | undefined;
     for (let step = 0; step < addresses.length; step++) {
       const each = addresses[((inOrder ? 0 : this.#turn) + step) % addresses.length]!;
       if (!candidates.includes(each)) continue;
-      const lead = best ? best.standingFor(caller) - each.standingFor(caller) : 1;
+      const lead = best ? best.healthFor(caller) - each.healthFor(caller) : 1;
       if (lead > 0 || (lead === 0 && !inOrder && each.running < best!.running)) best = each;
     }
     if (best && !inOrder) this.#turn = addresses.indexOf(best) + 1;

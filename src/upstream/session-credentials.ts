@@ -11,7 +11,7 @@ const REMEMBERED_TOKENS = 4;
 /** A shorter forwarded value is a name, such as a tenant's, and hiding it would only garble errors. */
 const MIN_FORWARDED_SECRET_LENGTH = 16;
 
-/** What one link shows to the upstream: its credential as it now stands, and any forwarded headers. */
+/** What one session sends to the upstream: its credential as it now stands, and any forwarded headers. */
 export class SessionCredentials implements Redaction {
   credential: Credential | undefined;
   /** Read for each request, so a stream that is reopened has the newest token. */
@@ -35,7 +35,7 @@ export class SessionCredentials implements Redaction {
     );
   }
 
-  /** Hides what this link has shown to the upstream. */
+  /** Hides what this session has sent to the upstream. */
   readonly redact = (text: string): string => this.#diagnosticRedactor().text(text);
 
   diagnostic(json: Json): Json {
@@ -53,7 +53,7 @@ export class SessionCredentials implements Redaction {
     return this.#forContent.json(json);
   }
 
-  /** Brings the credential up to date. `caller` counts only if they own the link, so it never changes hands. */
+  /** Brings the credential up to date. `caller` counts only if they own the session, so it never changes hands. */
   renew(caller = this.caller): Failure | undefined | Promise<Failure | undefined> {
     if (!this.source) return undefined;
     if (caller.id === this.caller.id) this.caller = caller;

@@ -9,7 +9,7 @@ import { NO_CAPABILITIES, type Profile } from "../protocol/profile.js";
 import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
 import type { ConnectionQuota } from "./connection-quota.js";
-import { Dormancy } from "./dormancy.js";
+import { IdleShutdown } from "./idle-shutdown.js";
 import { fixedSecretsOf, type FixedSecrets } from "./fixed-secrets.js";
 import { ForwardedHeaders } from "./forwarded-headers.js";
 import { probeLegacySide, probeReachability } from "./handshake.js";
@@ -61,7 +61,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
   readonly log: Log;
   readonly #context: SessionContext;
   readonly #fixedSecrets: FixedSecrets;
-  readonly #dormancy: Dormancy | undefined;
+  readonly #idleShutdown: IdleShutdown | undefined;
   /** Lists and listens for everyone. It also carries the calls of a stateless or `shared` server. */
   #primary: UpstreamSession;
   /** Callers' own sessions, and those that list for hosts with other capabilities. */
@@ -95,10 +95,10 @@ export class SessionPool implements Upstream, UpstreamStatus {
     };
     this.#primary = this.#newPrimary();
     if (startsProcess && !isPersonal) {
-      this.#dormancy = new Dormancy(config.idleMs, clock, {
+      this.#idleShutdown = new IdleShutdown(config.idleMs, clock, {
         // One that is down goes on being restarted, and reported.
         neededForMs: () => (this.#primary.isOpen ? this.#primary.idleInMs : config.idleMs),
-        sleep: () => this.#sleep(),
+        stop: () => this.#stopListingSessions(),
       });
     }
   }
@@ -112,7 +112,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
   }
 
   get isDormant(): boolean {
-    return this.#dormancy?.isDormant ?? false;
+    return this.#idleShutdown?.isDormant ?? false;
   }
 
   get listCapabilities(): Profile {
@@ -127,8 +127,8 @@ export class SessionPool implements Upstream, UpstreamStatus {
   async call(call: Call): Promise<Outcome> {
     const { host, cancellation, forEveryone } = call;
     const isList = isListing(call.method);
-    if (!isList) this.#wake();
-    else if (forEveryone) this.#dormancy?.listed();
+    if (!isList) this.#noteCall();
+    else if (forEveryone) this.#idleShutdown?.listed();
     for (let step = 0; step < MAX_STEPS; step++) {
       const finding = isList ? undefined : this.#findLegacySide(host);
       if (finding) await cancellation.race(finding);
@@ -145,7 +145,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
   }
 
   async watch(host: Host, topic: Topic, watcher: Watcher): Promise<Watch> {
-    this.#wake();
+    this.#noteCall();
     const key = await this.affinity(host);
     if (typeof key === "object") return failedWatch(key);
     return this.#isClosed
@@ -173,7 +173,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
     return this.#others.isEmpty ? undefined : this.#others.get(this.sharing.ownKeyOf(host) ?? SHARED_KEY);
   }
 
-  /** The same, or else another of its caller's that it might take over. */
+  /** The host's own session, or else another of its caller's that it might take over. */
   relatedSessionOf(host: Host): UpstreamSession | undefined {
     if (this.#others.isEmpty || this.sharing.ownKeyOf(host) === undefined) return undefined;
     return this.ownSessionOf(host) ?? this.#others.under(this.sharing.groupOf(host))[0];
@@ -207,7 +207,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
     }
   }
 
-  /** Asks something harmless, and says why that failed if it did. */
+  /** Sends a health check, and gives its failure if it has one. */
   probe(): Promise<Failure | undefined> {
     if (!this.isPersonal) return this.#primary.probe();
     const { openConnection, config } = this.#context;
@@ -217,7 +217,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
     );
   }
 
-  /** Has every subscription made anew. */
+  /** Drops every subscription, so that its watchers subscribe again. */
   abandonWatches(): void {
     for (const session of [this.#primary, ...this.#others.all()]) session.watchers.abandon();
   }
@@ -226,7 +226,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
     const sessions = [this.#primary, ...this.#others.all()];
     this.#isClosed = true;
     for (const session of sessions) this.#others.delete(session);
-    this.#dormancy?.close();
+    this.#idleShutdown?.close();
     await Promise.all(sessions.map((session) => session.close(drain)));
   }
 
@@ -242,7 +242,7 @@ export class SessionPool implements Upstream, UpstreamStatus {
     const known = this.#others.get(key);
     if (known) return known;
     const owner = forEveryone ? undefined : this.sharing.ownerOf(host, key);
-    const left = owner?.session && this.sharing.passesSessionsOn ? this.#others.takeOver(owner) : undefined;
+    const left = owner?.session && this.sharing.reusesSessions ? this.#others.takeOver(owner) : undefined;
     return left ?? this.#others.add(key, this.#newSession(key, host, owner));
   }
 
@@ -310,12 +310,12 @@ export class SessionPool implements Upstream, UpstreamStatus {
     for (const session of this.#others.all()) if (isToEnd(session)) this.#end(session);
   }
 
-  /** Its lists may have changed while it slept. */
-  #wake(): void {
-    if (this.#dormancy?.called()) this.options.listener.notify({ kind: "resumed", owner: undefined });
+  /** Its lists may have changed while it was dormant. */
+  #noteCall(): void {
+    if (this.#idleShutdown?.called()) this.options.listener.notify({ kind: "resumed", owner: undefined });
   }
 
-  #sleep(): void {
+  #stopListingSessions(): void {
     this.log.debug("dormant: its listing processes have been stopped");
     this.#end(this.#primary);
     this.#endEach(({ owner }) => !owner);

@@ -55,7 +55,7 @@ export class SessionTable {
     const [latest] = left.sort((a, b) => b.neededAt - a.neededAt);
     if (!latest) return undefined;
     this.delete(latest);
-    latest.passTo(owner);
+    latest.transferTo(owner);
     return this.add(owner.key, latest);
   }
 

@@ -208,8 +208,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     this.role.expire?.(this, true);
   }
 
-  /** Goes to another host session of the same caller, with its state and whatever has changed in its lists. */
-  passTo(owner: Owner): void {
+  /** Moves to another host session of the same caller, with its state and whatever has changed in its lists. */
+  transferTo(owner: Owner): void {
     const changed = [...this.#changed];
     this.#notifyOwner("session_closed");
     this.owner = owner;
@@ -374,7 +374,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
       this.#recoverIn(this.#backoff.next());
       return refusal;
     }
-    // Its last owner may have been a replica that died without a word.
+    // Its last owner may have been a replica that died before it could announce this.
     this.#notifyOwner("session_reset");
     const adapter = await this.#newAdapter(true);
     if ("connection" in adapter) return void this.#adopt(adapter);
@@ -474,13 +474,13 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
       this.#drop();
       this.#recoverIn(this.#backoff.next());
     } else if (sign) {
-      await this.#beginAgain(adapter);
+      await this.#replaceAdapter(adapter);
     }
     return adapter === this.#adapter ? outcome : undefined;
   }
 
   /** If a new session fares no better, the fault is the server's or the credential's, and the old one is kept. */
-  async #beginAgain(old: Adapter): Promise<void> {
+  async #replaceAdapter(old: Adapter): Promise<void> {
     const fresh = await this.#newAdapter(false);
     if (!("connection" in fresh)) return;
     const isNoBetter = fresh.signOfLoss(await fresh.check(), true) !== undefined;

@@ -16,9 +16,9 @@ export function relayedProfile({ roots, transport }: ServerConfig, profile: Prof
 export class Sharing {
   /**
    * With no `isolation` set, each open host session has its own session, and a new one takes over a session
-   * that its caller has left. A process that differs by caller has a file, so there is only one of those.
+   * that its caller has left. A process that differs by caller may keep a file, so a caller has only one.
    */
-  readonly passesSessionsOn: boolean;
+  readonly reusesSessions: boolean;
   readonly #canBeStateless: boolean;
 
   constructor(
@@ -29,10 +29,10 @@ export class Sharing {
   ) {
     const { canBeStateless, differsByCaller } = config.transport.traits;
     this.#canBeStateless = canBeStateless;
-    this.passesSessionsOn = config.isolation === "auto" && !differsByCaller;
+    this.reusesSessions = config.isolation === "auto" && !differsByCaller;
   }
 
-  /** Until the era is known, so is not who may share a session. */
+  /** Whether the era has to be found before it is known who may share a session. */
   get dependsOnUnknownEra(): boolean {
     return this.detected.era === undefined && !this.isPersonal && this.config.isolation !== "shared";
   }
@@ -70,13 +70,13 @@ export class Sharing {
 
   /** Set if the host session has an upstream session to itself. */
   hostSessionOf(host: Host): string | undefined {
-    const isOwn = this.config.isolation === "session" || (this.passesSessionsOn && !this.#isStateless(host));
+    const isOwn = this.config.isolation === "session" || (this.reusesSessions && !this.#isStateless(host));
     return isOwn ? host.session : undefined;
   }
 
   /** The key of the sessions that can pass from one of a caller's host sessions to the next. */
   groupOf(host: Host): string {
-    return this.#keyOf(host, this.passesSessionsOn ? undefined : this.hostSessionOf(host));
+    return this.#keyOf(host, this.reusesSessions ? undefined : this.hostSessionOf(host));
   }
 
   /**

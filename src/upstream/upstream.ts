@@ -53,7 +53,7 @@ export interface AddressStatus {
   readonly url: string;
   readonly era: Era | undefined;
   readonly outage: Failure | undefined;
-  /** Of its circuit. */
+  /** Whether its circuit is open. */
   readonly isOpen: boolean;
   readonly running: number;
 }
@@ -77,10 +77,10 @@ export type UpstreamSignal =
   /** Ends every session. */
   | { readonly kind: "restart" }
   | { readonly kind: "reset_circuits" }
-  /** Another replica's word for the era, which counts unless the era is known here. */
+  /** The era that another replica found. It is ignored if the era is known here. */
   | { readonly kind: "era_found"; readonly era: Era };
 
-/** Where an upstream's words go when they belong to no call. */
+/** Takes an upstream's notifications and questions that belong to no call. */
 export interface UpstreamListener {
   notify(notice: Notice): void;
   /** Finds a host of the session's owner that can answer the question, and gives the way to ask it. */
@@ -89,7 +89,7 @@ export interface UpstreamListener {
 
 export type AskHost = (withdrawal: Cancellation) => Promise<Answer>;
 
-/** The same upstream, with its calls going another way. */
+/** The same upstream, with `call` replaced. */
 export function withCalls(upstream: Upstream, call: Upstream["call"]): Upstream {
   return {
     call,

@@ -43,7 +43,7 @@ export interface TransportServices {
 
 /** What all transports to one server share. */
 export interface TransportContext extends Omit<TransportServices, "upstreamBytes"> {
-  /** ReadLimits the bytes held of the server's unfinished messages. */
+  /** Limits the bytes held of the server's unfinished messages. */
   readonly backpressure: Backpressure;
   /** The server's own log. */
   readonly log: Log;

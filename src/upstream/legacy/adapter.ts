@@ -223,9 +223,9 @@ export class LegacyAdapter implements Adapter {
   #run(call: Call): Promise<Outcome> {
     const running = new RunningCall(call, this.setup);
     const round = running.round(call);
-    const place = this.#audience.add(running);
+    const entry = this.#audience.add(running);
     void this.#perform(running).then((outcome) => {
-      this.#audience.remove(place, outcome.kind === "failed" && outcome.sent);
+      this.#audience.remove(entry, outcome.kind === "failed" && outcome.sent);
       running.finish(outcome);
     });
     return round;
@@ -275,7 +275,7 @@ export class LegacyAdapter implements Adapter {
   }
 
   #asked(request: rpc.Request, named: RunningCall | undefined): void {
-    const asker = named ?? this.#audience.certain(true).at(-1);
+    const asker = named ?? this.#audience.recipients(true).at(-1);
     if (asker) this.#urlElicitations().remember(request.params, asker.call);
     this.#questions.receive(request, named);
   }
@@ -286,12 +286,12 @@ export class LegacyAdapter implements Adapter {
     if (method === "notifications/cancelled") this.#questions.withdraw(params.get("requestId"));
     if (method === "notifications/elicitation/complete") this.#urls?.completed(params);
     if (!mcp.isCoreNotification(method)) {
-      const about = this.#callNamedBy(params, carrier) ?? this.#audience.certain().at(-1);
+      const about = this.#callNamedBy(params, carrier) ?? this.#audience.recipients().at(-1);
       about?.call.emit({ kind: "notification", method, params });
     }
     if (method !== "notifications/message") return;
     const running =
-      this.#callNamedBy(params, carrier) ?? this.#audience.certain().findLast(({ call }) => call.logs);
+      this.#callNamedBy(params, carrier) ?? this.#audience.recipients().findLast(({ call }) => call.logs);
     if (running) running.call.emit({ kind: "log", params });
     else if (this.#audience.isEmpty) this.setup.events.log(params);
   }

@@ -47,14 +47,14 @@ export class Questions {
     const send = (answer: rpc.Answer): void =>
       this.connection.respond(id, withTaskMarkOf(given, fitAnswer(this.version, method, answer)));
 
-    const suspects = named ? [named] : this.audience.certain(true);
+    const suspects = named ? [named] : this.audience.recipients(true);
     if (suspects.length === 0 && !this.audience.isEmpty) return refuse(rpc.INTERNAL_ERROR, AMBIGUOUS);
     const key = rpc.idKey(id);
     const askable = suspects.filter(({ call }) => mayAsk(call.method));
     if (askable.length === 0) {
       if (!covers(this.setup.profile, needed)) return refuseUndeclared();
       // It may be a cancelled call's, and another of the caller's hosts must not answer for that.
-      if (needed !== ROOTS && this.audience.hasAftermath) return refuse(rpc.INTERNAL_ERROR, AMBIGUOUS);
+      if (needed !== ROOTS && this.audience.hasAbandonedCalls) return refuse(rpc.INTERNAL_ERROR, AMBIGUOUS);
       const withdrawal = new Cancellation();
       const answer = this.setup.events.question(method, params, withdrawal);
       if (!answer) return refuse(rpc.INTERNAL_ERROR, "No host is there to answer outside a call");
@@ -63,7 +63,7 @@ export class Questions {
     }
 
     const able = askable.filter(({ call }) => covers(call.host.profile, needed));
-    // Servers ask for roots in passing, whatever call happens to be running.
+    // Servers ask for roots at any time, whatever call happens to be running.
     const isOwn = askable.length === 1 && needed !== ROOTS;
     const holder = able.findLast((running) => !running.isParked) ?? able.at(-1);
     if (!holder) {

@@ -117,12 +117,12 @@ export class ModernAdapter implements Adapter {
       const { method } = call;
       const id = connection.nextId();
       const settle = (outcome: Outcome): void => {
-        this.#audience.remove(place, outcome.kind === "failed" && outcome.sent);
+        this.#audience.remove(entry, outcome.kind === "failed" && outcome.sent);
         if (method === mcp.DISCOVER && outcome.kind === "complete") this.#rediscovered(outcome.result);
         resolve(isOfUnknownType(outcome, call) ? unknownType() : outcome);
       };
       const pending: ModernCallRequest = { id, method, call, modern: true, settle };
-      const place = sharesChannel ? this.#audience.add(pending) : undefined;
+      const entry = sharesChannel ? this.#audience.add(pending) : undefined;
       const params = relayedParams(call, id, this.#withOwnExtensions(this.#declared(call)));
       const headers = sharesChannel
         ? undefined
@@ -203,7 +203,7 @@ export class ModernAdapter implements Adapter {
     if (relayAnnouncement(method, bare, events, listen?.names)) return;
     switch (method) {
       case "notifications/message": {
-        const call = (carrier ?? this.#audience.certain().findLast((each) => each.call.logs))?.call;
+        const call = (carrier ?? this.#audience.recipients().findLast((each) => each.call.logs))?.call;
         return call?.emit({ kind: "log", params });
       }
       case "notifications/tasks": {
@@ -220,7 +220,7 @@ export class ModernAdapter implements Adapter {
       }
       default:
         if (mcp.isCoreNotification(method)) return;
-        (carrier ?? this.#audience.certain().at(-1))?.call?.emit({ kind: "notification", method, params });
+        (carrier ?? this.#audience.recipients().at(-1))?.call?.emit({ kind: "notification", method, params });
     }
   }
 }

@@ -78,7 +78,7 @@ export class HttpClient {
 
 /** One request, across its redirects. */
 export class PendingHttpRequest implements ExchangeListener {
-  /** As it was at the start: the late refusal of a probe is no part of the session that began meanwhile. */
+  /** The jar when the request began, so that a late answer to a probe sets no cookie in a newer session. */
   readonly #cookies: CookieJar | undefined;
   #exchange: Exchange;
   #path: string;

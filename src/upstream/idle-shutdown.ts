@@ -1,13 +1,13 @@
 import type { Clock, Timer } from "../util/clock.js";
 
-export interface Sleeper {
-  /** How much longer it must stay awake, whenever it was last called. */
+export interface IdleTarget {
+  /** How much longer it must keep running, however long ago its last call was. */
   neededForMs(): number;
-  sleep(): void;
+  stop(): void;
 }
 
-/** Puts a stdio server to sleep once nobody has called it for `idleMs`. */
-export class Dormancy {
+/** Stops the processes that fetch a server's lists once nobody has called the server for `idleMs`. */
+export class IdleShutdown {
   isDormant = false;
   #calledAt = -Infinity;
   #timer: Timer | undefined;
@@ -15,21 +15,21 @@ export class Dormancy {
   constructor(
     private readonly idleMs: number,
     private readonly clock: Clock,
-    private readonly sleeper: Sleeper,
+    private readonly target: IdleTarget,
   ) {
-    this.#wake();
+    this.#startTimer();
   }
 
-  /** Says whether this woke it. */
+  /** Notes a call, and says whether the server was dormant until then. */
   called(): boolean {
     this.#calledAt = this.clock.monotonic();
     return this.listed();
   }
 
-  /** A list wakes it too, but does not keep it awake. */
+  /** The same for a list, which starts the server but does not count as use. */
   listed(): boolean {
     if (!this.isDormant) return false;
-    this.#wake();
+    this.#startTimer();
     return true;
   }
 
@@ -38,16 +38,16 @@ export class Dormancy {
     this.#timer?.cancel();
   }
 
-  #wake(forMs = this.idleMs): void {
+  #startTimer(forMs = this.idleMs): void {
     this.isDormant = false;
     this.#timer = this.clock.after(forMs, () => {
       const leftMs = Math.max(
         this.#calledAt + this.idleMs - this.clock.monotonic(),
-        this.sleeper.neededForMs(),
+        this.target.neededForMs(),
       );
-      if (leftMs > 0) return this.#wake(leftMs);
+      if (leftMs > 0) return this.#startTimer(leftMs);
       this.isDormant = true;
-      this.sleeper.sleep();
+      this.target.stop();
     });
   }
 }
