@@ -20,7 +20,7 @@ export const OWN_ENTRIES = [
 ];
 /** Whoever writes these decides what the gateway, or the machine, runs next. */
 const SYSTEM_FOLDERS = [
-  ...["/etc", "/boot", "/run", "/snap", "/var/spool", "/bin", "/sbin", "/lib", "/lib32", "/lib64"],
+  ..."/etc /boot /run /snap /var/spool /bin /sbin /lib /lib32 /lib64".split(" "),
   ...["bin", "sbin", "lib", "lib32", "lib64", "libexec", "local", "share"].map((name) => `/usr/${name}`),
 ];
 

@@ -4,12 +4,14 @@ const { readFileSync, writeSync } = require("node:fs");
 const koffi = /** @type {typeof import("koffi")} */ (require("koffi"));
 
 const [PLAN_FD, LISTENER_FD] = [3, 4];
-const [OPENAT2, CREATE_RULESET, ADD_RULE, RESTRICT_SELF] = [437, 444, 445, 446];
+const [CLOSE_RANGE, OPENAT2, CREATE_RULESET, ADD_RULE, RESTRICT_SELF] = [436, 437, 444, 445, 446];
 const [RULE_PATH, BIND_TCP, CONNECT_TCP, SCOPE_SOCKETS_AND_SIGNALS] = [1, 1, 2, 3];
 const [AT_FDCWD, O_PATH, O_CLOEXEC, RESOLVE_NO_SYMLINKS] = [-100, 0o10000000, 0o2000000, 4];
 const [PR_SET_PDEATHSIG, PR_SET_NO_NEW_PRIVS, CAPABILITY_VERSION_3] = [1, 38, 0x20080522];
 const [SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE, SOL_SOCKET, SCM_RIGHTS] = [1, 8, 32, 1, 1];
-const [RLIMIT_LOCKS, F_SETFD, FD_CLOEXEC, SIGKILL, SIGPIPE, SIGXFSZ, SIG_SETMASK] = [10, 2, 1, 9, 13, 25, 2];
+const [RLIMIT_LOCKS, F_SETFD, CLOSE_AT_EXEC, SIGKILL, SIGPIPE, SIGXFSZ, SIG_SETMASK] = [
+  10, 2, 4, 9, 13, 25, 2,
+];
 
 const libc = koffi.load("libc.so.6");
 const syscall = libc.func("long syscall(long, long, long, long, long, long)");
@@ -78,9 +80,10 @@ function launch(plan) {
   must("prctl", prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0));
   if (libc.func("int getppid()")() !== plan.gatewayPid) return;
 
+  // The gateway's children inherit what its libraries leave open, as LMDB does the store.
+  must("close_range", syscall(CLOSE_RANGE, PLAN_FD, 0xffffffff, CLOSE_AT_EXEC, 0, 0));
   // Undoes what Node did to this process as it started.
   for (const fd of [0, 1, 2]) fcntl(fd, F_SETFD, 0);
-  fcntl(PLAN_FD, F_SETFD, FD_CLOEXEC);
   for (const signal of [SIGPIPE, SIGXFSZ]) libc.func("long signal(int, long)")(signal, 0);
   libc.func("int sigprocmask(int, void *, void *)")(SIG_SETMASK, Buffer.alloc(128), null);
 

@@ -5,7 +5,7 @@ import { isScript } from "./programs.js";
 
 /** Variables that say where code and certificates are. One caller must not change those for the next. */
 const READ_ONLY =
-  /^(?:(?:NODE_|PYTHON|LD_LIBRARY_|CLASS|GEM_|PLAYWRIGHT_BROWSERS_|.*EXECUTABLE_)?PATH|NODE_OPTIONS|LD_PRELOAD|VIRTUAL_ENV|(?:JAVA_|PYTHON)HOME|PYENV_ROOT|SHELL|NODE_EXTRA_CA_CERTS|SSL_CERT_(?:FILE|DIR)|\w+_CA_BUNDLE)$/;
+  /^(?:(?:NODE_|PYTHON|LD_LIBRARY_|CLASS|GEM_|PLAYWRIGHT_BROWSERS_|.*EXECUTABLE_)?PATH|NODE_OPTIONS|LD_PRELOAD|VIRTUAL_ENV|(?:JAVA_|PYTHON|RUSTUP_|VOLTA_)HOME|PYENV_ROOT|(?:ASDF|MISE)_DATA_DIR|SHELL|NODE_EXTRA_CA_CERTS|SSL_CERT_(?:FILE|DIR)|\w+_CA_BUNDLE)$/;
 const NAMES_FOLDER = /(?:dir|directory|folder|home)$/i;
 const NAMES_PATH = /(?:file|path|db|database|log)$/i;
 const SHELL_OPTION = /^-[a-z]*c$/;

@@ -99,7 +99,7 @@ test("a reload that names a file ends the processes that could read it, and no o
   const [s, t] = [await processOf(gateway.url, "alice"), await processOf(gateway.url, "alice", "t")];
   const [first, second] = [await s.run("return process.pid"), await t.run("return process.pid")];
   expect(await s.read(at("home/later.env"))).toBe("A=1");
-  await gateway.reconfigure({ auth: AUTH, mcpServers, envFile: at("home/later.env") });
+  gateway.reconfigure({ auth: AUTH, mcpServers, envFile: at("home/later.env") });
   await until(() => expect(isRunning(first)).toBe(false));
   expect(await t.run("return process.pid")).toBe(second);
 });
@@ -111,7 +111,7 @@ test("a file that is renamed to be the config ends the processes that could read
   expect(await read(at("next.json"))).toBe("");
   writeFileSync(at("next.json"), readFileSync(gateway.file));
   renameSync(at("next.json"), gateway.file);
-  await gateway.reload();
+  gateway.reload();
   await until(() => expect(isRunning(pid)).toBe(false));
 });
 
@@ -127,6 +127,20 @@ test("it changes the mode of what it may write, and of nothing else", async () =
   expect(["work/a", "work/b"].map((name) => statSync(at(name)).mode & 0o7777)).toEqual([0o750, 0o750]);
 });
 
+test("its children can read their own /proc only if sandbox.read says so", async () => {
+  const code = `return child.spawnSync("cat", ["/proc/self/stat"]).status`;
+  expect(await (await alice(evaluator())).run(code)).toBe(1);
+  expect(await (await alice(evaluator({ sandbox: { read: ["/proc"] } }))).run(code)).toBe(0);
+});
+
+test("it inherits no descriptor of the gateway's, such as the store's", async () => {
+  const { run } = await alice(evaluator());
+  const open: string[] = await run(`return fs.readdirSync("/proc/self/fd").flatMap((fd) => {
+    try { return fs.readlinkSync("/proc/self/fd/" + fd) } catch { return [] } })`);
+  expect(open.filter((target) => /^\/(?!dev\/null)|seccomp|landlock/.test(target))).toEqual([]);
+  expect(open.filter((target) => target.startsWith("socket:"))).toHaveLength(3);
+});
+
 test("it sees and signals no process but its own, and has none of root's powers", async () => {
   const { gateway, read, run } = await alice(evaluator({ args: ["/"] }));
   const bobs = await (await processOf(gateway.url, "bob")).run("return process.pid");
@@ -138,7 +152,7 @@ test("it sees and signals no process but its own, and has none of root's powers"
   const status = await read("/proc/self/status");
   expect(status).toMatch(/^CapPrm:\s+0+\nCapEff:\s+0+$/m);
   expect(status).toMatch(/^NoNewPrivs:\s+1$/m);
-  // The launcher has become the server, and left it nothing open or ignored.
+  // The launcher has become the server.
   expect(await run("return process.ppid")).toBe(process.pid);
   expect(await read("/proc/self/maps")).not.toContain("koffi");
 });

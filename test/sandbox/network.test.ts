@@ -15,7 +15,7 @@ async function site(where: ListenOptions = { host: "127.0.0.1", port: 0 }) {
   const server = createServer((request, response) => response.end(`hello ${request.headers.host}`));
   const seen = { connections: 0 };
   server.on("connection", () => seen.connections++).listen(where);
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   await once(server, "listening");
   return { seen, port: (server.address() as AddressInfo).port };
 }

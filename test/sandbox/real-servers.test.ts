@@ -65,20 +65,12 @@ describe.each(["this user", "nobody"] as const)("as %s", (user) => {
           .setHeader("content-type", "text/html")
           .end(`<title>[${request.headers.cookie ?? ""}]</title>`);
       }).listen(0, "127.0.0.1");
-      onTestFinished(() => void site.close().closeAllConnections());
+      onTestFinished(() => site.close().closeAllConnections());
       await once(site, "listening");
       const origin = `http://127.0.0.1:${(site.address() as AddressInfo).port}`;
 
       const script = join(ROOT, "node_modules/@playwright/mcp/cli.js");
-      const args = [
-        script,
-        "--headless",
-        "--no-sandbox",
-        "--executable-path",
-        needs("chromium"),
-        "--config",
-        "browser.json",
-      ];
+      const args = [script, "--headless", "--executable-path", needs("chromium"), "--config", "browser.json"];
       // Keeps Chromium's own requests on this machine.
       const launchOptions = { args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] };
       const at = folderWith({ "browser.json": JSON.stringify({ browser: { launchOptions } }) });

@@ -80,7 +80,9 @@ export async function serveAs(user: "this user" | "nobody", folder: string, conf
   const env = ["env", `HOME=${join(folder, "home")}`, "GATEWAY_ONLY=hunter2"];
   const serve = [process.execPath, cli, "serve", "--config", file, "--port", "0"];
   const child = new Child("gateway", [...restricted("no-namespaces"), ...become, ...env, ...serve]);
-  onTestFinished(async () => void (await child.stop()));
+  onTestFinished(async () => {
+    await child.stop();
+  });
   const port = /listening on \S+:(\d+)/.exec(await child.says("listening on"))![1];
   return { child, file, url: `http://127.0.0.1:${port}/mcp` };
 }

@@ -29,7 +29,9 @@ test("without Landlock, only the server that asks for no sandbox starts, and it 
   const child = new Child("gateway", withoutLandlock()("serve", "--port", "0"), {
     onLine: (line) => lines.push(line),
   });
-  onTestFinished(async () => void (await child.stop()));
+  onTestFinished(async () => {
+    await child.stop();
+  });
   const url = `http://127.0.0.1:${/listening on \S+:(\d+)/.exec(await child.says("listening on"))![1]}/mcp`;
   expect((await (await processOf(url, "alice")).env()).HOME).toContain("homes/key-alice/s");
   expect(await (await hostOf(url, "alice")).toolNames()).toEqual(["s__run"]);
