@@ -124,7 +124,9 @@ test("both SDK clients use the shipped servers and a modern one through one gate
   }
 
   const dataDir = join(folder, "data");
-  const files = readdirSync(dataDir).filter((file) => file.startsWith("memory-"));
+  const files = readdirSync(dataDir, { recursive: true, encoding: "utf8" }).filter((file) =>
+    /memory-.*\.jsonl$/.test(file),
+  );
   const remembered = files.map(
     (file) => JSON.parse(readFileSync(join(dataDir, file), "utf8")).name as string,
   );

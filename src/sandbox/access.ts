@@ -4,7 +4,7 @@ import { barriersAt, type Boundary } from "./boundary.js";
 import type { BrokeredFiles } from "./brokered-files.js";
 import { isReadOnlyVariable, namedPaths, type NamedPath } from "./named-paths.js";
 import { ancestorsOf, attempt, entriesOf, isWithin, resolveLinks, statOf } from "./paths.js";
-import type { Launch, Rule } from "./plan.js";
+import type { Launch, LandlockRule } from "./plan.js";
 import { programPaths } from "./programs.js";
 import { canReplace, CONNECT, LIST, READ, rightsAt, rulesFor, WRITE, type Barrier } from "./rules.js";
 import type { Confinement } from "./settings.js";
@@ -27,7 +27,7 @@ export interface AccessOptions {
   readonly boundary: Boundary;
 }
 
-type Grant = readonly [path: string, access: number, barriers: readonly Barrier[]];
+type PathGrant = readonly [path: string, access: number, barriers: readonly Barrier[]];
 
 /** What one process may reach. Makes the folders that its settings name, if need be. */
 export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden"> {
@@ -52,10 +52,10 @@ export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden
     ...confinement.read,
   ];
   const files: string[] = [];
-  const grants: Grant[] = [
+  const grants: PathGrant[] = [
     ...(sharesHome ? [[boundary.home, WRITE, strict] as const] : []),
-    ...confinement.write.map((path): Grant => [path, WRITE | connect, lenient]),
-    ...named.flatMap((each): Grant[] => {
+    ...confinement.write.map((path): PathGrant => [path, WRITE | connect, lenient]),
+    ...named.flatMap((each): PathGrant[] => {
       if (each.kind === "code") return [];
       if (statOf(each.path)?.isSocket()) return [[each.path, connect, strict]];
       const path = writablePathFor(each, boundary, strict);
@@ -65,10 +65,10 @@ export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden
       if (path === each.path && mayBeReplaced(each)) files.push(path);
       return [[path, WRITE, strict]];
     }),
-    ...readable.map((path): Grant => [path, READ, strict]),
+    ...readable.map((path): PathGrant => [path, READ, strict]),
   ];
 
-  const ownRules = own.map((folder): Rule => [resolveLinks(folder).real, WRITE | CONNECT]);
+  const ownRules = own.map((folder): LandlockRule => [resolveLinks(folder).real, WRITE | CONNECT]);
   const resolved = grants.map(([path, access, barriers]) => {
     const { real, links } = resolveLinks(path);
     return { path, real, links, barriers, rules: rulesFor(real, access, barriers) };
@@ -144,7 +144,7 @@ function makeFolder(path: string, barriers: readonly Barrier[]): void {
 }
 
 /** Of `/proc`, the process's own entry and what describes the machine. Others' arguments may hold secrets. */
-function systemRules(): Rule[] {
+function systemRules(): LandlockRule[] {
   const machine = entriesOf("/proc").filter((entry) => !/^\d+$/.test(entry.name) && !entry.isSymbolicLink());
   return [
     ["/proc", LIST],
@@ -154,7 +154,7 @@ function systemRules(): Rule[] {
   ];
 }
 
-function merged(rules: readonly Rule[]): Map<string, number> {
+function merged(rules: readonly LandlockRule[]): Map<string, number> {
   const rights = new Map<string, number>();
   for (const [path, access] of rules) rights.set(path, (rights.get(path) ?? 0) | access);
   return rights;

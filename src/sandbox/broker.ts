@@ -15,7 +15,7 @@ const [ADDFD_AND_SEND, CONTINUE] = [2, 1];
 const [NOTIFICATION_BYTES, PID_AT, NUMBER_AT, ARGUMENTS_AT] = [80, 8, 16, 32];
 
 type NativeFunction = (...args: unknown[]) => number;
-type Answer = ReturnType<typeof answerFileCall>;
+type BrokerAnswer = ReturnType<typeof answerFileCall>;
 
 /**
  * Makes, for one process, the few system calls that Landlock's rules are too coarse to allow. Seccomp passes them
@@ -103,7 +103,7 @@ export class Broker {
    * Each socket that the process gets is connected to the proxy already. Being tied to the loopback device, it
    * cannot be turned into a listener for other machines.
    */
-  #proxySocket(type: number): Answer {
+  #proxySocket(type: number): BrokerAnswer {
     const { socket, setsockopt, connect, fcntl } = this.#libc;
     const fd = socket(AF_INET, SOCK_STREAM | CLOEXEC | NONBLOCK, 0);
     if (fd < 0) return constants.errno.EMFILE;
@@ -122,7 +122,7 @@ export class Broker {
     return Buffer.of(AF_INET, 0, this.proxyPort >> 8, this.proxyPort & 0xff, 127, 0, 0, 1);
   }
 
-  #answer(name: string | undefined, pid: number, args: bigint[]): Answer {
+  #answer(name: string | undefined, pid: number, args: bigint[]): BrokerAnswer {
     if (name === "socket") return this.#proxySocket(Number(BigInt.asIntN(32, args[1]!)));
     if (name !== "connect") return answerFileCall(this.files, name as FileCall, pid, args);
     const proxy = this.#proxyAddress;

@@ -30,15 +30,15 @@ export const SANDBOX_KEYS = {
     .describe("How a program is confined, or false for not at all. Absent: confined if auth is set."),
 };
 
-type Entry = Section<typeof SANDBOX_KEYS>;
+type SandboxSection = Section<typeof SANDBOX_KEYS>;
 export type SandboxSettings = Pick<Program, "home" | "sandbox">;
 
 /** Of `defaults`, or of a server, whose `sandbox` replaces the inherited one whole. */
-export function readSandboxSettings(entry: Entry, inherited?: SandboxSettings): SandboxSettings {
+export function readSandboxSettings(entry: SandboxSection, inherited?: SandboxSettings): SandboxSettings {
   return { home: entry.find("home") ?? inherited?.home, sandbox: readSandbox(entry) ?? inherited?.sandbox };
 }
 
-function readSandbox(entry: Entry): Program["sandbox"] {
+function readSandbox(entry: SandboxSection): Program["sandbox"] {
   if (!entry.has("sandbox")) return undefined;
   if (entry.at("sandbox").type !== "object")
     return entry.find("sandbox") === false ? false : DEFAULT_CONFINEMENT;
@@ -59,7 +59,7 @@ function readSandbox(entry: Entry): Program["sandbox"] {
 }
 
 /** Says what a server will not be able to do, before a caller finds out. */
-export function warnOfConfinement(entry: Entry, at: Node, program: Program, hasAuth: boolean): void {
+export function warnOfConfinement(entry: SandboxSection, at: Node, program: Program, hasAuth: boolean): void {
   const confinement = confinementOf(program, hasAuth);
   if (!confinement) return;
   const { report } = entry.context;

@@ -13,8 +13,6 @@ import { seccompFilter } from "./seccomp.js";
 import { WAYS_OUT } from "./support.js";
 
 const LAUNCHER = fileURLToPath(new URL("launcher.cjs", import.meta.url));
-/** Chromium cannot set up its own sandbox inside this one, and would refuse to start. */
-const DEFAULT_ENV = { PLAYWRIGHT_MCP_SANDBOX: "false" };
 
 export interface ConfineOptions {
   readonly brokered: BrokeredFiles;
@@ -54,7 +52,7 @@ export function spawnConfined(launch: Launch, options: ConfineOptions): ChildPro
     const plan: Plan = {
       command: launch.command,
       args: launch.args,
-      env: { ...DEFAULT_ENV, ...launch.env, ...(proxyPort && EgressProxy.variables(proxyPort)) },
+      env: { ...launch.env, ...(proxyPort && EgressProxy.variables(proxyPort)) },
       handled,
       rules: [...brokered.rights].map(([path, access]) => [path, access & handled]),
       deniesTcp: network !== undefined,

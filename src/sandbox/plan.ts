@@ -12,13 +12,13 @@ export interface Launch {
 }
 
 /** A real path, and Landlock's rights beneath it. */
-export type Rule = readonly [path: string, access: number];
+export type LandlockRule = readonly [path: string, access: number];
 
 /** What the launcher is sent. */
 export interface Plan extends Pick<Launch, "command" | "args" | "env"> {
   /** The rights that are denied where no rule gives them. */
   readonly handled: number;
-  readonly rules: readonly Rule[];
+  readonly rules: readonly LandlockRule[];
   readonly deniesTcp: boolean;
   readonly seccomp: { readonly syscall: number; readonly filter: string };
   /** Marks the process and all that it starts. */

@@ -1,6 +1,6 @@
 import { basename, dirname, join } from "node:path";
 import { ancestorsOf, entriesOf, isWithin, statOf } from "./paths.js";
-import type { Rule } from "./plan.js";
+import type { LandlockRule } from "./plan.js";
 import { UNIX_SOCKETS_ABI } from "./support.js";
 
 const [EXECUTE, WRITE_FILE, READ_FILE, READ_DIR] = [1, 1 << 1, 1 << 2, 1 << 3];
@@ -49,17 +49,22 @@ export function rightsAt(path: string, access: number, barriers: readonly Barrie
  * more than passes that barrier, and each of its other entries gets a rule of its own. An entry that appears
  * later has none, which is why a file that an editor has replaced stays closed.
  */
-export function rulesFor(path: string, access: number, barriers: readonly Barrier[]): Rule[] {
+export function rulesFor(path: string, access: number, barriers: readonly Barrier[]): LandlockRule[] {
   const stats = statOf(path);
   const beneath = barriers.filter((barrier) => barrier.path !== path && isWithin(barrier.path, path));
   return stats ? spread(path, stats.isDirectory(), rightsAt(path, access, barriers), beneath) : [];
 }
 
-function spread(path: string, isFolder: boolean, access: number, barriers: readonly Barrier[]): Rule[] {
+function spread(
+  path: string,
+  isFolder: boolean,
+  access: number,
+  barriers: readonly Barrier[],
+): LandlockRule[] {
   if (access === 0) return [];
   if (!isFolder) return access & FOR_FILES ? [[path, access & FOR_FILES]] : [];
   const whole = barriers.reduce((left, { allows, isFile }) => left & (allows | (isFile ? LIST : 0)), access);
-  const own: Rule[] = whole === 0 ? [] : [[path, whole]];
+  const own: LandlockRule[] = whole === 0 ? [] : [[path, whole]];
   if (whole === access) return own;
 
   const here = barriers.filter((barrier) => dirname(barrier.path) === path);

@@ -12,7 +12,7 @@ import { spawnConfined } from "./confined-process.js";
 import { ownDataPath, replaceDataPaths } from "./data-paths.js";
 import { Homes } from "./homes.js";
 import { moveDataFiles } from "./migration.js";
-import { attempt, inodeOf } from "./paths.js";
+import { attempt, inodeOf, statOf } from "./paths.js";
 import type { Launch } from "./plan.js";
 import { Reaper } from "./reaper.js";
 import { canRead } from "./rules.js";
@@ -82,7 +82,9 @@ export class Sandbox {
 
     // A process's rules cannot be narrowed, so one that could read a newly named file has to go.
     if (this.#running.size === 0) return;
-    const { hidden } = (this.#boundary = new Boundary(this.#paths));
+    this.#boundary = new Boundary(this.#paths);
+    // A missing file brings about another reload when it appears.
+    const hidden = this.#boundary.hidden.filter(({ path }) => statOf(path));
     const inodes = hidden.flatMap(({ path }) => inodeOf(path) ?? []);
     for (const [child, { confined, server }] of this.#running) {
       if (!confined) continue;
