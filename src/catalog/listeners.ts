@@ -1,4 +1,5 @@
 import type { Host } from "../protocol/call.js";
+import { isNarrowed } from "../protocol/caller.js";
 import type { Cancellation } from "../protocol/cancellation.js";
 import type { Clock } from "../util/clock.js";
 import type { Json } from "../json/json.js";
@@ -67,9 +68,13 @@ export class HostListeners {
     return candidates.length === 1 || newest?.host.caller.authenticated ? newest : undefined;
   }
 
+  /** What comes on a connection that a narrowed key shares with its owner may be about anything. */
   #using(source: ListSource, owner: Owner): HostListener[] {
     return [...(this.#byCaller.get(owner.callerId) ?? [])].filter(
-      ({ host }) => this.reaches(host, source.config.name) && source.ownerFor(host)?.key === owner.key,
+      ({ host }) =>
+        (owner.session !== undefined || !isNarrowed(host.caller)) &&
+        this.reaches(host, source.config.name) &&
+        source.ownerFor(host)?.key === owner.key,
     );
   }
 

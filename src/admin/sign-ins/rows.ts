@@ -18,7 +18,7 @@ export function signInRow(signIn: SignInSummary, form: Form, endPath: string, ow
     <div>
       <strong><bdi>${name}</bdi></strong>
       ${owner !== undefined && html`<span class="badge plain">${kind === "key" ? "Key" : "Host"}</span> ${owner}`}
-      <div class="muted facts">${facts.map((fact) => fact && html`<span>${fact}</span> `)}</div>
+      <div class="muted sign-in-facts">${facts.map((fact) => fact && html`<span>${fact}</span> `)}</div>
     </div>
     ${form(endPath, fields)}
   </li>`;
