@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { adminApi } from "../admin/api-support.js";
-import { heard, connect, RawHost } from "../kit/raw-host.js";
+import { heard, connect } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 import { gate } from "../kit/wait.js";
@@ -50,7 +50,6 @@ async function withSharedConnection() {
   const mcpServers = { up: { ...upstream.config, isolation: "caller", readOnlyTools: ["echo", "wait"] } };
   const end = gate();
   upstream.addTool("wait", () => end.opened.then(() => ({ content: [] })));
-  upstream.addTool("write", (context) => (context.log("info", "private"), { content: [] }));
   const { url, origin } = await startGateway({ mcpServers, views: {} });
   const key = await (await signedIn(origin, "bob-key")).makeKey({ readOnly: "on" });
   return { url, key, upstream, end };
@@ -78,10 +77,14 @@ test("a narrowed key does not hear what a server says to its owner outside any c
 
 test("a narrowed key's call is not given the logs of its owner's, from a host of the same name", async () => {
   const { url, key, upstream, end } = await withSharedConnection();
-  const _meta = { "io.modelcontextprotocol/logLevel": "debug" };
-  const waiting = new RawHost(url, "modern", { key }).start("tools/call", { name: "up__wait", _meta });
-  await until(() => expect(upstream.requests("tools/call")).toHaveLength(1));
-  await hostWith(url, "bob-key").result("tools/call", { name: "up__write", _meta });
+  const params = { name: "up__wait", _meta: { "io.modelcontextprotocol/logLevel": "debug" } };
+  const calls = [];
+  for (const each of [key, "bob-key", key]) {
+    calls.push(hostWith(url, each).start("tools/call", params).ended);
+    await until(() => expect(upstream.requests("tools/call")).toHaveLength(calls.length));
+  }
+  upstream.requests("tools/call")[1]!.log("info", "private");
   end.open();
-  expect((await waiting.ended).messages).toMatchObject([{ result: {} }]);
+  const [first, , last] = await Promise.all(calls);
+  expect([first!.messages, last!.messages]).toMatchObject([[{ result: {} }], [{ result: {} }]]);
 });
