@@ -44,3 +44,8 @@ export function displayName({ id, user }: Caller): string {
 export function isNarrowed({ personalKey }: Caller): boolean {
   return personalKey !== undefined && (personalKey.readOnly || personalKey.view !== undefined);
 }
+
+/** A personal key acts as its owner, but shares no session, log or question with their other hosts. */
+export function recipientIdOf({ id, personalKey }: Caller): string {
+  return personalKey?.id ?? id;
+}

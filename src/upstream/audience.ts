@@ -1,4 +1,5 @@
 import type { Call, Host } from "../protocol/call.js";
+import { recipientIdOf } from "../protocol/caller.js";
 import type { Clock } from "../util/clock.js";
 import { isListing } from "../protocol/mcp.js";
 import { Bag, type BagEntry } from "../util/bag.js";
@@ -6,16 +7,16 @@ import { Bag, type BagEntry } from "../util/bag.js";
 /** How long a server may be expected to go on with a call after being told to stop. */
 const ABANDONED_CALL_MS = 60_000;
 
-type HostIdentity = Pick<Host, "session" | "name" | "address"> & { readonly callerId: string };
+type HostIdentity = Pick<Host, "session" | "name" | "address"> & { readonly recipientId: string };
 
 /** Hosts without a session can be told apart only by what they call themselves, and where they are. */
 function isSameHost(identity: HostIdentity, { caller, session, name, address }: Host): boolean {
-  if (identity.callerId !== caller.id || identity.session !== session) return false;
+  if (identity.recipientId !== recipientIdOf(caller) || identity.session !== session) return false;
   return session !== undefined || (identity.name === name && identity.address === address);
 }
 
 function identityOf({ caller, session, name, address }: Host): HostIdentity {
-  return { callerId: caller.id, session, name, address };
+  return { recipientId: recipientIdOf(caller), session, name, address };
 }
 
 /** The calls in flight on one connection. It finds the host for a log line or question that names no request. */
@@ -46,8 +47,10 @@ export class Audience<T extends { readonly call: Call }> {
     if (!entry || !stillRunning) return;
     const { host } = entry.member.call;
     const others = this.#abandoned.filter(({ identity }) => !isSameHost(identity, host));
-    const ofCaller = others.filter(({ identity }) => identity.callerId === host.caller.id);
-    const ofOtherCallers = others.filter(({ identity }) => identity.callerId !== host.caller.id);
+    const ofCaller = others.filter(({ identity }) => identity.recipientId === recipientIdOf(host.caller));
+    const ofOtherCallers = others.filter(
+      ({ identity }) => identity.recipientId !== recipientIdOf(host.caller),
+    );
     this.#abandoned = [
       ...ofOtherCallers.slice(-1),
       ...ofCaller.slice(-1),
@@ -71,7 +74,7 @@ export class Audience<T extends { readonly call: Call }> {
       return [];
     const now = this.clock.monotonic();
     const isAnothers = (identity: HostIdentity): boolean =>
-      isQuestion ? !isSameHost(identity, host) : identity.callerId !== host.caller.id;
+      isQuestion ? !isSameHost(identity, host) : identity.recipientId !== recipientIdOf(host.caller);
     return this.#abandoned.some(({ identity, until }) => until > now && isAnothers(identity)) ? [] : members;
   }
 }

@@ -11,7 +11,10 @@ test("sign-ins lists keys, and revoke ends one or all of a person's", async () =
 
   expect((await run("sign-ins", "bob")).stdout).toMatch(/key:bob +key +ci +View sales +never/);
   expect(await run("revoke")).toMatchObject({ code: 1, stderr: expect.stringContaining("--id or --person") });
-  expect(await run("revoke", "--id", "-gone")).toMatchObject({ code: 1, stderr: expect.stringContaining("has that id") });
+  expect(await run("revoke", "--id", "-gone")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("has that id"),
+  });
   expect((await run("revoke", "--id", idOf(first))).code).toBe(0);
   expect([await statusWith(url, first), await statusWith(url, second)]).toEqual([401, 200]);
   expect((await run("revoke", "--person", "key:bob")).stdout).toContain('remove it from "auth.keys"');
@@ -24,7 +27,11 @@ test("key sets expires, and check and doctor warn near it", async () => {
   expect(Math.round((Date.parse(entry.expires) - Date.now()) / DAY)).toBe(3);
   expect((await run("key", "ci", "--expires", "2001-01-01")).stderr).toContain("has passed");
 
-  const others = ["2001-01-01", "2999-01-01"].map((expires) => ({ name: expires, key: `${expires}-key`, expires }));
+  const others = ["2001-01-01", "2999-01-01"].map((expires) => ({
+    name: expires,
+    key: `${expires}-key`,
+    expires,
+  }));
   write(CONFIG, { mcpServers: {}, auth: { keys: [entry, ...others] } });
   for (const command of ["check", "doctor"])
     expect((await run(command)).stdout.match(/this key (expires soon|has expired)/g)).toEqual([
@@ -33,5 +40,8 @@ test("key sets expires, and check and doctor warn near it", async () => {
     ]);
 
   write(CONFIG, { mcpServers: {}, auth: { keys: [{ ...entry, expires: "2027-02-30" }] } });
-  expect(await run("check")).toMatchObject({ code: 2, stderr: expect.stringContaining("this is not a date") });
+  expect(await run("check")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("this is not a date"),
+  });
 });

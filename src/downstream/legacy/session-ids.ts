@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { RequestContext } from "../../protocol/call.js";
+import { recipientIdOf } from "../../protocol/caller.js";
 import { Json } from "../../json/json.js";
 import { LEGACY_VERSIONS, nameIn } from "../../protocol/mcp.js";
 import { profileOf, TASKS, type Profile } from "../../protocol/profile.js";
@@ -22,13 +23,8 @@ export function pathNameOf({ endpoint, view }: RequestContext): string {
   return endpoint ?? view ?? "";
 }
 
-/** A personal key shares no session, whose streams and questions would be those of its owner's other hosts. */
-export function ownerOf({ caller: { id, personalKey } }: RequestContext): string {
-  return personalKey?.id ?? id;
-}
-
 export function sealSessionId(sealer: Sealer, context: RequestContext, claims: SessionClaims): string {
-  return sealer.seal(`session ${pathNameOf(context)}`, ownerOf(context), claims);
+  return sealer.seal(`session ${pathNameOf(context)}`, recipientIdOf(context.caller), claims);
 }
 
 /** `undefined` unless the id is this caller's, at this endpoint. */
@@ -37,5 +33,9 @@ export function openSessionId(
   context: RequestContext,
   sealedId: string,
 ): SessionClaims | undefined {
-  return sealer.open<SessionClaims>(`session ${pathNameOf(context)}`, ownerOf(context), sealedId);
+  return sealer.open<SessionClaims>(
+    `session ${pathNameOf(context)}`,
+    recipientIdOf(context.caller),
+    sealedId,
+  );
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { newHost, type RequestContext } from "../../protocol/call.js";
+import { recipientIdOf } from "../../protocol/caller.js";
 import type { Timer } from "../../util/clock.js";
 import type { Json } from "../../json/json.js";
 import { FEATURES } from "../../protocol/mcp.js";
@@ -9,14 +10,7 @@ import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import type { GatewayService } from "../service.js";
 import { OpenQuestions } from "./open-questions.js";
-import {
-  openSessionId,
-  ownerOf,
-  pathNameOf,
-  sealSessionId,
-  claimsOf,
-  type SessionClaims,
-} from "./session-ids.js";
+import { openSessionId, pathNameOf, sealSessionId, claimsOf, type SessionClaims } from "./session-ids.js";
 import { SessionRecords } from "./session-records.js";
 import { SessionSharing } from "./session-sharing.js";
 import { Session } from "./session.js";
@@ -90,7 +84,11 @@ export class Sessions {
     const live = this.#live.get(sealedId);
     if (!live) return this.#rebuild(context, sealedId);
     const { host } = live;
-    if (ownerOf(host) !== ownerOf(context) || pathNameOf(host) !== pathNameOf(context)) return undefined;
+    if (
+      recipientIdOf(host.caller) !== recipientIdOf(context.caller) ||
+      pathNameOf(host) !== pathNameOf(context)
+    )
+      return undefined;
     live.host = newHost(context, host.session, host.profile, host.name, "legacy");
     live.lastUsed = this.service.clock.monotonic();
     if (host.caller !== context.caller && !isDeepStrictEqual(rightsOf(host), rightsOf(context)))
