@@ -131,6 +131,24 @@ export const COMMANDS: readonly CommandEntry[] = [
     examples: ["--since 2h", "--since yesterday --until yesterday", "--caller ci --tool 'delete_*' --json"],
     load: async () => (await import("./audit.js")).addAuditCommand,
   },
+  {
+    name: "reseal",
+    summary: "seal what is stored with the first secret, and say when the others can go",
+    examples: [""],
+    load: async () => (await import("./data/reseal.js")).addResealCommand,
+  },
+  {
+    name: "backup",
+    summary: "write the store and the data folder to one file, while the gateway runs",
+    examples: ["manifold.tar.gz"],
+    load: async () => (await import("./data/backup.js")).addBackupCommand,
+  },
+  {
+    name: "restore",
+    summary: "put a backup into an empty store and data folder",
+    examples: ["manifold.tar.gz", "manifold.tar.gz --only store"],
+    load: async () => (await import("./data/restore.js")).addRestoreCommand,
+  },
 ];
 
 function addServeCommand(program: Command): void {

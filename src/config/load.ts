@@ -18,7 +18,7 @@ import { LIMITS, TOP_LEVEL, HOMES } from "./schema.js";
 import { readServerFilter } from "./server-filter.js";
 import { readServers } from "./servers.js";
 import { namespaceOf } from "./reader/slug.js";
-import { readStore } from "../store/config.js";
+import { readSecret, readStore } from "../store/config.js";
 import { Variables } from "./reader/variables.js";
 
 export interface LoadOptions extends ListenOptions {
@@ -89,8 +89,7 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
   const { top, root, dataDir } = openConfig(file, env, options.text);
   const { report, files, secrets } = top.context;
 
-  const secret = top.find("secret");
-  if (secret !== undefined) secrets.add(secret);
+  const secret = readSecret(top);
 
   const listen = readListen(top, options);
   const auth = readAuth(top, options.stdio ? undefined : listen);

@@ -77,7 +77,6 @@ export const configSchema = z.object({
   limits: limitsSchema.optional().describe("Bounds on sizes and counts."),
   envFile: text.optional().describe("Path of a file of NAME=value lines, for variables in this file."),
   dataDir: text.optional().describe("Where state is kept. Absent: under the user's state folder."),
-  secret: z.string().min(16).optional().describe("Seals what the gateway hands out. Absent: generated."),
   logLevel: z.enum(["error", "warn", "info", "debug"]).default("info").describe("How much is logged."),
 });
 

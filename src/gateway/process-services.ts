@@ -17,6 +17,7 @@ import { Bus } from "../store/bus.js";
 import { DataLossCheck } from "../store/data-loss-check.js";
 import { openDataDir } from "../store/data-dir.js";
 import { openStore } from "../store/open.js";
+import { Presence } from "../store/presence.js";
 import { Sealer } from "../store/sealer.js";
 import type { Store } from "../store/store.js";
 import type { Log } from "../telemetry/log.js";
@@ -48,6 +49,7 @@ export interface ProcessServices extends ProcessOptions, UpstreamServices {
   readonly sealer: Sealer;
   readonly store: Store;
   readonly bus: Bus;
+  readonly presence: Presence;
   readonly openSessions: OpenSessions;
   readonly cache: Cache;
   readonly firstList: FirstList;
@@ -80,6 +82,11 @@ export async function startProcessServices(
   const bus = new Bus(store, clock, log);
   const traceIds = new TraceIds();
   const gatewayStats = new GatewayStats(clock.now(), new RecentCalls(traceIds));
+  const presence = new Presence({ store, sealer, bus, clock, log });
+  await presence.start().catch(async (error: unknown) => {
+    await store.close();
+    throw error;
+  });
   await continuity.watch(store, sealer);
   const activity = new Activity(limits, clock, store.isShared, descriptorLimit());
   return {
@@ -89,6 +96,7 @@ export async function startProcessServices(
     limits,
     store,
     bus,
+    presence,
     gatewayStats,
     sealer,
     // An upstream's stray byte is replaced: it would make a strict host drop a stream that other upstreams share.

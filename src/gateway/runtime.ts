@@ -75,6 +75,7 @@ export class Runtime {
       baseUrl,
       fetchFor: (settings) => createFetch(outbound, settings, clock),
       oidc: () => this.oidc,
+      people: () => this.services.signIns.people,
       changed: (server, callerId) => this.#accountChanged(server, callerId),
     });
     this.services = {
@@ -172,6 +173,7 @@ export class Runtime {
       // In this order, so that no other replica starts a process beside one that is still ending here.
       processes.endAll().then(() => cluster && briefly(cluster.leave())),
       briefly(definitions.close()),
+      briefly(this.services.presence.stop()),
       this.generation.audit?.close(),
       this.services.tracing?.close(),
       ...this.#closingAudits,

@@ -74,6 +74,11 @@ export class Bus {
     this.#awaited.delete(receipt);
   }
 
+  /** How many replicas have started their bus. Rejects if the store is unavailable. */
+  async countListeners(): Promise<number> {
+    return this.hasOthers ? this.#publish(EVERYONE, "count", {}) : 0;
+  }
+
   /** Says whether that replica was listening. Rejects if the store is unavailable. */
   async send(replica: string, topic: string, body: unknown): Promise<boolean> {
     return (await this.#publish(channelOf(replica), topic, body)) > 0;

@@ -3,11 +3,20 @@ import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } 
 import { join } from "node:path";
 
 const SECRET_BYTES = 32;
-const SECRET_FORMAT = /^[\da-f]{64}$/;
+export const SECRET_FORMAT = /^[\da-f]{64}$/;
+
+export function secretFileIn(dataDir: string): string {
+  return join(dataDir, "secret");
+}
+
+/** Undefined if there is none. It creates nothing. */
+export function generatedSecretIn(dataDir: string): string | undefined {
+  return existsSync(secretFileIn(dataDir)) ? openDataDir(dataDir).secret : undefined;
+}
 
 /** Creates the folder and its secret on first use. A folder that exists keeps the mode its owner gave it. */
 export function openDataDir(path: string): { secret: string } {
-  const file = join(path, "secret");
+  const file = secretFileIn(path);
   let secret: string;
   try {
     mkdirSync(path, { recursive: true, mode: 0o700 });
@@ -30,10 +39,10 @@ export function openDataDir(path: string): { secret: string } {
 }
 
 /** The file appears whole or not at all. Unlike a rename, a link never replaces another process's secret. */
-function createSecret(file: string): void {
+export function createSecret(file: string, secret = randomBytes(SECRET_BYTES).toString("hex")): void {
   const draft = `${file}.${randomUUID()}.tmp`;
   try {
-    writeFileSync(draft, `${randomBytes(SECRET_BYTES).toString("hex")}\n`, { mode: 0o600, flush: true });
+    writeFileSync(draft, `${secret}\n`, { mode: 0o600, flush: true });
     linkSync(draft, file);
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;

@@ -5,7 +5,7 @@ import type { Sealer } from "./sealer.js";
 import { StoreUnavailable, type Store } from "./store.js";
 
 /** A sealed value that every store in use holds. It is missing if the store was lost, and does not open if the secret was. */
-const CHECK_KEY = "secret-check";
+export const CHECK_KEY = "secret-check";
 const CHECK_PURPOSE = "secret-check/1";
 const EMBEDDED = "store.mdb";
 
@@ -66,7 +66,7 @@ export class DataLossCheck {
     const isLastStore = this.#lastStore() === this.#location;
     if (checkValue === undefined || !sealer.open(CHECK_PURPOSE, "", checkValue)) {
       if (checkValue !== undefined || this.#lossShownByFiles === "secret") {
-        const fix = "to get them back, restore the old secret and restart";
+        const fix = 'to get them back, restore the old secret and restart. To change it, list both in "secret"';
         this.#log.error(`${this.#secretProblem}. ${LOST_WITH_SECRET}\n  fix: ${fix}`);
       } else if (isLastStore || this.#lossShownByFiles === "store") {
         const fix = store.isShared

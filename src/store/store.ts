@@ -22,6 +22,15 @@ export function entryBytes(key: string, value: string): number {
   return ENTRY_OVERHEAD_BYTES + Buffer.byteLength(key) + Buffer.byteLength(value);
 }
 
+/** An entry, with all that it takes to put it in another store. */
+export interface StoreEntry {
+  readonly key: string;
+  readonly value: string;
+  readonly expiresAt?: number | undefined;
+  /** Whose quota it counts against. */
+  readonly owner?: string | undefined;
+}
+
 /** What outlasts a process or is shared between replicas. Methods reject with `StoreUnavailable`. */
 export interface Store {
   /** Whether other replicas use it too. */
@@ -36,6 +45,10 @@ export interface Store {
   delete(key: string): Promise<void>;
   /** Gets and deletes in one step, so that only one taker has the value. */
   take(key: string): Promise<string | undefined>;
+  /** Changes the value if it still is `expected`, and says whether it did. Its expiry and its quota stay. */
+  replace(key: string, expected: string, value: string): Promise<boolean>;
+  /** All entries as they were at one moment, but for leases and keys that start with one of `except`. */
+  snapshot(except: readonly string[]): Promise<StoreEntry[]>;
   /** The entries whose keys start with `prefix`. Not for the path of a call. */
   entries(prefix: string): Promise<[key: string, value: string][]>;
   /** Takes the lease if it is free, or renews it if it is the holder's. Gives whoever now holds it. */

@@ -33,6 +33,13 @@ const tokenGrantSchema = z.object({
   audience: text.optional().describe("The audience to ask for."),
 });
 
+const exchangeSchema = tokenGrantSchema.extend({
+  grant: z
+    .enum(["rfc8693", "onBehalfOf", "identityAssertion"])
+    .optional()
+    .describe('How to exchange: "rfc8693" (the default), "onBehalfOf" for Entra ID, or "identityAssertion".'),
+});
+
 const ownOAuthSchema = z.object({
   ...oauthClient,
   clientMetadataUrl: text.optional().describe("Where the gateway's client metadata document is published."),
@@ -61,7 +68,7 @@ const ownTokenSchema = z.object({
 });
 
 const credentialsSchema = z.object({
-  ...tokenGrantSchema.shape,
+  ...exchangeSchema.shape,
   ...ownOAuthSchema.shape,
   ...ownTokenSchema.shape,
   type: z
@@ -99,8 +106,11 @@ export interface ClientCredentials extends CredentialSettings<typeof tokenGrantS
   readonly type: "clientCredentials";
 }
 
-/** RFC 8693: the caller's token is exchanged for one meant for the upstream, by default with the client of `auth.oidc`. */
-export interface TokenExchange extends CredentialSettings<typeof tokenGrantSchema> {
+/**
+ * The caller's token is exchanged for one meant for the upstream, by default with the client of `auth.oidc`.
+ * For an identity assertion, the client and the issuer are those at the upstream's authorization server.
+ */
+export interface TokenExchange extends CredentialSettings<typeof exchangeSchema> {
   readonly type: "tokenExchange";
 }
 
@@ -152,7 +162,7 @@ const OWN_PARAMS = [
 
 const SCHEMAS = {
   clientCredentials: tokenGrantSchema,
-  tokenExchange: tokenGrantSchema,
+  tokenExchange: exchangeSchema,
   oauth: ownOAuthSchema,
   token: ownTokenSchema,
 } as const;
@@ -181,8 +191,40 @@ export function readCredentials(
     };
   const { report } = section.context;
   const tokenUrl = checkSecureUrl(section.find("tokenUrl"), "tokenUrl", section.at("tokenUrl"), report);
-  if (type === "tokenExchange") checkBorrowedClient(section, tokenUrl, client.issuer, options);
-  return { type, ...client, tokenUrl, audience: section.find("audience") };
+  const settings = { ...client, tokenUrl, audience: section.find("audience") };
+  if (type === "clientCredentials") return { type, ...settings };
+  const grant = section.find("grant");
+  if (grant === "identityAssertion") checkIdentityAssertion(section, options);
+  else checkBorrowedClient(section, tokenUrl, client.issuer, options);
+  if (grant === "onBehalfOf") checkOnBehalfOf(section, options);
+  return { type, ...settings, grant };
+}
+
+function checkOnBehalfOf(section: CredentialsSection, { auth }: CredentialsOptions): void {
+  const { report } = section.context;
+  const oidc = typeof auth === "object" ? auth.oidc : undefined;
+  if (section.get("scopes").length === 0) {
+    const fix = 'add the scopes of the server\'s API, such as ["api://APPLICATION_ID/.default"]';
+    report.error(section.at("scopes"), 'the grant "onBehalfOf" needs "scopes"', fix);
+  }
+  for (const key of (["audience", "resource"] as const).filter((each) => section.has(each)))
+    report.error(section.at(key), `the grant "onBehalfOf" has no "${key}"`, 'remove it; "scopes" names the API');
+  if (section.has("clientId") ? !section.has("clientSecret") : oidc && oidc.clientSecret === undefined) {
+    const fix = 'add it beside the "clientId"; Entra ID does not take a "privateKey" without its certificate';
+    report.error(section.at("grant"), 'the grant "onBehalfOf" needs a "clientSecret"', fix);
+  }
+}
+
+function checkIdentityAssertion(section: CredentialsSection, { auth }: CredentialsOptions): void {
+  const fail = (key: CredentialKey, problem: string, fix: string): void =>
+    section.context.report.error(section.at(key), `the grant "identityAssertion" ${problem}`, fix);
+  if (typeof auth === "object" && !auth.oauthServer)
+    fail("grant", "needs people to sign in at the gateway", 'add "oauthServer": true to "auth"');
+  if (!section.has("clientId"))
+    fail("grant", 'needs a "clientId"', "add the gateway's client at the server's authorization server");
+  if (section.has("tokenUrl") && !section.has("issuer"))
+    fail("tokenUrl", 'needs an "issuer" beside "tokenUrl"', "add the authorization server's identifier");
+  if (section.has("audience")) fail("audience", 'has no "audience"', 'remove it; the audience is the "issuer"');
 }
 
 function checkKeys(section: CredentialsSection, type: CredentialType): void {
@@ -272,7 +314,8 @@ function readIssuer(section: CredentialsSection, type: CredentialType): string |
   const { report } = section.context;
   const at = section.at("issuer");
   const written = section.find("issuer");
-  const isDiscovered = type !== "tokenExchange" && !section.has("tokenUrl");
+  const isUpstreams = type !== "tokenExchange" || section.find("grant") === "identityAssertion";
+  const isDiscovered = isUpstreams && !section.has("tokenUrl");
   if (written === DISCOVER && isDiscovered) return undefined;
   if (section.has("issuer")) return checkIssuer(written, at, report);
 

@@ -6,6 +6,7 @@ import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import type { Log } from "../../telemetry/log.js";
 import type { OidcConfig } from "../oidc/config.js";
+import type { People } from "../server/people.js";
 
 /** What credentials need from the rest of the gateway. */
 export interface CredentialContext {
@@ -17,6 +18,8 @@ export interface CredentialContext {
   /** The gateway's public URL, with no final slash. */
   readonly baseUrl: () => string;
   readonly oidc: () => OidcConfig | undefined;
+  /** Those who have signed in at the gateway. */
+  readonly people?: () => People;
   /** Called on every replica when a caller connects, replaces or loses an account. */
   readonly changed: (server: string, callerId: string) => void;
 }

@@ -1,7 +1,7 @@
 import type { Clock, Timer } from "../../util/clock.js";
 import type { Log } from "../../telemetry/log.js";
 import { ChannelListeners } from "../listeners.js";
-import { StoreUnavailable, type Quota, type Store } from "../store.js";
+import { StoreUnavailable, type Quota, type Store, type StoreEntry } from "../store.js";
 import { Table } from "./table.js";
 import { LRUCache } from "lru-cache";
 
@@ -67,10 +67,18 @@ export class EmbeddedStore implements Store {
     });
   }
 
+  replace(key: string, expected: string, value: string): Promise<boolean> {
+    return this.#write(() => this.#table.replace(key, expected, value), value.length);
+  }
+
+  snapshot(except: readonly string[]): Promise<StoreEntry[]> {
+    return this.#attempt(() => this.#table.read(() => this.#table.snapshot(except)));
+  }
+
   lease(key: string, holder: string, ttlMs: number): Promise<string> {
     return this.#write(() => {
       const owner = this.#table.get(key) ?? holder;
-      if (owner === holder) this.#table.put(key, holder, ttlMs);
+      if (owner === holder) this.#table.put(key, holder, ttlMs, true);
       return owner;
     });
   }

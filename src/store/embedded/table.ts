@@ -3,7 +3,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { open, type Database, type RootDatabase } from "lmdb";
 import type { Clock } from "../../util/clock.js";
-import { FORMAT_VERSION, requireKnownFormat, entryBytes, StoreUnusable, type Quota } from "../store.js";
+import { FORMAT_VERSION, requireKnownFormat, entryBytes, StoreUnusable, type Quota, type StoreEntry } from "../store.js";
 import { Quotas } from "./quotas.js";
 import { isTruncated } from "./truncation.js";
 
@@ -11,15 +11,11 @@ const HEAD_BYTES = 256;
 const TIME_BYTES = 8;
 const IF_DAMAGED = "restore it, or delete it and lose connected accounts and approvals";
 
-interface TableRow {
-  readonly key: string;
-  readonly value: string;
-  readonly expiresAt?: number;
-  /** Whose quota it counts against. */
-  readonly owner?: string;
+interface TableRow extends StoreEntry {
+  readonly isLease?: true | undefined;
 }
 
-/** Expiring entries in an LMDB file. `put`, `putWithin`, `remove` and `removeExpired` belong inside `write`. */
+/** Expiring entries in an LMDB file. `put`, `putWithin`, `replace`, `remove` and `removeExpired` belong inside `write`. */
 export class Table {
   readonly #clock: Clock;
   readonly #root: RootDatabase;
@@ -92,11 +88,26 @@ export class Table {
     return found;
   }
 
-  put(key: string, value: string, ttlMs: number | undefined): void {
+  snapshot(except: readonly string[]): StoreEntry[] {
+    const found: StoreEntry[] = [];
+    for (const { value: row } of this.#rows.getRange())
+      if (this.#isLive(row) && !row.isLease && !except.some((prefix) => row.key.startsWith(prefix))) found.push(row);
+    return found;
+  }
+
+  replace(key: string, expected: string, value: string): boolean {
+    const id = idOf(key);
+    const row = this.#rows.get(id);
+    if (row?.value !== expected || !this.#isLive(row)) return false;
+    this.#rows.putSync(id, { ...row, value });
+    return true;
+  }
+
+  put(key: string, value: string, ttlMs: number | undefined, isLease?: true): void {
     this.remove(key);
     const id = idOf(key);
     const expiresAt = ttlMs === undefined ? undefined : this.#clock.now() + ttlMs;
-    this.#rows.putSync(id, { key, value, expiresAt });
+    this.#rows.putSync(id, { key, value, expiresAt, isLease });
     if (expiresAt !== undefined) this.#expiries.putSync(expiryOf(expiresAt, id), "");
   }
 

@@ -1,10 +1,12 @@
 import type { Log } from "../../telemetry/log.js";
-import { entryBytes, StoreUnusable, type Quota, type Store } from "../store.js";
+import { entryBytes, StoreUnusable, type Quota, type Store, type StoreEntry } from "../store.js";
 import { PREFIX, type Command } from "./connection.js";
 import { ReconnectingClient } from "./reconnecting-client.js";
 
 const ENTRY = `${PREFIX}entry:`;
 const COUNTER = `${PREFIX}count:`;
+/** Marks an entry as a lease. */
+const LEASED = `${PREFIX}leased:`;
 const QUOTA_ORDER = `${PREFIX}quota-order:`;
 const QUOTA_SIZES = `${PREFIX}quota-sizes:`;
 
@@ -38,9 +40,44 @@ const SET_WITHIN = `
   end`;
 const LEASE = `
   local owner = redis.call('GET', KEYS[1]) or ARGV[1]
-  if owner == ARGV[1] then redis.call('SET', KEYS[1], owner, 'PX', ARGV[2]) end
+  if owner == ARGV[1] then
+    redis.call('SET', KEYS[1], owner, 'PX', ARGV[2])
+    redis.call('SET', KEYS[2], '', 'PX', ARGV[2])
+  end
   return owner`;
-const RELEASE = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end`;
+const RELEASE = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1], KEYS[2]) end`;
+const REPLACE = `
+  if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+  redis.call('SET', KEYS[1], ARGV[2], 'KEEPTTL')
+  return 1`;
+/** One script, so that nothing is written between its first read and its last. */
+const SNAPSHOT = `
+  local function after(prefix, key)
+    return key:sub(1, #prefix) == prefix and key:sub(#prefix + 1)
+  end
+  local names, owners, leases, cursor = {}, {}, {}, '0'
+  repeat
+    local page = redis.call('SCAN', cursor, 'MATCH', '${PREFIX}*', 'COUNT', 1000)
+    cursor = page[1]
+    for _, key in ipairs(page[2]) do
+      local name, lease, owner = after('${ENTRY}', key), after('${LEASED}', key), after('${QUOTA_ORDER}', key)
+      for _, prefix in ipairs(ARGV) do
+        if name and after(prefix, name) then name = false end
+      end
+      if name then names[name] = true end
+      if lease then leases[lease] = true end
+      if owner then
+        for _, member in ipairs(redis.call('ZRANGE', key, 0, -1)) do owners[member] = owner end
+      end
+    end
+  until cursor == '0'
+  local found = {}
+  for name in pairs(names) do
+    local key = '${ENTRY}' .. name
+    local value = not leases[name] and redis.call('GET', key)
+    if value then found[#found + 1] = { name, value, redis.call('PTTL', key), owners[key] } end
+  end
+  return found`;
 const COUNT = `
   local uses = redis.call('INCR', KEYS[1])
   if uses == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
@@ -115,12 +152,24 @@ export class RedisStore implements Store {
     return [...found];
   }
 
+  async replace(key: string, expected: string, value: string): Promise<boolean> {
+    return (await this.#send(["EVAL", REPLACE, "1", ENTRY + key, expected, value])) === 1;
+  }
+
+  async snapshot(except: readonly string[]): Promise<StoreEntry[]> {
+    const rows = await this.#send<[string, string, number, string?][]>(["EVAL", SNAPSHOT, "0", ...except]);
+    const now = Date.now();
+    return rows.map(([key, value, ttlMs, owner]) =>
+      ttlMs < 0 ? { key, value } : { key, value, expiresAt: now + ttlMs, owner },
+    );
+  }
+
   lease(key: string, holder: string, ttlMs: number): Promise<string> {
-    return this.#send(["EVAL", LEASE, "1", ENTRY + key, holder, wholeMs(ttlMs)]);
+    return this.#send(["EVAL", LEASE, "2", ENTRY + key, LEASED + key, holder, wholeMs(ttlMs)]);
   }
 
   async release(key: string, holder: string): Promise<void> {
-    await this.#send(["EVAL", RELEASE, "1", ENTRY + key, holder]);
+    await this.#send(["EVAL", RELEASE, "2", ENTRY + key, LEASED + key, holder]);
   }
 
   count(key: string, limit: number, windowMs: number): Promise<number> {
