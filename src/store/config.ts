@@ -7,11 +7,24 @@ const secret = z.string().min(16);
 
 export const STORE_KEYS = {
   secret: z
-    .union([secret, z.array(secret).refine(({ length }) => length >= 1 && length <= MAX_SECRETS, `a list of 1 to ${MAX_SECRETS} secrets`)], {
-      error: `text of at least 16 characters, or a list of 1 to ${MAX_SECRETS} such texts`,
-    })
+    .union(
+      [
+        secret,
+        z
+          .array(secret)
+          .refine(
+            ({ length }) => length >= 1 && length <= MAX_SECRETS,
+            `a list of 1 to ${MAX_SECRETS} secrets`,
+          ),
+      ],
+      {
+        error: `text of at least 16 characters, or a list of 1 to ${MAX_SECRETS} such texts`,
+      },
+    )
     .optional()
-    .describe("Seals what the gateway stores and hands out. In a list, the first seals and all open. Absent: generated."),
+    .describe(
+      "Seals what the gateway stores and hands out. In a list, the first seals and all open. Absent: generated.",
+    ),
   store: text.optional().describe("The redis:// or rediss:// URL that replicas share."),
 };
 

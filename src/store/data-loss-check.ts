@@ -66,7 +66,8 @@ export class DataLossCheck {
     const isLastStore = this.#lastStore() === this.#location;
     if (checkValue === undefined || !sealer.open(CHECK_PURPOSE, "", checkValue)) {
       if (checkValue !== undefined || this.#lossShownByFiles === "secret") {
-        const fix = 'to get them back, restore the old secret and restart. To change it, list both in "secret"';
+        const fix =
+          'to get them back, restore the old secret and restart. To change it, list both in "secret"';
         this.#log.error(`${this.#secretProblem}. ${LOST_WITH_SECRET}\n  fix: ${fix}`);
       } else if (isLastStore || this.#lossShownByFiles === "store") {
         const fix = store.isShared

@@ -96,7 +96,10 @@ export async function runningGateways(store: Store, clock: Clock, log: Log): Pro
   const noted = await notesIn(store);
   // A replica has no note if it is of release 0.1.0, or if Redis has just been emptied.
   const unnoted = Math.max(0, (await new Bus(store, clock, log).countListeners()) - noted.length);
-  return [...noted, ...Array.from({ length: unnoted }, () => ({ name: "an unnamed replica", secretIds: [] }))];
+  return [
+    ...noted,
+    ...Array.from({ length: unnoted }, () => ({ name: "an unnamed replica", secretIds: [] })),
+  ];
 }
 
 async function notesIn(store: Store): Promise<RunningGateway[]> {

@@ -29,12 +29,15 @@ export async function resealStore(store: Store, sealer: Sealer, clock: Clock): P
     const entries = await store.entries("");
     const old = entries.filter(([, value]) => sealer.stateOf(value) === "old");
     if (old.length === 0) {
-      const unreadable = entries.filter(([, value]) => sealer.stateOf(value) === "unknown").map(([key]) => key);
+      const unreadable = entries
+        .filter(([, value]) => sealer.stateOf(value) === "unknown")
+        .map(([key]) => key);
       return { resealed, unreadable, since: await noteDone(store, sealer, clock, resealed > 0) };
     }
     // The check value goes last, so that a gateway still reports an old secret that is removed too early.
     const others = old.filter(([key]) => key !== CHECK_KEY);
-    for (let at = 0; at < others.length; at += BATCH) await Promise.all(others.slice(at, at + BATCH).map(reseal));
+    for (let at = 0; at < others.length; at += BATCH)
+      await Promise.all(others.slice(at, at + BATCH).map(reseal));
     await Promise.all(old.filter(([key]) => key === CHECK_KEY).map(reseal));
   }
   throw new Error(

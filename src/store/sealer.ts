@@ -114,7 +114,9 @@ function messageIn(bytes: Buffer, masterKey: Buffer): KeyedMessage | undefined {
   const inner = decrypt(key, NO_BINDING, body);
   if (!inner) return undefined;
   const keyAt = (index: number): number => 1 + index * KEY_BYTES;
-  const keys = Array.from({ length: inner[0]! }, (_, index) => inner.subarray(keyAt(index), keyAt(index + 1)));
+  const keys = Array.from({ length: inner[0]! }, (_, index) =>
+    inner.subarray(keyAt(index), keyAt(index + 1)),
+  );
   return { keys, body: inner.subarray(keyAt(keys.length)) };
 }
 
@@ -122,7 +124,9 @@ function messageIn(bytes: Buffer, masterKey: Buffer): KeyedMessage | undefined {
 function likelyMessageIn(bytes: Buffer, masterKey: Buffer): KeyedMessage | undefined {
   const message = messageIn(bytes, masterKey);
   if (!message || bytes[0] === RESEALED) return message;
-  const plaintext = createDecipheriv(CIPHER, message.keys[0]!, NONCE).update(message.body.subarray(0, -TAG_BYTES));
+  const plaintext = createDecipheriv(CIPHER, message.keys[0]!, NONCE).update(
+    message.body.subarray(0, -TAG_BYTES),
+  );
   try {
     JSON.parse(plaintext.toString());
     return message;

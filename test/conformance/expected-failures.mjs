@@ -29,6 +29,5 @@ export const expectedDirectFailures = {
 export const FLOWS_NOT_OFFERED = {
   "auth/dpop": "The gateway sends bearer tokens only.",
   "auth/dpop-nonce": "The gateway sends bearer tokens only.",
-  "auth/enterprise-managed-authorization": "The gateway does not trade ID tokens for identity assertions.",
   "auth/wif-jwt-bearer": "The gateway has no JWT bearer grant for workload identities.",
 };

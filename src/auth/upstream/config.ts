@@ -208,7 +208,11 @@ function checkOnBehalfOf(section: CredentialsSection, { auth }: CredentialsOptio
     report.error(section.at("scopes"), 'the grant "onBehalfOf" needs "scopes"', fix);
   }
   for (const key of (["audience", "resource"] as const).filter((each) => section.has(each)))
-    report.error(section.at(key), `the grant "onBehalfOf" has no "${key}"`, 'remove it; "scopes" names the API');
+    report.error(
+      section.at(key),
+      `the grant "onBehalfOf" has no "${key}"`,
+      'remove it; "scopes" names the API',
+    );
   if (section.has("clientId") ? !section.has("clientSecret") : oidc && oidc.clientSecret === undefined) {
     const fix = 'add it beside the "clientId"; Entra ID does not take a "privateKey" without its certificate';
     report.error(section.at("grant"), 'the grant "onBehalfOf" needs a "clientSecret"', fix);
@@ -224,7 +228,8 @@ function checkIdentityAssertion(section: CredentialsSection, { auth }: Credentia
     fail("grant", 'needs a "clientId"', "add the gateway's client at the server's authorization server");
   if (section.has("tokenUrl") && !section.has("issuer"))
     fail("tokenUrl", 'needs an "issuer" beside "tokenUrl"', "add the authorization server's identifier");
-  if (section.has("audience")) fail("audience", 'has no "audience"', 'remove it; the audience is the "issuer"');
+  if (section.has("audience"))
+    fail("audience", 'has no "audience"', 'remove it; the audience is the "issuer"');
 }
 
 function checkKeys(section: CredentialsSection, type: CredentialType): void {

@@ -79,7 +79,8 @@ export class UpstreamCredentials {
     if (account) return new AccountSource(context, this.#grants, account);
     const { endpoint } = transport;
     if (!endpoint) return undefined;
-    if (credentials?.type === "tokenExchange") return new ExchangeSource(context, name, endpoint, credentials);
+    if (credentials?.type === "tokenExchange")
+      return new ExchangeSource(context, name, endpoint, credentials);
     if (credentials?.type !== "clientCredentials") return undefined;
     return clientCredentialsSource(context, name, endpoint, credentials);
   }

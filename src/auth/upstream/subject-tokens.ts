@@ -7,7 +7,8 @@ import { CredentialError } from "./errors.js";
 const ID_TOKEN = "urn:ietf:params:oauth:token-type:id_token";
 const REFRESH_TOKEN = "urn:ietf:params:oauth:token-type:refresh_token";
 const MARGIN_MS = 60_000;
-const SIGN_IN = "it needs your sign-in with the identity provider, which the gateway does not have or which has expired; sign your host in at the gateway again";
+const SIGN_IN =
+  "it needs your sign-in with the identity provider, which the gateway does not have or which has expired; sign your host in at the gateway again";
 
 /** The provider's access token for someone who signed in at the gateway. */
 export async function storedAccessTokenOf({ people }: CredentialContext, callerId: string): Promise<string> {
@@ -22,7 +23,11 @@ export async function identityTokenOf(
   const isFresh = async ({ idToken = "" }: ProviderTokens): Promise<boolean> =>
     Number((await readJwt(idToken))?.claims.exp) * 1000 > clock.now() + MARGIN_MS;
   const current = (maxAgeMs?: number): Promise<ProviderTokens> =>
-    required(people?.().current(callerId, maxAgeMs).then((person) => person?.tokens));
+    required(
+      people?.()
+        .current(callerId, maxAgeMs)
+        .then((person) => person?.tokens),
+    );
   let tokens = await current();
   if (tokens.idToken !== undefined && !(await isFresh(tokens))) tokens = await current(0);
   if (await isFresh(tokens)) return { token: tokens.idToken!, type: ID_TOKEN };

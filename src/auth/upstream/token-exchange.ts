@@ -15,7 +15,15 @@ import { OAuthHttp } from "./oauth-http.js";
 import { CredentialError, errorCodeOf } from "./errors.js";
 import { indicatorOf } from "./resource-metadata.js";
 import { identityTokenOf, storedAccessTokenOf } from "./subject-tokens.js";
-import { ACCESS_TOKEN, JWT, postAsClient, requestTokens, type Client, type TokenEndpoint, type Tokens } from "./token-endpoint.js";
+import {
+  ACCESS_TOKEN,
+  JWT,
+  postAsClient,
+  requestTokens,
+  type Client,
+  type TokenEndpoint,
+  type Tokens,
+} from "./token-endpoint.js";
 
 const TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
 const JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer";
@@ -66,7 +74,9 @@ export class ExchangeSource implements CredentialSource {
     const presented = this.config.grant === "identityAssertion" ? undefined : user.token;
     let token = this.#tokens.get(presented ?? id);
     if (!token) {
-      token = new IssuedToken(this.context, () => (presented ? this.#exchange(presented) : this.#exchangeStored(id)));
+      token = new IssuedToken(this.context, () =>
+        presented ? this.#exchange(presented) : this.#exchangeStored(id),
+      );
       this.#tokens.set(presented ?? id, token);
     }
     return token;
@@ -92,7 +102,12 @@ export class ExchangeSource implements CredentialSource {
     const { http, endpoint } = await this.#targetOf(oidc);
     const scope = config.scopes.join(" ");
     if (config.grant === "onBehalfOf") {
-      const params = { grant_type: JWT_BEARER, requested_token_use: "on_behalf_of", assertion: subjectToken, scope };
+      const params = {
+        grant_type: JWT_BEARER,
+        requested_token_use: "on_behalf_of",
+        assertion: subjectToken,
+        scope,
+      };
       const inForm = { ...endpoint, authMethods: ["client_secret_post"] };
       return otherThan(subjectToken, await requestTokens(http, context.clock, inForm, client, params));
     }
@@ -135,9 +150,15 @@ export class ExchangeSource implements CredentialSource {
     }
     if (type !== ID_JAG || typeof assertion !== "string" || assertion === subject.token)
       throw new CredentialError("the identity provider gave something other than an identity assertion");
-    const tokens = await requestTokens(http, context.clock, endpoint, client, { grant_type: JWT_BEARER, assertion });
+    const tokens = await requestTokens(http, context.clock, endpoint, client, {
+      grant_type: JWT_BEARER,
+      assertion,
+    });
     const { clientId } = client;
-    await this.#clients.accepted({ source: "config", clientId, authMethods: endpoint.authMethods }, endpoint.issuer);
+    await this.#clients.accepted(
+      { source: "config", clientId, authMethods: endpoint.authMethods },
+      endpoint.issuer,
+    );
     return tokens;
   }
 
@@ -146,11 +167,14 @@ export class ExchangeSource implements CredentialSource {
     const oidc = this.context.oidc();
     const client = own ?? { clientSecret: oidc?.clientSecret, clientId: oidc?.clientId };
     const { clientId } = client;
-    if (!oidc || !clientId) throw new CredentialError("exchanging tokens for it needs auth.oidc and a clientId");
+    if (!oidc || !clientId)
+      throw new CredentialError("exchanging tokens for it needs auth.oidc and a clientId");
     return { oidc, client: { ...client, clientId } };
   }
 
-  async #upstreamTarget(): Promise<ExchangeTarget & { resource: string | undefined; scopes: readonly string[] }> {
+  async #upstreamTarget(): Promise<
+    ExchangeTarget & { resource: string | undefined; scopes: readonly string[] }
+  > {
     const { config, context, upstream } = this;
     if (config.tokenUrl)
       return { ...this.#urlTarget(config.tokenUrl), resource: indicatorOf(config, upstream), scopes: [] };
@@ -166,7 +190,10 @@ export class ExchangeSource implements CredentialSource {
 
   #urlTarget(url: string): ExchangeTarget {
     const { issuer = url, tokenType } = this.config;
-    return { http: OAuthHttp.startingAt(url, this.context, this.upstream), endpoint: { url, issuer, tokenType } };
+    return {
+      http: OAuthHttp.startingAt(url, this.context, this.upstream),
+      endpoint: { url, issuer, tokenType },
+    };
   }
 
   async #issuerTarget(oidc: OidcConfig, named: string): Promise<ExchangeTarget> {
@@ -174,7 +201,11 @@ export class ExchangeSource implements CredentialSource {
     const http = OAuthHttp.startingAt(named, this.context, named === oidc.issuer ? oidc : this.upstream);
     const metadata = await discoverIssuer(http, named, "config");
     const { issuer, token_endpoint: url, token_endpoint_auth_methods_supported: authMethods } = metadata;
-    this.#discovered = { oidc, http, endpoint: { url, issuer, authMethods, tokenType: this.config.tokenType } };
+    this.#discovered = {
+      oidc,
+      http,
+      endpoint: { url, issuer, authMethods, tokenType: this.config.tokenType },
+    };
     return this.#discovered;
   }
 }

@@ -1,8 +1,14 @@
 import type { Command } from "commander";
-import { secretFileIn } from "../../store/data-dir.js";
 import { runningGateways } from "../../store/presence.js";
 import { resealStore } from "../../store/reseal.js";
-import { CONFIG_OPTION, counted, JSON_OPTION, present, type CommandResult, type CommonOptions } from "../output.js";
+import {
+  CONFIG_OPTION,
+  counted,
+  JSON_OPTION,
+  present,
+  type CommandResult,
+  type CommonOptions,
+} from "../output.js";
 import { loadStorage, withStore } from "./storage.js";
 
 /** A browser's cookie is the longest lived of the sealed values that expire. */
@@ -18,9 +24,9 @@ export function addResealCommand(program: Command): void {
 
 function reseal({ config }: CommonOptions): Promise<CommandResult> {
   const settings = loadStorage(config);
-  const { dataDir, secrets, clock, log } = settings;
+  const { secrets, clock, log } = settings;
   if (secrets.length === 0) {
-    const list = JSON.stringify(["${MANIFOLD_SECRET}", `\${file:${secretFileIn(dataDir)}}`]);
+    const list = '["${MANIFOLD_SECRET}", "${file:${dataDir}/secret}"]';
     throw new Error(
       `"secret" is not set, so there is no new secret to seal with\n  fix: add "secret": ${list}, restart the gateway, and run this again`,
     );

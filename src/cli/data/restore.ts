@@ -1,6 +1,13 @@
 import { Option, type Command } from "commander";
 import { restoreBackup, type RestoreOptions } from "../../store/backup/restore.js";
-import { CONFIG_OPTION, counted, JSON_OPTION, present, type CommandResult, type CommonOptions } from "../output.js";
+import {
+  CONFIG_OPTION,
+  counted,
+  JSON_OPTION,
+  present,
+  type CommandResult,
+  type CommonOptions,
+} from "../output.js";
 import { loadStorage } from "./storage.js";
 
 type RestoreFlags = CommonOptions & Pick<RestoreOptions, "only" | "ignoreSecret">;
@@ -9,7 +16,9 @@ export function addRestoreCommand(program: Command): void {
   program
     .command("restore")
     .argument("<file>", "a file that backup wrote")
-    .addOption(new Option("--only <part>", "restore only the store, or only the files").choices(["store", "files"]))
+    .addOption(
+      new Option("--only <part>", "restore only the store, or only the files").choices(["store", "files"]),
+    )
     .option("--ignore-secret", "go on even if accounts and sign-ins will not open")
     .option(...CONFIG_OPTION)
     .option(...JSON_OPTION)
@@ -20,10 +29,15 @@ async function restore(file: string, { config, only, ignoreSecret }: RestoreFlag
   const result = await restoreBackup(file, { ...loadStorage(config), only, ignoreSecret });
   const { entries, files, unreadable, isResealed } = result;
   const createdAt = new Date(result.createdAt).toISOString();
-  const lines = [`Restored ${counted(entries, "record")} and ${counted(files, "file")}, as they were at ${createdAt}.`];
+  const lines = [
+    `Restored ${counted(entries, "record")} and ${counted(files, "file")}, as they were at ${createdAt}.`,
+  ];
   if (isResealed)
-    lines.push("The records are sealed anew with this gateway's secret. Hosts start new sessions, and browsers sign in again.");
+    lines.push(
+      "The records are sealed anew with this gateway's secret. Hosts start new sessions, and browsers sign in again.",
+    );
   if (unreadable > 0) lines.push(`The secret does not open ${unreadable} of the records.`);
-  if (entries > 0) lines.push("Sign-ins, keys and accounts that were ended after that time are back. End them again.");
+  if (entries > 0)
+    lines.push("Sign-ins, keys and accounts that were ended after that time are back. End them again.");
   return { data: { ...result, createdAt }, lines };
 }

@@ -8,7 +8,15 @@ import type { Clock } from "../../util/clock.js";
 import { RESTORING_KEY } from "../presence.js";
 import type { Sealer } from "../sealer.js";
 import type { Store, StoreEntry } from "../store.js";
-import { ARCHIVE_VERSION, END, ENTRIES, KIND, MANIFEST, TRANSIENT_KEYS, type BackupManifest } from "./archive.js";
+import {
+  ARCHIVE_VERSION,
+  END,
+  ENTRIES,
+  KIND,
+  MANIFEST,
+  TRANSIENT_KEYS,
+  type BackupManifest,
+} from "./archive.js";
 import { FilePacker, type FileProblem } from "./pack-files.js";
 
 const mode = 0o600;
@@ -35,7 +43,8 @@ export interface BackupResult {
 /** The file appears whole or not at all. */
 export async function writeBackup(file: string, options: BackupOptions): Promise<BackupResult> {
   const { store, sealer, clock, dataDir, generatedSecret, excluded } = options;
-  if (await store.get(RESTORING_KEY)) throw new Error("the store is only partly restored\n  fix: finish the restore first");
+  if (await store.get(RESTORING_KEY))
+    throw new Error("the store is only partly restored\n  fix: finish the restore first");
   const entries = await store.snapshot(TRANSIENT_KEYS);
   const manifest: BackupManifest = {
     kind: KIND,

@@ -118,7 +118,7 @@ function isSame(before: Stats, after: Stats): boolean {
 
 /** Exactly `size` bytes, as the archive has been promised, even if the file shrinks. */
 async function* chunksOf(handle: FileHandle, size: number): AsyncGenerator<Buffer> {
-  for (let at = 0; at < size; ) {
+  for (let at = 0; at < size;) {
     const chunk = Buffer.alloc(Math.min(CHUNK_BYTES, size - at));
     const length = (await handle.read(chunk, 0, chunk.length, at)).bytesRead || chunk.length;
     at += length;

@@ -8,7 +8,14 @@ import { openStore, type StoreOptions } from "../open.js";
 import { PRESENCE_MS, RESTORING_KEY, runningGateways } from "../presence.js";
 import { Sealer } from "../sealer.js";
 import type { Store, StoreEntry } from "../store.js";
-import { BadArchive, readArchive, STAGING, TRANSIENT_KEYS, type ArchiveContents, type ArchivedFile } from "./archive.js";
+import {
+  BadArchive,
+  readArchive,
+  STAGING,
+  TRANSIENT_KEYS,
+  type ArchiveContents,
+  type ArchivedFile,
+} from "./archive.js";
 import { countOpened } from "./backup.js";
 
 const BATCH = 100;
@@ -46,7 +53,9 @@ export async function restoreBackup(file: string, options: RestoreOptions): Prom
       await store.close();
     }
   } catch (cause) {
-    throw cause instanceof BadArchive ? new Error(`${file} ${cause.message}. Nothing was restored`, { cause }) : cause;
+    throw cause instanceof BadArchive
+      ? new Error(`${file} ${cause.message}. Nothing was restored`, { cause })
+      : cause;
   } finally {
     await handle.close();
   }
@@ -99,13 +108,15 @@ async function restoreInto(
       if (!isResumed) await store.delete(RESTORING_KEY);
       throw error;
     }
-    if (manifest.secret && secrets.length === 0 && only !== "files") createSecret(secretFileIn(dataDir), manifest.secret);
+    if (manifest.secret && secrets.length === 0 && only !== "files")
+      createSecret(secretFileIn(dataDir), manifest.secret);
     const now = clock.now();
     const live = entries.filter(({ expiresAt = Infinity }) => expiresAt > now);
     for (let at = 0; at < live.length; at += BATCH)
       await Promise.all(live.slice(at, at + BATCH).map((entry) => put(store, entry, clock.now())));
     // What is there by now was put there by the run that was interrupted.
-    for (const name of names.filter((each) => isFree(dataDir, each))) await rename(join(staging, name), join(dataDir, name));
+    for (const name of names.filter((each) => isFree(dataDir, each)))
+      await rename(join(staging, name), join(dataDir, name));
     await store.delete(RESTORING_KEY);
     return live.length;
   } finally {
@@ -122,7 +133,11 @@ async function requireStopped(store: Store, { clock, log }: RestoreOptions): Pro
   );
 }
 
-async function requireEmpty(store: Store, names: readonly string[], { dataDir, only }: RestoreOptions): Promise<void> {
+async function requireEmpty(
+  store: Store,
+  names: readonly string[],
+  { dataDir, only }: RestoreOptions,
+): Promise<void> {
   const fix = store.isShared
     ? 'name an empty database in "store", as in redis://host:6379/1'
     : `move ${join(dataDir, "store.mdb")} away`;
@@ -143,11 +158,16 @@ async function requireEmpty(store: Store, names: readonly string[], { dataDir, o
 function isFree(dataDir: string, name: string): boolean {
   const path = join(dataDir, name);
   const stats = lstatSync(path, { throwIfNoEntry: false });
-  return !stats || (stats.isDirectory() && stats.dev === statSync(dataDir).dev && readdirSync(path).length === 0);
+  return (
+    !stats || (stats.isDirectory() && stats.dev === statSync(dataDir).dev && readdirSync(path).length === 0)
+  );
 }
 
 /** Each call fails if the name is taken, so nothing is ever written through a link. */
-async function unpack({ path, type, mode, mtime, target, content }: ArchivedFile, root: string): Promise<void> {
+async function unpack(
+  { path, type, mode, mtime, target, content }: ArchivedFile,
+  root: string,
+): Promise<void> {
   const location = join(root, ...path);
   if (type === "symlink") return symlink(target, location);
   if (type === "directory") return mkdir(location, (mode & 0o777) | 0o700).then(() => undefined);

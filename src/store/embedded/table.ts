@@ -3,7 +3,14 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { open, type Database, type RootDatabase } from "lmdb";
 import type { Clock } from "../../util/clock.js";
-import { FORMAT_VERSION, requireKnownFormat, entryBytes, StoreUnusable, type Quota, type StoreEntry } from "../store.js";
+import {
+  FORMAT_VERSION,
+  requireKnownFormat,
+  entryBytes,
+  StoreUnusable,
+  type Quota,
+  type StoreEntry,
+} from "../store.js";
 import { Quotas } from "./quotas.js";
 import { isTruncated } from "./truncation.js";
 
@@ -91,7 +98,8 @@ export class Table {
   snapshot(except: readonly string[]): StoreEntry[] {
     const found: StoreEntry[] = [];
     for (const { value: row } of this.#rows.getRange())
-      if (this.#isLive(row) && !row.isLease && !except.some((prefix) => row.key.startsWith(prefix))) found.push(row);
+      if (this.#isLive(row) && !row.isLease && !except.some((prefix) => row.key.startsWith(prefix)))
+        found.push(row);
     return found;
   }
 

@@ -5,6 +5,7 @@ import { startGateway } from "../runner/gateway.mjs";
 import { REVISIONS } from "../runner/runs.mjs";
 import { connect } from "./connect.mjs";
 import { drive } from "./drive.mjs";
+import { connectSignedIn } from "./enterprise.mjs";
 import { HOST_FINISHED } from "./finished.mjs";
 import { credentialsFor, driveOAuth } from "./oauth.mjs";
 
@@ -34,7 +35,9 @@ try {
   // filters no tool and retries no call, so what the scenario sees is the gateway's own work.
   const client = direct
     ? await connect(url, era === "modern" ? { pin: REVISIONS.modern } : "legacy")
-    : await connect((await startGateway({ url, era, credentials }, output)).url, "legacy");
+    : context.idp_id_token
+      ? await connectSignedIn({ url, era, credentials }, context, output)
+      : await connect((await startGateway({ url, era, credentials }, output)).url, "legacy");
   await (credentials ? driveOAuth : drive)(client, scenario, context);
 } catch (error) {
   fail(error.message);

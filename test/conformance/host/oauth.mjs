@@ -27,6 +27,7 @@ export function credentialsFor(scenario, context, url) {
   if (!scenario.startsWith("auth/")) return undefined;
   return {
     type: scenario.includes("client-credentials") ? "clientCredentials" : "oauth",
+    ...(context.idp_id_token && { type: "tokenExchange", grant: "identityAssertion" }),
     clientId: context.client_id,
     clientSecret: context.client_secret,
     issuer: issuerFor(scenario, context, url),
