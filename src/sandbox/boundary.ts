@@ -17,6 +17,7 @@ export const OWN_ENTRIES = [
   "servers",
   "cache",
   "fetching",
+  ".restoring",
 ];
 /** Whoever writes these decides what the gateway, or the machine, runs next. */
 const SYSTEM_FOLDERS = [

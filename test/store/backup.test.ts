@@ -6,6 +6,8 @@ import {
   readlinkSync,
   statSync,
   symlinkSync,
+  truncateSync,
+  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
@@ -135,6 +137,20 @@ test("whatever a caller puts in a home comes back as it was, and no link is foll
   expect(statSync(join(target, HOME, names[1]!)).mode & 0o777).toBe(0o700);
   expect(readlinkSync(join(target, HOME, "link"))).toBe(outside);
 }, 60_000);
+
+test("a caller's odd dates and huge sparse file spoil nobody's backup", async () => {
+  const { folder, file, backUp } = await source();
+  for (const year of [1950, 2400]) {
+    write(folder, `${HOME}/${year}`, "dated");
+    utimesSync(join(folder, HOME, `${year}`), new Date(), new Date(`${year}-01-01`));
+  }
+  write(folder, `${HOME}/sparse`, "");
+  truncateSync(join(folder, HOME, "sparse"), 2 ** 40);
+  expect((await backUp()).problems).toMatchObject([{ problem: expect.stringContaining("sparse") }]);
+  const target = tempFolder();
+  await restore(file, target);
+  expect(readdirSync(join(target, HOME))).toEqual(["1950", "2400", "note"]);
+});
 
 async function crafted(entries: object[], version = 1): Promise<Buffer> {
   const tar = pack();

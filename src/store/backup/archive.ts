@@ -19,7 +19,7 @@ const MAX_MANIFEST_BYTES = 64 * 1024;
 /** Keys that a backup leaves out: the cache of lists, and notes about the running system. */
 export const TRANSIENT_KEYS = ["lists:", "probe", PRESENCE_PREFIX, RESTORING_KEY, RESEALED_KEY];
 export const STAGING = ".restoring";
-const NOT_FILES = ["store.mdb", "store.mdb-lock", "last-store", "cache", STAGING];
+const NOT_FILES = ["store.mdb", "store.mdb-lock", "last-store", "cache", "fetching", STAGING];
 
 /** Whether an entry of the data folder is copied as a file. The store and the secret travel in other ways. */
 export function isCopied(name: string): boolean {

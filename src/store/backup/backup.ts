@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { createWriteStream, existsSync } from "node:fs";
+import { createWriteStream } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
@@ -60,7 +60,7 @@ export async function writeBackup(file: string, options: BackupOptions): Promise
     tar.entry({ name: MANIFEST, mode }, JSON.stringify(manifest));
     const lines = entries.map((entry) => Buffer.from(`${JSON.stringify(entry)}\n`));
     tar.entry({ name: ENTRIES, mode }, Buffer.concat(lines));
-    if (existsSync(dataDir)) await packer.addFolder();
+    await packer.addFolder();
     tar.entry({ name: END, mode }, "");
     tar.finalize();
   };

@@ -15,6 +15,7 @@ const MAX_DEPTH = 200;
 const CHUNK_BYTES = 1024 * 1024;
 /** A file of up to this size is read again if it changes meanwhile. */
 const MAX_RETRIED_BYTES = 32 * CHUNK_BYTES;
+const MAX_SPARSE_BYTES = 1024 * CHUNK_BYTES;
 const TRIES = 3;
 /** What a running process can cause, by what it does to its own files. */
 const CALLERS_ERRORS = ["EACCES", "EPERM", "ELOOP", "ENXIO", "EINVAL", "EAGAIN"];
@@ -38,7 +39,8 @@ export class FilePacker {
 
   /** `location` leads to the folder, and `path` is its name within the data folder. */
   async addFolder(location = this.dataDir, path: readonly string[] = []): Promise<void> {
-    for (const bytes of await readdir(location, "buffer")) {
+    const names = await readdir(location, "buffer").catch((error: unknown) => this.#skip(path, error));
+    for (const bytes of names ?? []) {
       const name = bytes.toString();
       const child = [...path, name];
       if (this.#isLeftOut(child)) continue;
@@ -70,11 +72,7 @@ export class FilePacker {
       if (!found.isFile() && !found.isDirectory() && !isFollowed) return;
       handle = await open(location, O_RDONLY | O_NONBLOCK | (isFollowed ? 0 : O_NOFOLLOW));
     } catch (error) {
-      const { code = "" } = error as NodeJS.ErrnoException;
-      if (code === "ENOENT") return;
-      // At the top it is the wrong user who is asking, and the backup would be empty.
-      if (path.length === 1 || !CALLERS_ERRORS.includes(code)) throw error;
-      return this.#note(path, `is left out, as it cannot be read (${code})`);
+      return this.#skip(path, error);
     }
     try {
       const stats = await handle.stat();
@@ -89,6 +87,9 @@ export class FilePacker {
   }
 
   async #addFile(handle: FileHandle, first: Stats, path: readonly string[]): Promise<void> {
+    // It costs a caller nothing to make one that would take days to copy, and fill the disk when restored.
+    if (first.size > MAX_SPARSE_BYTES && first.blocks * 512 < first.size / 100)
+      return this.#note(path, "is left out, as it is a sparse file of over 1 GB that is nearly empty");
     let stats = first;
     let chunks: Buffer[] | undefined;
     let isWhole = false;
@@ -105,6 +106,14 @@ export class FilePacker {
     this.files++;
     if (!(chunks ? isWhole : isSame(stats, await handle.stat())))
       this.#note(path, "was being written, so its copy may be incomplete");
+  }
+
+  #skip(path: readonly string[], error: unknown): undefined {
+    const { code = "" } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT") return;
+    // At the top it is the wrong user who is asking, and the backup would be empty.
+    if (path.length <= 1 || !CALLERS_ERRORS.includes(code)) throw error;
+    this.#note(path, `is left out, as it cannot be read (${code})`);
   }
 
   #note(path: readonly string[], problem: string): void {
