@@ -34,7 +34,7 @@ test("a personal key signs no host in", async () => {
 
 test("an admin ends the hosts, keys and browsers of a person at the provider, by their name", async () => {
   const { url, origin, host, ann, idp, config, reconfigure } = await withProvider();
-  await reconfigure({ ...config, auth: { ...config.auth, personalKeys: {}, admins: ["key:alice"] } });
+  reconfigure({ ...config, auth: { ...config.auth, personalKeys: {}, admins: ["key:alice"] } });
   const { access_token } = await host.signIn(ann);
   const browser = await new Visitor(origin).signInAt(idp, "ann");
   const key = await browser.makeKey();

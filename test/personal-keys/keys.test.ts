@@ -95,15 +95,15 @@ describe("making a key", () => {
     clock.shiftDate(2 * DAY);
     for (const personalKeys of [{ who: ["key:alice"] }, undefined, { maxDays: 1 }]) {
       const stream = await hostWith(url, key).listen();
-      await reconfigure({ ...config, auth: { ...AUTH, personalKeys } });
+      reconfigure({ ...config, auth: { ...AUTH, personalKeys } });
       expect(await statusWith(url, key)).toBe(401);
       await stream.ended;
-      await reconfigure(config);
+      reconfigure(config);
     }
     expect(await statusWith(url, key)).toBe(200);
-    await reconfigure({ ...config, auth: { ...AUTH, keys: [AUTH.keys[0]] } });
+    reconfigure({ ...config, auth: { ...AUTH, keys: [AUTH.keys[0]] } });
     await expect.poll(async () => (await adminApi(origin)("sign-ins")).body.total).toBe(0);
-    await reconfigure(config);
+    reconfigure(config);
     expect(await statusWith(url, key)).toBe(401);
   });
 });
@@ -153,7 +153,7 @@ describe("narrowing", () => {
         "error",
       );
 
-    await reconfigure({ ...config, views: {} });
+    reconfigure({ ...config, views: {} });
     expect(await narrowed.toolNames()).toEqual([]);
   });
 
@@ -332,7 +332,7 @@ describe("a config key's expires", () => {
   test("that a reload sets ends a stream that was open before", async () => {
     const { url, config, reconfigure } = await startGateway({}, { clock: new FakeClock() });
     const stream = await hostWith(url, "bob-key").listen();
-    await reconfigure({ ...config, auth: authWith("2030-01-02") });
+    reconfigure({ ...config, auth: authWith("2030-01-02") });
     await stream.ended;
     expect(await statusWith(url, "bob-key")).toBe(200);
   });
