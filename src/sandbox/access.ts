@@ -3,10 +3,28 @@ import { dirname, extname, join, parse } from "node:path";
 import { barriersAt, type Boundary } from "./boundary.js";
 import type { BrokeredFiles } from "./brokered-files.js";
 import { isReadOnlyVariable, namedPaths, type NamedPath } from "./named-paths.js";
-import { ancestorsOf, attempt, entriesOf, isWithin, resolveLinks, statOf } from "./paths.js";
+import {
+  ancestorsOf,
+  attempt,
+  entriesOf,
+  isWithin,
+  resolveLinks,
+  statOf,
+  type ResolvedPath,
+} from "./paths.js";
 import type { Launch, LandlockRule } from "./plan.js";
 import { programPaths } from "./programs.js";
-import { canReplace, CONNECT, LIST, READ, rightsAt, rulesFor, WRITE, type Barrier } from "./rules.js";
+import {
+  canReplace,
+  canWrite,
+  CONNECT,
+  LIST,
+  READ,
+  rightsAt,
+  rulesFor,
+  WRITE,
+  type Barrier,
+} from "./rules.js";
 import type { Confinement } from "./settings.js";
 
 const DEVICES = ["null", "zero", "full", "random", "urandom"].map((name) => `/dev/${name}`);
@@ -29,6 +47,12 @@ export interface AccessOptions {
 
 type PathGrant = readonly [path: string, access: number, barriers: readonly Barrier[]];
 
+interface ResolvedGrant extends ResolvedPath {
+  readonly path: string;
+  readonly barriers: readonly Barrier[];
+  readonly rules: readonly LandlockRule[];
+}
+
 /** What one process may reach. Makes the folders that its settings name, if need be. */
 export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden"> {
   const { launch, written, confinement, caller, own, sharesHome, boundary } = options;
@@ -43,14 +67,6 @@ export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden
   const connect = confinement.network ? 0 : CONNECT;
   for (const path of confinement.write) if (!statOf(path)) makeFolder(path, lenient);
 
-  const inherited = Object.entries(launch.env).filter(([name]) => isReadOnlyVariable(name));
-  const started = namedPaths({ ...launch, env: Object.fromEntries(inherited) }, boundary.home);
-  const code = started.filter(({ kind }) => kind === "code").map(({ path }) => path);
-  const readable = [
-    ...programPaths(launch, code, boundary.isPrivate),
-    ...(launch.readable ?? []),
-    ...confinement.read,
-  ];
   const files: string[] = [];
   const grants: PathGrant[] = [
     ...(sharesHome ? [[boundary.home, WRITE, strict] as const] : []),
@@ -65,15 +81,21 @@ export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden
       if (path === each.path && mayBeReplaced(each)) files.push(path);
       return [[path, WRITE, strict]];
     }),
-    ...readable.map((path): PathGrant => [path, READ, strict]),
   ];
 
   const ownRules = own.map((folder): LandlockRule => [resolveLinks(folder).real, WRITE | CONNECT]);
-  const resolved = grants.map(([path, access, barriers]) => {
-    const { real, links } = resolveLinks(path);
-    return { path, real, links, barriers, rules: rulesFor(real, access, barriers) };
-  });
-  const all = merged([...ownRules, ...resolved.flatMap(({ rules }) => rules)]);
+  const writes = grants.map(resolveGrant);
+  const all = merged([...ownRules, ...writes.flatMap(({ rules }) => rules)]);
+
+  const inherited = Object.entries(launch.env).filter(([name]) => isReadOnlyVariable(name));
+  const started = namedPaths({ ...launch, env: Object.fromEntries(inherited) }, boundary.home);
+  const code = started.filter(({ kind }) => kind === "code").map(({ path }) => path);
+  const readable = [
+    ...programPaths(launch, code, boundary.isPrivate, (path) => canWrite(all, path)),
+    ...(launch.readable ?? []),
+    ...confinement.read,
+  ];
+  const resolved = [...writes, ...readable.map((path) => resolveGrant([path, READ, strict]))];
   // An earlier process may have put a link where it can write, so that this one is given what that leads to.
   const trusted = resolved.filter(({ links }) => !links.some((link) => canReplace(all, link)));
   return {
@@ -89,6 +111,11 @@ export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden
       .filter(({ real }) => !canReplace(all, real))
       .map(({ path, real }) => ({ written: path, real })),
   };
+}
+
+function resolveGrant([path, access, barriers]: PathGrant): ResolvedGrant {
+  const { real, links } = resolveLinks(path);
+  return { path, real, links, barriers, rules: rulesFor(real, access, barriers) };
 }
 
 /** The folders from a given one down to each closed one. Landlock could let them be listed only with all beneath. */

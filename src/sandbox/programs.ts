@@ -21,11 +21,13 @@ export function pathFolders(path: string | undefined, cwd: string): string[] {
 /**
  * What has to be readable for a launch's command, its `scripts` and the programs in its PATH to run.
  * `isPrivate` tells the folders that are never opened whole on a guess, such as the operator's home.
+ * A program that `isWritable` may have been pointed anywhere, so it is followed only to an install's `bin`.
  */
 export function programPaths(
   { command, env, cwd }: Launch,
   scripts: readonly string[],
   isPrivate: (folder: string) => boolean,
+  isWritable: (path: string) => boolean,
 ): string[] {
   const folders = pathFolders(env.PATH, cwd);
   const find = (name: string): string | undefined =>
@@ -38,10 +40,12 @@ export function programPaths(
     const { real, links } = resolveLinks(program);
     const interpreter = interpreterOf(real);
     const found = [program, ...links, real].map((path) => dirname(path)).filter(isBin);
-    const isInProject = isScript(real) || (interpreter !== undefined && !isBin(dirname(real)));
+    const isInProject =
+      !links.some(isWritable) && (isScript(real) || (interpreter !== undefined && !isBin(dirname(real))));
     const around = [...found.flatMap(installAround), ...(isInProject ? projectAround(real, isPrivate) : [])];
     for (const path of [program, ...around]) paths.add(path);
-    if (interpreter !== undefined) add(find(interpreter));
+    const next = interpreter && find(interpreter);
+    if (next && (isBin(dirname(next)) || ![...links, real].some(isWritable))) add(next);
   };
   for (const program of [find(command), ...scripts]) add(program);
   return [...paths].filter((path) => !isPrivate(resolveLinks(path).real));

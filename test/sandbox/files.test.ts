@@ -239,6 +239,22 @@ test("a link that one process leaves at a named path gives the next one nothing"
   expect(await (await processOf(gateway.url, "bob")).read(at("home/.ssh/id"))).toBe("EACCES");
 });
 
+test("a script that one process rewrites or relinks gives the next one nothing", async () => {
+  const at = folderWith({
+    "home/.ssh/id": "key",
+    "home/project/a.js": "code",
+    "work/a.js": "",
+    "work/b.js": "",
+  });
+  const server = evaluator({ args: ["work", "work/a.js", "work/b.js"].map(at) });
+  const { gateway, fs, write } = await alice(server, { env: { HOME: at("home") } });
+  expect(await write(at("work/a.js"), `#!${at("home/.ssh/id")}`)).toBe("done");
+  await fs("unlink", at("work/b.js"));
+  expect(await fs("symlink", at("home/project/a.js"), at("work/b.js"))).toBe("done");
+  const { read } = await processOf(gateway.url, "bob");
+  expect([await read(at("home/.ssh/id")), await read(at("home/project/a.js"))]).toEqual(["EACCES", "EACCES"]);
+});
+
 test("a folder named after the caller is made, and closed to other callers", async () => {
   const at = folderWith({ "people/a": "" });
   const { gateway, write } = await alice(evaluator({ args: [at("people/${caller}")] }));
