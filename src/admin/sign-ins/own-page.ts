@@ -17,7 +17,7 @@ export const END_OWN_PATH = `${SIGN_INS.path}/end`;
 export const MAKE_KEY_PATH = `${SIGN_INS.path}/keys`;
 const USUAL_DAYS = 30;
 
-export interface KeyFormData {
+interface KeyFormData {
   /** Undefined: the provider cannot be asked. */
   readonly eligibility: Eligibility | undefined;
   readonly maxDays: number;
