@@ -6,7 +6,7 @@ import { serveHttp } from "../kit/net.js";
 import { needs } from "../kit/programs.js";
 import { EVALUATOR, folderWith } from "../sandbox/support.js";
 
-export const SERVER = `#!/usr/bin/env node\n${readFileSync(EVALUATOR, "utf8")}`;
+const SERVER = `#!/usr/bin/env node\n${readFileSync(EVALUATOR, "utf8")}`;
 
 /** The files of an npm package whose programs are the evaluator. */
 export function packageFiles(manifest: object, folder = ""): Record<string, string> {

@@ -49,7 +49,7 @@ export interface PackageFetch {
   run(command: string, args: readonly string[], options?: RunOptions): Promise<string>;
 }
 
-export interface RunOptions {
+interface RunOptions {
   readonly env?: Env;
   readonly readable?: readonly string[];
   /** Text to keep out of error messages, besides the credentials in `env`. */
