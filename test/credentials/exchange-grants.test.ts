@@ -4,10 +4,12 @@ import { describe, expect, test } from "vitest";
 import { serverOf } from "../auth/upstream-rig.js";
 import { FakeClock, HOUR, MINUTE } from "../kit/fake-clock.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
+import type { IdentityProvider } from "../kit/identity-provider.js";
 import { serveHttp } from "../kit/net.js";
 import { OAuthHost, type Signer } from "../kit/oauth-host.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { RawHost } from "../kit/raw-host.js";
+import { Visitor } from "../personal-keys/support.js";
 
 const TYPE = "urn:ietf:params:oauth:token-type:";
 const JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer";
@@ -61,13 +63,15 @@ async function start(credentialsFor: (issuer: string) => object) {
   });
 
   const credentials = { type: "tokenExchange", ...credentialsFor(crm.authorizationServer.issuer) };
-  const auth = { ...AUTH, oauthServer: true, oidc: { issuer, ...AT_PROVIDER } };
+  const auth = { ...AUTH, oauthServer: true, personalKeys: { who: ["*"] }, oidc: { issuer, ...AT_PROVIDER } };
   const gateway = await runGateway({ mcpServers: { crm: { ...crm.config, credentials } }, auth }, { clock });
   const host = await OAuthHost.register(gateway.origin);
   const idp = {
     signIn(url: string, login: string) {
       const asked = Object.fromEntries(new URL(url).searchParams);
-      return `${asked.redirect_uri}?${new URLSearchParams({ state: asked.state!, code: `${login} ${asked.nonce}` })}`;
+      return new URL(
+        `${asked.redirect_uri}?${new URLSearchParams({ state: asked.state!, code: `${login} ${asked.nonce}` })}`,
+      );
     },
   };
   const call = async (key: string) =>
@@ -86,8 +90,10 @@ async function start(credentialsFor: (issuer: string) => object) {
       return call(tokens.access_token);
     };
   }
+  const makeKey = async (login: string) =>
+    (await new Visitor(gateway.origin).signInAt(idp as unknown as IdentityProvider, login)).makeKey();
   const callers = () => crm.calls.filter(({ method }) => method === "tools/call").map(({ person }) => person);
-  return { clock, crm, provider, signIn, call, callers };
+  return { clock, crm, provider, signIn, makeKey, call, callers };
 }
 
 test("a person who signed in at the gateway is exchanged for by the provider's token, never by the gateway's", async () => {
@@ -104,6 +110,14 @@ test("a person who signed in at the gateway is exchanged for by the provider's t
   expect(await ann()).toContain("invalid_grant");
   expect(callers()).toHaveLength(3);
   expect(JSON.stringify(provider.exchanges)).not.toMatch(/mf[a-z]_|alice-key/);
+});
+
+test("a personal key acts by its owner's token from the provider, and is sent nowhere", async () => {
+  const { makeKey, call, provider, callers } = await start(() => ({}));
+  const key = await makeKey("ann");
+  await call(key);
+  expect(callers()).toEqual([expect.stringMatching(/^ann-/)]);
+  expect(JSON.stringify(provider.exchanges)).not.toContain(key);
 });
 
 test("on-behalf-of sends the parameters that Entra ID documents, and no others", async () => {

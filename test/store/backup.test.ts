@@ -4,6 +4,7 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
+  renameSync,
   statSync,
   symlinkSync,
   truncateSync,
@@ -16,6 +17,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { pack } from "tar-stream";
 import { expect, test } from "vitest";
 import { writeBackup } from "../../src/store/backup/backup.js";
+import { FilePacker } from "../../src/store/backup/pack-files.js";
 import { restoreBackup, type RestoreOptions } from "../../src/store/backup/restore.js";
 import { Sealer } from "../../src/store/sealer.js";
 import { systemClock } from "../../src/util/clock.js";
@@ -151,6 +153,27 @@ test("a caller's odd dates and huge sparse file spoil nobody's backup", async ()
   await restore(file, target);
   expect(readdirSync(join(target, HOME))).toEqual(["1950", "2400", "note"]);
 });
+
+test.runIf(process.platform === "linux")(
+  "a folder that becomes a link during a backup leads nowhere",
+  async () => {
+    const [folder, outside, tar] = [tempFolder(), tempFolder(), pack()];
+    write(folder, `${HOME}/swapped/file`, "her own");
+    write(outside, "file", "not for callers");
+    const entry = tar.entry.bind(tar);
+    tar.entry = ((header: { name: string }) => {
+      if (header.name.endsWith("/swapped")) {
+        renameSync(join(folder, HOME, "swapped"), join(folder, HOME, "moved"));
+        symlinkSync(outside, join(folder, HOME, "swapped"));
+      }
+      return entry(header);
+    }) as typeof entry;
+    const packed = buffer(tar);
+    await new FilePacker(tar, join(folder, "data"), []).addFolder();
+    tar.finalize();
+    expect(/her own|not for callers/.exec(String(await packed))?.[0]).toBe("her own");
+  },
+);
 
 async function crafted(entries: object[], version = 1): Promise<Buffer> {
   const tar = pack();

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { resealStore } from "../../src/store/reseal.js";
 import { Sealer } from "../../src/store/sealer.js";
 import { systemClock } from "../../src/util/clock.js";
+import { configOf } from "../auth/upstream-rig.js";
 import { connectAccount, seenBy, showing } from "../credentials/support.js";
 import { HOUR } from "../kit/fake-clock.js";
 import { AUTH, runGateway, tempFolder, writeConfig } from "../kit/gateway.js";
@@ -9,6 +10,7 @@ import { OAuthHost } from "../kit/oauth-host.js";
 import { connect, RawHost } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
+import { signedIn } from "../personal-keys/support.js";
 import { command, NEW, OLD, STORE_KINDS, storeIn, urlOf } from "./data-commands.js";
 
 const [old, both, fresh] = [new Sealer(OLD), new Sealer([NEW, OLD]), new Sealer(NEW)];
@@ -23,6 +25,18 @@ test("a resealed value needs only the new secret, and is still bound to its purp
   const again = new Sealer(["a third secret", NEW]).reseal(token);
   expect(again).toHaveLength(token.length);
   expect(new Sealer("a third secret").open("purpose", "ann", again)).toEqual({ a: "é" });
+});
+
+test("a resealed value of format 2 opens, as it was first written", () => {
+  const stored =
+    "Ang1E8NaUKUJUfhcGhLa1voXcqu4XitZFluBK6ab9UcxGHQfCneZmw2Y1_qOXg20aiZ5xNVbd8HM1EjKobqPI4ty0b79P-nf57d1M_LMZzMQkyaUCqI4Kj1dJmtxHA2U";
+  expect(fresh.open("purpose", "ann", stored)).toBe("kept");
+});
+
+test.each([[[]], [[NEW, "short"]], [7]])("%j is refused as the secret", (secret) => {
+  expect(() => configOf({ mcpServers: {}, secret })).toThrow(
+    /"secret" is not valid[^]*(16 characters|1 to 8)/,
+  );
 });
 
 test("values so short that a wrong key can give JSON too are not lost", () => {
@@ -76,7 +90,7 @@ test("the generated secret gives way to a configured one, with no session, accou
   const upstream = showing(await startUpstream("modern"));
   const config = {
     mcpServers: { up: { ...upstream.config, credentials: { type: "token" } } },
-    auth: { ...AUTH, oauthServer: true },
+    auth: { ...AUTH, oauthServer: true, personalKeys: { who: ["*"] } },
   };
   const first = await runGateway(config);
   const { folder, port, url } = first;
@@ -84,6 +98,7 @@ test("the generated secret gives way to a configured one, with no session, accou
   await connectAccount(session, "token-of-alice");
   const host = await OAuthHost.register(first.origin);
   const tokens = await host.signIn({ key: "alice-key" });
+  const personalKey = await (await signedIn(first.origin, "alice-key")).makeKey();
   expect(await command(folder, "reseal")).toMatchObject({
     code: 1,
     said: expect.stringContaining("${file:${dataDir}/secret}"),
@@ -108,6 +123,7 @@ test("the generated secret gives way to a configured one, with no session, accou
   const third = await runGateway({ ...config, secret: NEW }, { folder, port });
   const { access_token: key } = (await host.refresh(tokens.refresh_token)).body;
   expect((await seenBy(new RawHost(url, "modern", { key }))).authorization).toBe("Bearer token-of-alice");
+  expect(await new RawHost(url, "modern", { key: personalKey }).toolNames()).toContain("up__show");
   expect(third.logs.filter(({ level }) => level === "error")).toEqual([]);
   expect((await session.start("tools/list").ended).status).toBe(404);
 }, 60_000);

@@ -84,7 +84,7 @@ export async function readArchive(
   let hasEnded = false;
   try {
     for await (const entry of tar) {
-      const { name, type, size = 0, mode = 0, mtime = new Date(), linkname } = entry.header;
+      const { name, type, size, mode, mtime, linkname } = entry.header;
       const content = entry as AsyncIterable<Buffer>;
       if (!manifest) {
         if (name !== MANIFEST || size > MAX_MANIFEST_BYTES) throw foreign();
