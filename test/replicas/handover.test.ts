@@ -243,6 +243,6 @@ test("a call to a stateless server sends Redis nothing", async () => {
   for (const each of [modern, legacy]) expect(textOf(await each.call("up__echo"))).toContain("echo");
   await legacy.result("logging/setLevel", { level: "info" });
   expect(wire.sent.replaceAll("*1\r\n$4\r\nPING\r\n", "").split("session-lock")[0]).toMatch(
-    /^\*6\r\n\$4\r\nEVAL\r\n[^*]*$/,
+    /^\*7\r\n\$4\r\nEVAL\r\n[^*]*$/,
   );
 });
