@@ -2,10 +2,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { loadConfig } from "../../src/config/load.js";
 import { configSchema, defaultsSchema, limitsSchema } from "../../src/config/schema.js";
 import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
-import { CERTIFICATE, CERTIFICATE_KEY, load, REPOSITORY } from "./support.js";
+import { loadOnAnyMachine, CERTIFICATE, CERTIFICATE_KEY, load, REPOSITORY } from "./support.js";
 
 const read = (page: string): string => readFileSync(join(REPOSITORY, page), "utf8");
 const pages = ["README.md", ...readdirSync(join(REPOSITORY, "docs")).map((name) => `docs/${name}`)].filter(
@@ -75,7 +74,7 @@ test("the reference states every numeric default", () => {
 });
 
 test("the shipped config runs installed servers, and keeps memory per caller in dataDir", () => {
-  const { config, warnings } = loadConfig(join(REPOSITORY, "gateway.config.json"), { env: {} });
+  const { config, warnings } = loadOnAnyMachine(join(REPOSITORY, "gateway.config.json"), { env: {} });
   expect(warnings).toEqual([]);
   expect(config.servers).toMatchObject([
     { name: "everything" },

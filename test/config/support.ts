@@ -5,6 +5,7 @@ import type { ServerConfig } from "../../src/config/config.js";
 import { loadConfig, type LoadedConfig, type LoadOptions } from "../../src/config/load.js";
 import { ConfigError, type ConfigIssue } from "../../src/config/reader/issue.js";
 import type { HttpEndpoint } from "../../src/net/config.js";
+import { WAYS_OUT } from "../../src/sandbox/support.js";
 import type { StdioConfig } from "../../src/upstream/kinds/stdio/config.js";
 import { tempFolder } from "../kit/gateway.js";
 
@@ -40,7 +41,13 @@ export function load(
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), data);
   }
-  return { ...loadConfig(join(folder, name), { env: {}, ...options }), folder };
+  return { ...loadOnAnyMachine(join(folder, name), { env: {}, ...options }), folder };
+}
+
+/** Leaves out the warning that is about a machine without Landlock, and not about the config. */
+export function loadOnAnyMachine(file: string, options: LoadOptions): LoadedConfig {
+  const { config, warnings } = loadConfig(file, options);
+  return { config, warnings: warnings.filter(({ fix }) => fix !== WAYS_OUT) };
 }
 
 export function failure(source: string | Uint8Array | object, setup?: Setup): ConfigError {
