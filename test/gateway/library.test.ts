@@ -10,6 +10,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { createGateway, type GatewayOptions } from "../../src/index.js";
 import { AUTH, tempFolder, writeConfig } from "../kit/gateway.js";
 import { startIdentityProvider } from "../kit/identity-provider.js";
+import { forThisMachine } from "../kit/programs.js";
 import { connect, ERAS, exchange, RawHost } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
@@ -172,7 +173,7 @@ test("a gateway takes no signal, and once closed leaves no process, timer or lis
   const mcpServers = Object.fromEntries(
     [...upstreams, stopped].map(({ config }, index) => [`s${index}`, config]),
   );
-  const config = { listen: { port: 0 }, auth: AUTH, mcpServers };
+  const config = forThisMachine({ listen: { port: 0 }, auth: AUTH, mcpServers });
   const { child, exited, line } = run("fixtures/open-and-close.mjs", JSON.stringify(config));
   const url = await line();
   for (const era of ERAS) {
