@@ -28,7 +28,7 @@ export type SealState = "plain" | "current" | "old" | "unknown";
  * `count | keys | ciphertext | tag`, taken from a token of version 1.
  */
 export class Sealer {
-  /** How many values have opened with a secret other than the first. */
+  /** How often a secret other than the first has been needed. */
   oldSecretUses = 0;
   readonly #masterKeys: readonly Buffer[];
 

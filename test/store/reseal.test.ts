@@ -1,13 +1,15 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { runningGateways } from "../../src/store/presence.js";
 import { resealStore } from "../../src/store/reseal.js";
 import { Sealer } from "../../src/store/sealer.js";
 import { systemClock } from "../../src/util/clock.js";
 import { configOf } from "../auth/upstream-rig.js";
 import { connectAccount, seenBy, showing } from "../credentials/support.js";
-import { HOUR } from "../kit/fake-clock.js";
+import { FakeClock, HOUR } from "../kit/fake-clock.js";
 import { AUTH, runGateway, tempFolder, writeConfig } from "../kit/gateway.js";
 import { OAuthHost } from "../kit/oauth-host.js";
 import { connect, RawHost } from "../kit/raw-host.js";
+import { recordingLog } from "../kit/recording-log.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 import { signedIn } from "../personal-keys/support.js";
@@ -127,6 +129,29 @@ test("the generated secret gives way to a configured one, with no session, accou
   expect(third.logs.filter(({ level }) => level === "error")).toEqual([]);
   expect((await session.start("tools/list").ended).status).toBe(404);
 }, 60_000);
+
+test("a session from before the change counts as a use of the old secret for as long as it is used", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const config = { mcpServers: {} };
+  const first = await runGateway({ ...config, secret: OLD });
+  const session = await connect(first.url, "legacy");
+  await first.stop();
+  const clock = new FakeClock();
+  clock.shiftDate(Date.now() - clock.now());
+  await runGateway({ ...config, secret: [NEW, OLD] }, { clock, port: first.port, folder: first.folder });
+  const store = await storeIn(first.folder);
+  for (let round = 0; round < 2; round++) {
+    await clock.advance(1000);
+    await session.toolNames();
+    vi.advanceTimersByTime(10_000);
+    await until(async () =>
+      expect(await runningGateways(store, clock, recordingLog())).toMatchObject([
+        { oldSecretUsedAt: clock.now() },
+      ]),
+    );
+  }
+});
 
 test("replicas that list both secrets share sessions, and reseal waits until all seal with the new one", async () => {
   const [store, mcpServers] = [await urlOf("redis"), { up: (await startUpstream("modern")).config }];

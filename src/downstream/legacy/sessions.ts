@@ -43,6 +43,8 @@ export class Sessions {
   /** Those whose records may have changed unseen, because the store was unavailable. */
   readonly #incomplete = new Set<Session>();
   readonly #sealer: Sealer;
+  /** An id is opened only once, but needs its secret for as long as it is used. */
+  readonly #withOldSecret = new WeakSet<Session>();
   readonly #sharing: SessionSharing;
   readonly #questions: OpenQuestions;
   #sweeper: Timer;
@@ -91,6 +93,7 @@ export class Sessions {
       return undefined;
     live.host = newHost(context, host.session, host.profile, host.name, "legacy");
     live.lastUsed = this.service.clock.monotonic();
+    if (this.#withOldSecret.has(live)) this.#sealer.oldSecretUses++;
     if (host.caller !== context.caller && !isDeepStrictEqual(rightsOf(host), rightsOf(context)))
       for (const feature of FEATURES) live.listChanged(feature);
     return live;
@@ -125,7 +128,9 @@ export class Sessions {
       this.#restore(context, sealedId, claims).finally(() => this.#rebuilding.delete(id));
     this.#rebuilding.set(id, rebuilding);
     const found = await rebuilding;
-    return found instanceof Session ? this.find(context, sealedId) : found;
+    if (!(found instanceof Session)) return found;
+    if (this.#sealer.stateOf(sealedId) === "old") this.#withOldSecret.add(found);
+    return this.find(context, sealedId);
   }
 
   async #restore(context: RequestContext, sealedId: string, claims: SessionClaims): Promise<Found> {
