@@ -42,8 +42,8 @@ export class Ownership {
   /** For a replica that is stopping. A key with a process lock is given up only later, when the promise settles. */
   giveUp(key: string): Promise<void> | undefined {
     const lock = this.holds(key) ? this.locks.lockFor(this.config, key) : undefined;
-    if (!lock) return void this.release(key);
-    if (!this.#leaving.has(key)) this.#leaving.set(key, this.#releaseAfterExit(key, lock));
+    if (!lock) this.release(key);
+    else if (!this.#leaving.has(key)) this.#leaving.set(key, this.#releaseAfterExit(key, lock));
     return this.#leaving.get(key);
   }
 

@@ -61,7 +61,10 @@ export class ProcessQuota implements SessionQuota {
   }
 
   admit(holder: QuotaHolder, waitMs: number): Promise<Failure | undefined> | undefined {
-    if (!holder.isEvictable) return void this.#sizes.add(holder);
+    if (!holder.isEvictable) {
+      this.#sizes.add(holder);
+      return undefined;
+    }
     const since = this.clock.monotonic();
     return new Promise((settle) => {
       this.#waiters.push({ holder, since, until: since + waitMs, settle });
@@ -129,7 +132,7 @@ export class ProcessQuota implements SessionQuota {
     }
     for (const waiter of waiters) this.#serveOne(waiter, usage, candidates, maxBytes);
     this.#isServing = false;
-    if (this.#waiters.length > 0) this.#poll ??= this.clock.after(POLL_MS, () => this.#polled());
+    if (this.#waiters.length > 0 && !this.#poll) this.#poll = this.clock.after(POLL_MS, () => this.#polled());
   }
 
   #polled(): void {

@@ -32,7 +32,7 @@ export class ProcessSizes {
 
   add(holder: QuotaHolder): void {
     this.#sizes.set(holder, { since: this.clock.monotonic(), measured: undefined });
-    this.#timer ??= this.clock.after(MEASURE_MS, () => void this.#measureAll());
+    if (!this.#timer) this.#measureLater();
   }
 
   delete(holder: QuotaHolder): boolean {
@@ -52,6 +52,10 @@ export class ProcessSizes {
     return this.clock.monotonic() - since < GROWING_MS ? Math.max(measured, usual) : measured;
   }
 
+  #measureLater(): void {
+    this.#timer = this.clock.after(MEASURE_MS, () => void this.#measureAll());
+  }
+
   async #measureAll(): Promise<void> {
     const running = [...this.#sizes].filter(([{ pid }]) => pid !== undefined);
     const found = await this.measure(running.map(([{ pid }]) => pid!));
@@ -69,8 +73,8 @@ export class ProcessSizes {
       if (sample.length > 0)
         this.#usual.set(server, sample.reduce((sum, each) => sum + each) / sample.length);
     }
-    this.#timer =
-      this.#sizes.size > 0 ? this.clock.after(MEASURE_MS, () => void this.#measureAll()) : undefined;
+    this.#timer = undefined;
+    if (this.#sizes.size > 0) this.#measureLater();
     this.measured();
   }
 }

@@ -377,7 +377,10 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     // Its last owner may have been a replica that died before it could announce this.
     this.#notifyOwner("session_reset");
     const adapter = await this.#newAdapter(true);
-    if ("connection" in adapter) return void this.#adopt(adapter);
+    if ("connection" in adapter) {
+      this.#adopt(adapter);
+      return undefined;
+    }
     quota.dismiss(this);
     this.#wentDown(adapter);
     return adapter;

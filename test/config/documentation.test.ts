@@ -40,17 +40,18 @@ test("the reference has examples", () => {
 
 test.each(examples)("config example $number in $page loads with no warning", ({ text }) => {
   // An example may leave out the outer braces and the servers, and names variables and files that its reader supplies.
-  const object = text.startsWith('"') ? `{ ${text} }` : text;
+  const object = text.trimStart().startsWith('"') ? `{ ${text} }` : text;
   const whole = /"(mcpServers|servers)"/.test(text)
     ? object
     : object.replace("{", `{ ${surroundingsOf(text)}`);
   const runnable = whole
     .replace(/"(cert|ca)": "[^"]*"/g, '"$1": "cert.pem"')
     .replace(/("tls": \{[^}]*"key"): "[^"]*"/, '$1: "key.pem"')
-    .replace(/"envFile": "[^"]*"/g, '"envFile": ".env"');
+    .replace(/"envFile": "[^"]*"/g, '"envFile": ".env"')
+    .replace("${file:${dataDir}/secret}", "${file:secret}");
   const names = Array.from(text.matchAll(/\$\{(?:env:)?([A-Z_\d]+)\}/g), ([, name]) => name);
   const env = Object.fromEntries(names.map((name) => [name, `the-value-of-variable-${name}`]));
-  const files = { "cert.pem": CERTIFICATE, "key.pem": CERTIFICATE_KEY, ".env": "" };
+  const files = { "cert.pem": CERTIFICATE, "key.pem": CERTIFICATE_KEY, ".env": "", secret: "0f".repeat(32) };
   expect(load(runnable, { env, files }).warnings).toEqual([]);
 });
 
@@ -78,7 +79,7 @@ test("the shipped config runs installed servers, and keeps memory per caller in 
   expect(warnings).toEqual([]);
   expect(config.servers).toMatchObject([
     { name: "everything" },
-    { name: "memory", maxConcurrent: 1, isolation: "caller" },
+    { name: "memory", maxConcurrent: 1, isolation: "auto" },
     { name: "filesystem", roots: false },
   ]);
   const launches = config.servers.map(({ transport }) => (transport as StdioConfig).launch("key:alice"));
