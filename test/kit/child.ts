@@ -1,4 +1,4 @@
-import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
+import { spawn, type ChildProcessWithoutNullStreams, type SpawnOptions } from "node:child_process";
 import { EventEmitter } from "node:events";
 import { createInterface } from "node:readline";
 import { waitFor, within } from "./wait.js";
@@ -7,7 +7,7 @@ const KEPT_LINES = 12;
 const SAY_TIMEOUT_MS = 30_000;
 const STOP_TIMEOUT_MS = 15_000;
 
-export interface ChildOptions {
+export interface ChildOptions extends Pick<SpawnOptions, "cwd" | "env" | "uid" | "gid"> {
   /** Its stdout carries a protocol, which the caller reads. */
   readonly speaksStdio?: boolean | undefined;
   readonly onLine?: ((line: string) => void) | undefined;
@@ -24,11 +24,11 @@ export class Child extends EventEmitter<{ line: [string] }> {
   constructor(
     readonly name: string,
     [command, ...args]: readonly string[],
-    { speaksStdio, onLine }: ChildOptions = {},
+    { speaksStdio, onLine, ...spawnOptions }: ChildOptions = {},
   ) {
     super();
     if (onLine) this.on("line", onLine);
-    const child = (this.process = spawn(command!, args));
+    const child = (this.process = spawn(command!, args, spawnOptions));
     for (const input of speaksStdio ? [child.stderr] : [child.stdout, child.stderr])
       createInterface({ input }).on("line", (line) => this.#record(line));
     const kill = (): void => this.signal("SIGKILL");

@@ -22,11 +22,12 @@ const FIXES = {
   ),
   Landlock: "run them on Linux 6.12 or later, with Landlock on",
   "Landlock 9": "run them on Linux 7.1 or later",
+  gitea: "put gitea in PATH; micromamba install --channel conda-forge gitea",
   uv: "put uv and uvx in PATH; micromamba install --channel conda-forge uv",
   root: "run them as root, which lets them try another user too",
 };
 
-export type Program = keyof typeof PROGRAMS | "uv";
+export type Program = keyof typeof PROGRAMS | "gitea" | "uv";
 export type Feature = "Landlock" | "Landlock 9" | "root";
 
 declare module "vitest" {
