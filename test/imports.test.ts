@@ -12,6 +12,7 @@ const ORDER = [
   "downstream",
   "admin",
   "pipeline",
+  "guards",
   "search",
   "pins",
   "catalog",

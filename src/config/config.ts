@@ -2,6 +2,7 @@ import type { AuthSetting } from "../auth/config.js";
 import type { CredentialsConfig, IdentityHeaders } from "../auth/upstream/config.js";
 import type { ToolSettings } from "../catalog/config.js";
 import type { ListenConfig } from "../downstream/http/config.js";
+import type { Guard } from "../guards/config.js";
 import type { PolicyConfig } from "../policy/config.js";
 import type { AuditConfig } from "../telemetry/audit-config.js";
 import type { TransportConfig } from "../upstream/kinds/kind.js";
@@ -22,6 +23,7 @@ export interface Config
   /** Enabled servers, in the file's order. */
   readonly servers: readonly ServerConfig[];
   readonly auth: AuthSetting;
+  readonly guards: readonly Guard[];
   /** Absent: no trail is kept. */
   readonly audit: AuditConfig | undefined;
   readonly dataDir: string;

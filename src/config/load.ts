@@ -11,7 +11,8 @@ import { readEnvFile } from "./reader/env-file.js";
 import { Files } from "./reader/files.js";
 import { ConfigError, type ConfigIssue } from "./reader/issue.js";
 import { type ListenOptions, readListen } from "../downstream/http/config.js";
-import { readPolicy } from "../policy/config.js";
+import { readGuards } from "../guards/config.js";
+import { knownNames, readPolicy } from "../policy/config.js";
 import { Secrets } from "./reader/secrets.js";
 import { Section, type SectionOf } from "./reader/section.js";
 import { LIMITS, TOP_LEVEL, HOMES } from "./schema.js";
@@ -95,11 +96,13 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
   const auth = readAuth(top, options.stdio ? undefined : listen);
   const isAdmitted = readServerFilter(root, report);
   const servers = readServers(top, { env, auth }, isAdmitted);
+  const known = knownNames(top, auth);
   const settings = {
     listen,
     auth,
     servers,
-    ...readPolicy(top, auth, servers),
+    ...readPolicy(top, known, servers),
+    guards: readGuards(top, known),
     audit: readAudit(top, dataDir, typeof auth === "object"),
     store: readStore(top),
     limits: top.section("limits", LIMITS).getAll(),

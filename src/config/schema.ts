@@ -3,6 +3,7 @@ import { AUTH, AUTH_KEYS } from "../auth/config.js";
 import { CREDENTIAL_KEYS } from "../auth/upstream/config.js";
 import { CACHE, TOOL_KEYS } from "../catalog/config.js";
 import { LISTEN, LISTEN_KEYS } from "../downstream/http/config.js";
+import { GUARD_KEYS } from "../guards/config.js";
 import { POLICY_KEYS, RULE } from "../policy/config.js";
 import { BREAKER } from "../resilience/config.js";
 import { STORE_KEYS } from "../store/config.js";
@@ -72,6 +73,7 @@ export const configSchema = z.object({
   ...LISTEN_KEYS,
   ...AUTH_KEYS,
   ...POLICY_KEYS,
+  ...GUARD_KEYS,
   ...AUDIT_KEYS,
   ...STORE_KEYS,
   limits: limitsSchema.optional().describe("Bounds on sizes and counts."),

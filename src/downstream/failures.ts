@@ -29,7 +29,7 @@ export function answerFor(given: Failure, method: string, redact: (text: string)
   const problem = given.code === "cancelled" ? shuttingDown(given.sent) : given;
   if (problem.blame === "downstream") return refusal(rpcCodeOf(problem), problem.reason, problem.data);
   const { server, code, sent, retryAfterMs, link } = problem;
-  const details = { server, code, mayHaveRun: sent, retryAfterMs, link };
+  const details = { server, code, mayHaveRun: sent, retryAfterMs, link, guard: problem.guard?.name };
   const advice = link ? ` Ask the user to open this link and connect, then try again: ${link}` : "";
   const text = redact(explain(problem, method)) + advice;
   if (method !== "tools/call") return refusal(rpcCodeOf(problem), text, details);

@@ -6,6 +6,8 @@ import { Namespaces } from "../catalog/namespaces.js";
 import type { ToolIndex } from "../search/tool-index.js";
 import type { Config, ServerConfig } from "../config/config.js";
 import { RequestGuard } from "../downstream/http/request-guard.js";
+import { askPeople } from "../guards/ask-people.js";
+import { GuardSet } from "../guards/guard-set.js";
 import { createFetch } from "../net/fetch.js";
 import type { Accounts } from "../pipeline/layers/accounts.js";
 import type { Elicitor } from "../pipeline/elicitor.js";
@@ -90,6 +92,8 @@ export class ConfigGeneration {
       observers,
       inFlight,
       rateLimits,
+      guards: config.guards.length > 0 ? new GuardSet(config.guards, servers.keys()) : undefined,
+      askPeople,
       routeAgain: routeAgainAfter(this, services),
     });
   }

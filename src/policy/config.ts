@@ -76,23 +76,26 @@ interface RuledServer {
 type PolicySection = Section<typeof POLICY_KEYS & { mcpServers: z.ZodType }>;
 
 /** What patterns and lists of callers are checked against. */
-interface KnownNames {
+export interface KnownNames {
   readonly namespaces: ReadonlyMap<string, string>;
   readonly callers: Callers;
   readonly report: Report;
 }
 
-export function readPolicy(
-  top: PolicySection,
-  auth: Callers | "none" | undefined,
-  enabled: readonly RuledServer[],
-): PolicyConfig {
+export function knownNames(top: PolicySection, auth: Callers | "none" | undefined): KnownNames {
   const servers = top.has("mcpServers") ? propertiesOf(top.at("mcpServers")) : [];
-  const known: KnownNames = {
+  return {
     namespaces: new Map(servers.map(({ name }) => [name, namespaceOf(name)])),
     callers: typeof auth === "object" ? auth : { keys: [], oidc: undefined },
     report: top.context.report,
   };
+}
+
+export function readPolicy(
+  top: PolicySection,
+  known: KnownNames,
+  enabled: readonly RuledServer[],
+): PolicyConfig {
   return {
     access: top.has("access") ? readAccess(top, known, enabled) : undefined,
     views: readViews(top, known),
@@ -199,7 +202,7 @@ function readRateLimit(node: Node, top: PolicySection, known: KnownNames): RateL
   return { at: known.report.locate(node), who, on, calls, perMs };
 }
 
-function refuseEmpty(node: Node, key: string, report: Report): void {
+export function refuseEmpty(node: Node, key: string, report: Report): void {
   if (node.type !== "array" || node.children?.length !== 0) return;
   report.error(node, `"${key}" is empty, so this would never apply`, 'list some, or write ["*"] for all');
 }

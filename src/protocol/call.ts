@@ -50,6 +50,16 @@ export interface CallTrace {
   traceId: string | undefined;
   /** Names the gateway's own span for the call, while tracing is on. */
   traceparent: string | undefined;
+  /** Set once a guard has matched the call. */
+  verdicts: GuardVerdict[] | undefined;
+}
+
+/** What one guard did to a call, or in a dry run would have done. */
+export interface GuardVerdict {
+  readonly guard: string;
+  readonly action: string;
+  readonly verdict: string;
+  readonly dryRun: true | undefined;
 }
 
 export type CallEvent =
@@ -142,7 +152,12 @@ export function newCall(host: Host, method: string, params: Json, rest: Partial<
     target: rest.target,
     parked: rest.parked,
     failures: NO_FAILURES,
-    trace: rest.trace ?? { target: undefined, traceId: undefined, traceparent: undefined },
+    trace: rest.trace ?? {
+      target: undefined,
+      traceId: undefined,
+      traceparent: undefined,
+      verdicts: undefined,
+    },
   };
 }
 

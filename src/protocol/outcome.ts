@@ -79,6 +79,8 @@ export interface Failure {
   readonly link?: string;
   /** What the rules refused. For the audit trail, never for the host. */
   readonly denied?: { readonly server: string; readonly name: string };
+  /** The guard that refused it, and its `file:line:column`. Hosts are told only the name. */
+  readonly guard?: { readonly name: string; readonly at: string };
   /** Set when it says nothing of the upstream's health, as when one caller's process has crashed. */
   readonly isolated?: boolean;
   /** Set on `unreachable` when a handshake was refused or hung, which another caller's might not be. */

@@ -1,3 +1,5 @@
+import type { GuardVerdict } from "../protocol/call.js";
+
 export interface AuditEntry {
   /** Milliseconds since the Unix epoch. */
   readonly time: number;
@@ -14,6 +16,7 @@ export interface AuditEntry {
   readonly name?: string | undefined;
   readonly decision: "allowed" | "denied" | "rate_limited" | "unknown";
   readonly outcome: string;
+  readonly guards?: readonly GuardVerdict[] | undefined;
   readonly durationMs: number;
   readonly traceId: string;
   /** Set on a line that stands for this many refusals, of which it is the last. */
@@ -57,6 +60,7 @@ export class AuditLines {
       this.#field(',"name":', entry.name) +
       `,"decision":"${entry.decision}"` +
       this.#field(',"outcome":', entry.outcome) +
+      (entry.guards?.length ? `,"guards":${JSON.stringify(entry.guards)}` : "") +
       (entry.count === undefined ? "" : `,"count":${entry.count}`) +
       `,"durationMs":${Math.round(entry.durationMs * 1000) / 1000 || 0}` +
       (TRACE_ID.test(traceId) ? `,"traceId":"${traceId}"` : this.#field(',"traceId":', traceId)) +

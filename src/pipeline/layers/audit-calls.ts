@@ -38,6 +38,7 @@ export function auditCalls(audit: Audit, traceIds: TraceIds, withArguments: bool
       name: target?.name ?? nameAskedFor(call),
       decision: decisionOn(call, outcome),
       outcome: summaryOf(outcome),
+      guards: trace.verdicts,
       durationMs: endedAt - startedAt,
       traceId: traceIds.of(call),
       arguments: withArguments ? params.get("arguments")?.toString() : undefined,

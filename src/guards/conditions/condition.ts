@@ -1,0 +1,60 @@
+import type { CelInput } from "@bufbuild/cel";
+import { LRUCache } from "lru-cache";
+import { identifierOf, literalTextOf, loadCel, partsOf } from "./cel.js";
+
+/** What a condition sees beside `args`. Plain data, so that it can go to a worker thread or a webhook. */
+export interface CallFacts {
+  readonly caller: {
+    readonly id: string;
+    readonly user: string | null;
+    readonly groups: readonly string[];
+    readonly scopes: readonly string[];
+  };
+  readonly server: string;
+  readonly tool: string;
+}
+
+/** A compiled `when`. */
+export interface GuardCondition {
+  readonly readsArguments: boolean;
+  /** Whether its cost can grow faster than its input. */
+  readonly hasLoop: boolean;
+  /** The fields and texts that it names, among which are the keys that it looks for. */
+  readonly words: readonly string[];
+  /** Text in place of an answer says why there is none. `args` is absent where they are not known. */
+  evaluate(facts: CallFacts, args: CelInput | undefined): boolean | string;
+}
+
+const compiled = new LRUCache<string, GuardCondition>({ maxSize: 10_000, sizeCalculation: () => 1 });
+
+/** For an expression in which `findMistake` found none. */
+export function conditionOf(source: string): GuardCondition {
+  let condition = compiled.get(source);
+  if (!condition) compiled.set(source, (condition = compile(source)));
+  return condition;
+}
+
+function compile(source: string): GuardCondition {
+  const { cel, env } = loadCel();
+  const parsed = cel.parse(source);
+  const run = cel.plan(env, parsed);
+  const parts = Array.from(partsOf(parsed.expr), ([part]) => part);
+  const readsArguments = parts.some((part) => identifierOf(part) === "args");
+  return {
+    readsArguments,
+    hasLoop: parts.some(({ exprKind }) => exprKind.case === "comprehensionExpr"),
+    words: parts.flatMap(({ exprKind: kind }) => {
+      if (kind.case === "selectExpr")
+        return identifierOf(kind.value.operand) === "caller" ? [] : kind.value.field;
+      if (kind.case !== "callExpr") return [];
+      const { function: name, args } = kind.value;
+      return literalTextOf(name === "@in" ? args[0] : name === "_[_]" ? args[1] : undefined) ?? [];
+    }),
+    evaluate({ caller, server, tool }, args) {
+      if (args === undefined && readsArguments) return "the arguments are not known";
+      const value = run({ args: args ?? null, caller, server, tool });
+      if (typeof value === "boolean") return value;
+      return cel.isCelError(value) ? value.message.slice(0, 200) : "it is neither true nor false";
+    },
+  };
+}
