@@ -111,6 +111,12 @@ test("outside the kinds, only two files import from a kind's own folder", () => 
   );
 });
 
+test("only one module relies on its own path, which bundling changes", () => {
+  const ownPath = /(?<!createRequire\()import\.meta\./;
+  const users = files.filter(({ path, text }) => !path.includes("console/client/") && ownPath.test(text));
+  expect(users.map(({ path }) => path)).toEqual(["util/package.ts"]);
+});
+
 test("only cli reads the command line or exits", () => {
   const usesProcess =
     /\bprocess\.(?:argv|exit|exitCode|abort)\b|\b(?:argv|exit)\b[^;]*from "(?:node:)?process"/;

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { tuneEngine } from "./engine.js";
 import { CONFIG_OPTION } from "./output.js";
 import type { ServeOptions } from "./serve.js";
 
@@ -162,7 +163,10 @@ function addServeCommand(program: Command): void {
       parsePort,
     )
     .option("--stdio", "serve one host on standard input and output instead of listening")
-    .action(async (options: ServeOptions) => (await import("./serve.js")).serve(options));
+    .action(async (options: ServeOptions) => {
+      tuneEngine(); // Before the gateway's code is loaded.
+      await (await import("./serve.js")).serve(options);
+    });
 }
 
 function parsePort(text: string): number {

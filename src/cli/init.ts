@@ -6,6 +6,7 @@ import { defaultDataDir } from "../config/data-dir.js";
 import { workspaceOf } from "../config/reader/files.js";
 import { ConfigError, type ConfigIssue, explain } from "../config/reader/issue.js";
 import { listenSchema } from "../downstream/http/config.js";
+import { builtFile } from "../util/package.js";
 import { PRIVATE } from "./edit/files.js";
 import { OwnFiles } from "./edit/own-files.js";
 import { envFileNameFor, SecretMover } from "./edit/secret-mover.js";
@@ -30,7 +31,7 @@ interface InitOptions extends CommonOptions {
   readonly offline?: boolean;
 }
 
-const SHIPPED_SCHEMA = new URL("../config.schema.json", import.meta.url);
+const SHIPPED_SCHEMA = builtFile("config.schema.json");
 const ENV_HEADING = "# Variables for Manifold's config. Keep this file out of version control.";
 
 export function addInitCommand(program: Command): void {

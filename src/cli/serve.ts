@@ -1,7 +1,6 @@
 import { createGateway } from "../gateway/gateway.js";
 import { ignore } from "../protocol/call.js";
 import { systemClock } from "../util/clock.js";
-import { tuneEngine } from "./engine.js";
 
 export interface ServeOptions {
   readonly config: string;
@@ -16,7 +15,6 @@ const REPEAT_MS = 1000;
 
 /** Runs the gateway until it is told to stop. */
 export async function serve({ config, host, port, stdio }: ServeOptions): Promise<void> {
-  tuneEngine();
   const { stdin, stdout, stderr } = process;
   // Libraries warn on it, and a write that fails, as to a full disk, would otherwise end the process.
   stderr.on("error", ignore);

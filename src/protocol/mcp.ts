@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { PACKAGE_ROOT } from "../util/package.js";
 import { Json } from "../json/json.js";
 
 export const MODERN_VERSION = "2026-07-28";
@@ -29,7 +30,8 @@ export const CLIENT_CREDENTIALS_EXTENSION = "io.modelcontextprotocol/oauth-clien
 export const APPS_EXTENSION = "io.modelcontextprotocol/ui";
 export const APPS_MIME_TYPE = "text/html;profile=mcp-app";
 
-export const VERSION = (createRequire(import.meta.url)("../../package.json") as { version: string }).version;
+export const VERSION = (createRequire(import.meta.url)(`${PACKAGE_ROOT}/package.json`) as { version: string })
+  .version;
 export const IDENTITY = Json.parse(Json.of({ name: "mcp-manifold", version: VERSION }).toBuffer(), 1);
 
 /** What can announce a change. Resources and their templates do so together. */

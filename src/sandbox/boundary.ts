@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { PACKAGE_ROOT } from "../util/package.js";
 import { ancestorsOf, attempt, inodeOf, isWithin, resolveLinks, statOf } from "./paths.js";
 import { pathFolders } from "./programs.js";
 import { CONNECT, isCopyOf, READ, type Barrier } from "./rules.js";
@@ -108,10 +108,9 @@ export function barriersAt(path: string, barrier: Omit<Barrier, "path">): Barrie
 }
 
 function gatewayCode(): string[] {
-  const code = dirname(dirname(fileURLToPath(import.meta.url)));
-  const root = dirname(code);
+  const root = PACKAGE_ROOT;
   const modules = [root, ...ancestorsOf(root)].map((folder) => join(folder, "node_modules"));
-  return [code, join(root, "dist"), join(root, "package.json"), process.execPath, ...modules].filter(statOf);
+  return [join(root, "dist"), join(root, "package.json"), process.execPath, ...modules].filter(statOf);
 }
 
 /** A `ca` is often the machine's own bundle, without which no server could use TLS. */

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { closeSync } from "node:fs";
 import type { Duplex } from "node:stream";
-import { fileURLToPath } from "node:url";
+import { builtFile } from "../util/package.js";
 import { getSystemErrorName } from "node:util";
 import type { Log } from "../telemetry/log.js";
 import { Broker } from "./broker.js";
@@ -12,7 +12,7 @@ import { handledRights } from "./rules.js";
 import { seccompFilter } from "./seccomp.js";
 import { WAYS_OUT } from "./support.js";
 
-const LAUNCHER = fileURLToPath(new URL("launcher.cjs", import.meta.url));
+const LAUNCHER = builtFile("sandbox/launcher.cjs");
 
 export interface ConfineOptions {
   readonly brokered: BrokeredFiles;

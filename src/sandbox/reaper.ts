@@ -1,11 +1,11 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { randomInt } from "node:crypto";
 import type { Socket } from "node:net";
-import { fileURLToPath } from "node:url";
+import { builtFile } from "../util/package.js";
 import { killTagged } from "./tagged.cjs";
 
 const TAGS_PER_GATEWAY = 2 ** 24;
-const SCRIPT = fileURLToPath(new URL("tagged.cjs", import.meta.url));
+const SCRIPT = builtFile("sandbox/tagged.cjs");
 
 /** Kills what confined processes leave running: when one of them ends, and when the gateway does. */
 export class Reaper {

@@ -1,10 +1,8 @@
-import { join } from "node:path";
 import type { Piscina } from "piscina";
+import { builtFile } from "./package.js";
 
 /** Reading this much JSON member by member takes up to about 20 ms. More than that goes to the worker. */
 export const MAX_INLINE_BYTES = 32 * 1024;
-/** A worker runs JavaScript, even when the gateway is run from its source. */
-const BUILT = join(import.meta.dirname, "../../dist");
 const IDLE_MS = 10_000;
 
 let pool: Promise<Piscina> | undefined;
@@ -17,5 +15,5 @@ export async function runInWorker<In, Out>(file: string, task: (input: In) => Ou
   pool ??= import("piscina").then(
     ({ Piscina }) => new Piscina({ minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS, recordTiming: false }),
   );
-  return (await pool).run(input, { filename: join(BUILT, file), name: task.name }) as Promise<Out>;
+  return (await pool).run(input, { filename: builtFile(file), name: task.name }) as Promise<Out>;
 }

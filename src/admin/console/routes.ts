@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import express, { type Response, type Router } from "express";
 import { displayName, type Caller } from "../../protocol/caller.js";
+import { builtFile } from "../../util/package.js";
 import { AccountDirectory, type DirectoryOptions } from "../accounts/directory.js";
 import { accountList } from "../accounts/pages.js";
 import { html, type Html } from "../browser/html.js";
@@ -10,8 +11,7 @@ import { connectBody } from "./connect-page.js";
 import { ADMIN_SECTIONS, CONNECT, navigation, UPSTREAMS } from "./navigation.js";
 import type { HostAuth } from "./snippets.js";
 
-/** By way of the package's root, so that it is the same folder whether this runs from src or from dist. */
-const BUILT = join(import.meta.dirname, "../../../dist/admin/console");
+const BUILT = builtFile("admin/console");
 const STYLESHEETS = ["frame", "controls", "data"].map((name) => `/assets/styles/${name}.css`);
 
 export interface ConsoleOptions extends DirectoryOptions {
