@@ -26,5 +26,5 @@ export interface CredentialSource {
   /** Not a promise while a usable one is at hand, and the same object until it changes. Never rejects. */
   for(caller: Caller): Credential | Failure | Promise<Credential | Failure>;
   /** Gives a better credential if one can be had, and otherwise the failure to report. Never rejects. */
-  replace(caller: Caller, refused: Credential, rebuff: CredentialRejection): Promise<Credential | Failure>;
+  replace(caller: Caller, refused: Credential, rejection: CredentialRejection): Promise<Credential | Failure>;
 }

@@ -1,6 +1,5 @@
 import type { Readable, Writable } from "node:stream";
 import type { Gateway, GatewayOptions } from "../api/types.js";
-import { loadConfig, type LoadedConfig, type LoadOptions } from "../config/load.js";
 import { explain } from "../config/reader/issue.js";
 import { StdioEndpoint } from "../downstream/stdio.js";
 import { ignore } from "../protocol/call.js";
@@ -10,14 +9,13 @@ import { LONGEST_TIMER_MS, systemClock, within, type Clock } from "../util/clock
 import { Controls } from "./admin/controls.js";
 import { HttpHandler } from "./http-handler.js";
 import { listenHttp, type HttpServer } from "./http-server.js";
+import { checkOptions, configLoader } from "./options.js";
 import type { ProcessServices } from "./process-services.js";
 import { Reloader, type ReloadResult } from "./reloader.js";
 import { Runtime } from "./runtime.js";
 
 /** How long hosts get to take their last answers. A wait for the network, so it is real time. */
 const FLUSH_MS = 2000;
-/** Stands for the file of a config that is an object: in errors, and in the name of its data folder. */
-const OBJECT_CONFIG = "createGateway";
 
 /** What the command line and the tests set, beyond the public options. */
 export interface InternalOptions {
@@ -102,28 +100,6 @@ export async function createGateway(
       if (how?.drain === false) skipDrain();
       return (closing ??= keepingAlive(close()));
     },
-  };
-}
-
-function checkOptions(options: GatewayOptions | undefined): void {
-  const { config, layers = [], log: _log, ...others } = options ?? { config: undefined };
-  if (!config || (typeof config !== "string" && typeof config !== "object") || config instanceof URL)
-    throw new TypeError('createGateway needs "config": an object, or the path of a file as a string');
-  if (!Array.isArray(layers) || layers.some((layer) => typeof layer !== "function"))
-    throw new TypeError('"layers" must be an array of functions');
-  // A misspelt "layers", or an "auth" outside "config", would leave the gateway less guarded than was meant.
-  const [unknown] = Object.keys(others);
-  if (unknown) throw new TypeError(`createGateway takes "config", "layers" and "log", not "${unknown}"`);
-}
-
-function configLoader(source: object | string, options: LoadOptions): () => LoadedConfig {
-  const text = typeof source === "string" ? undefined : JSON.stringify(source, undefined, 2);
-  let file = typeof source === "string" ? source : OBJECT_CONFIG;
-  return () => {
-    const loaded = loadConfig(file, { ...options, text });
-    // The absolute path, since the program may change its working folder.
-    file = loaded.config.file;
-    return loaded;
   };
 }
 

@@ -107,7 +107,7 @@ test.each([
   [{ defaults: { idleMs: 2 ** 31 } }, "at most 2147483647"],
   [{ defaults: { timeoutMs: 0 } }, "at least 1"],
   [{ defaults: { maxConcurrent: 1.5 } }, "a whole number"],
-  [{ defaults: { isolation: "user" } }, 'one of "caller", "shared", "session"'],
+  [{ defaults: { isolation: "user" } }, 'one of "auto", "caller", "shared", "session"'],
   [{ defaults: { proxy: true } }, "a proxy's URL, or false"],
   [{ limits: { maxNameLength: 23 } }, "at least 24"],
   [{ limits: 5 }, "write an object"],

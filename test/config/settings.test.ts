@@ -25,7 +25,7 @@ test("a file with only servers gets the defaults", () => {
     maxQueued: 1_024,
     breaker: { failures: 5, resetMs: 10_000 },
     cache: { minTtlMs: 0 },
-    isolation: "caller",
+    isolation: "auto",
     prefix: true,
   };
   expect(config.servers).toMatchObject([

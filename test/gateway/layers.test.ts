@@ -189,6 +189,8 @@ test.each<[string, Layer, boolean]>([
   ],
   ["gives args that are no object", (call, next) => next({ ...call, args: [] as any }), false],
   ["gives args that hold themselves", (call, next) => ((call.args.self = call.args), next(call)), false],
+  ["gives a map for args", (call, next) => next({ ...call, args: new Map([["n", 1]]) as any }), false],
+  ["gives a result with no content", () => ({ kind: "complete", result: {} }), false],
   ["calls next twice", (call, next) => next(call).then(() => next(call)), true],
 ])("a layer that %s fails that call alone", async (_what, bad, mayHaveRun) => {
   const { gateway, host, sent } = await behind([

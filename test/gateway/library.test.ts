@@ -160,6 +160,9 @@ test.each([
   [{ config: {}, layer: [] }, 'not "layer"'],
   [{ config: {}, layers: [undefined] }, "an array of functions"],
   [{ config: { mcpServers: { a: { comand: "x" } } } }, "comand"],
+  [{ config: { mcpServers: { a: { command: "x", timeoutMs: 0 } } } }, "config.mcpServers.a.timeoutMs: "],
+  [{ config: { mcpServers: {}, layers: [] } }, 'beside "config"'],
+  [{ config: {}, log: {} }, "a writable stream"],
   [{ config: "no/such/file.json" }, "does not exist"],
 ])("createGateway(%j) says what is wrong", async (options, message) => {
   await expect(createGateway(options as any)).rejects.toThrow(message);

@@ -4,12 +4,14 @@ export interface ConfigIssue {
   /** Counted from 1, as is `column`. */
   readonly line: number;
   readonly column: number;
+  /** In a config that is an object, the keys that lead to it. */
+  readonly keys?: string;
   readonly problem: string;
   readonly fix: string;
 }
 
-export function explain({ file, line, column, problem, fix }: ConfigIssue): string {
-  return `${file}:${line}:${column}: ${problem}\n  fix: ${fix}`;
+export function explain({ file, line, column, keys, problem, fix }: ConfigIssue): string {
+  return `${keys ?? `${file}:${line}:${column}`}: ${problem}\n  fix: ${fix}`;
 }
 
 /** Every error of one config file, in the file's order. */

@@ -8,6 +8,12 @@ import { throttled } from "../../telemetry/throttle.js";
 import type { Clock } from "../../util/clock.js";
 
 const READ_ONLY = ["method", "caller", "server", "name"] as const;
+/** What hosts require of a method's result. */
+const RESULT_LISTS: ReadonlyMap<string, string> = new Map([
+  ["tools/call", "content"],
+  ["prompts/get", "messages"],
+  ["resources/read", "contents"],
+]);
 
 /** Runs a layer that a program gave to `createGateway`. Whatever it does costs only the one call. */
 export function customLayer(layer: CustomLayer, log: Log, clock: Clock): Layer<RoutedCall> {
@@ -148,6 +154,9 @@ class LayerRun {
       if (plain !== received?.plain) result.set(plain.result);
       if (!result.isTouched) return received!.outcome;
       const json = result.encode("result");
+      const list = RESULT_LISTS.get(this.call.method);
+      if (list && json !== received?.result?.json && !json.get(list)?.isArray)
+        throw new TypeError(`A layer's result for ${this.call.method} needs the array "${list}"`);
       // A read says how long hosts may keep it. One that the layer wrote may not.
       const lacksHints = this.call.method === "resources/read" && !json.get("cacheScope");
       return complete(lacksHints ? json.with({ ttlMs: 0, cacheScope: "private" }) : json);
@@ -188,7 +197,9 @@ class LazyObject {
   }
 
   encode(what: string): Json {
-    const json = this.#value instanceof Promise ? undefined : this.#editable!.encode(this.#value);
+    // A promise, a map and their like have no members of their own, and would pass for an empty object.
+    const isPlain = Object.prototype.toString.call(this.#value) === "[object Object]";
+    const json = isPlain ? this.#editable!.encode(this.#value) : undefined;
     if (!json?.isObject) throw new TypeError(`A layer's ${what} must be a plain object`);
     return json;
   }
