@@ -10,7 +10,7 @@ import { EgressProxy } from "./egress-proxy.js";
 import type { Launch, LaunchFailure, Plan } from "./plan.js";
 import { handledRights } from "./rules.js";
 import { seccompFilter } from "./seccomp.js";
-import { WAYS_OUT } from "./support.js";
+import { ABI, WAYS_OUT } from "./support.js";
 
 const LAUNCHER = builtFile("sandbox/launcher.cjs");
 
@@ -25,12 +25,7 @@ export interface ConfineOptions {
 /** Starts the launcher, which becomes the program. If it cannot, the child emits "error" as after a failed spawn. */
 export function spawnConfined(launch: Launch, options: ConfineOptions): ChildProcess {
   const { brokered, network, abi, tag, log } = options;
-  const seccomp = seccompFilter({
-    network: network?.length ? "proxy" : network ? "none" : "open",
-    files: brokered.files.length > 0 ? "all" : brokered.folders.size > 0 ? "listing" : "none",
-    abi,
-  });
-  const broker = new Broker(brokered);
+  const broker = new Broker({ ...brokered, abi, tag });
   let child: ChildProcess;
   try {
     // NODE_OPTIONS or LD_PRELOAD would run before the confinement, so the launcher has no environment.
@@ -49,18 +44,25 @@ export function spawnConfined(launch: Launch, options: ConfineOptions): ChildPro
   channel.once("data", (bytes: Buffer) => child.emit("error", errorOf(bytes)));
   const send = (proxyPort?: number): void => {
     const handled = handledRights(abi);
+    const seccomp = seccompFilter({
+      network: network?.length ? "proxy" : network ? "none" : "open",
+      files: brokered.files.length > 0 ? "all" : brokered.folders.size > 0 ? "listing" : "none",
+      abi,
+      pid: child.pid!,
+    });
     const plan: Plan = {
       command: launch.command,
       args: launch.args,
       env: { ...launch.env, ...(proxyPort && EgressProxy.variables(proxyPort)) },
       handled,
       rules: [...brokered.rights].map(([path, access]) => [path, access & handled]),
-      deniesTcp: network !== undefined,
+      deniesTcp: network !== undefined && abi >= ABI.tcp,
+      isScoped: abi >= ABI.signals,
       seccomp,
       tag,
       gatewayPid: process.pid,
     };
-    if (proxyPort) broker.proxyPort = proxyPort;
+    broker.proxyPort = proxyPort;
     channel.end(JSON.stringify(plan));
   };
   if (!network?.length) {

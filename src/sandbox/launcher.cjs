@@ -40,9 +40,9 @@ function must(step, result) {
 }
 
 /** @param {import("./plan.js").Plan} plan */
-function restrictAccess({ handled, rules, deniesTcp }) {
+function restrictAccess({ handled, rules, deniesTcp, isScoped }) {
   const ports = deniesTcp ? BIND_TCP | CONNECT_TCP : 0;
-  const attributes = struct(handled, ports, SCOPE_SOCKETS_AND_SIGNALS);
+  const attributes = struct(handled, ports, isScoped ? SCOPE_SOCKETS_AND_SIGNALS : 0);
   const ruleset = must("Landlock", syscall(CREATE_RULESET, attributes, 24, 0, 0, 0));
   // The paths are real ones. A link that has appeared since was put there to widen a rule.
   const how = struct(O_PATH | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS);

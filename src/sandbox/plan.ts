@@ -20,6 +20,8 @@ export interface Plan extends Pick<Launch, "command" | "args" | "env"> {
   readonly handled: number;
   readonly rules: readonly LandlockRule[];
   readonly deniesTcp: boolean;
+  /** Whether Landlock keeps signals and abstract sockets within the sandbox. */
+  readonly isScoped: boolean;
   readonly seccomp: { readonly syscall: number; readonly filter: string };
   /** Marks the process and all that it starts. */
   readonly tag: number;

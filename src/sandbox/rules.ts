@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import { ancestorsOf, entriesOf, isWithin, statOf } from "./paths.js";
 import type { LandlockRule } from "./plan.js";
-import { UNIX_SOCKETS_ABI } from "./support.js";
+import { ABI } from "./support.js";
 
 const [EXECUTE, WRITE_FILE, READ_FILE, READ_DIR] = [1, 1 << 1, 1 << 2, 1 << 3];
 const [MAKE_CHAR, MAKE_BLOCK, TRUNCATE, IOCTL_DEV, RESOLVE_UNIX] = [
@@ -21,7 +21,12 @@ export const WRITE = ALL & ~(MAKE_CHAR | MAKE_BLOCK | RESOLVE_UNIX);
 export const CONNECT = RESOLVE_UNIX;
 
 export function handledRights(abi: number): number {
-  return abi >= UNIX_SOCKETS_ABI ? ALL : ALL & ~RESOLVE_UNIX;
+  const before = (version: number, right: number): number => (abi < version ? right : 0);
+  const unknown =
+    before(ABI.truncation, TRUNCATE) |
+    before(ABI.deviceControl, IOCTL_DEV) |
+    before(ABI.unixSockets, RESOLVE_UNIX);
+  return ALL & ~unknown;
 }
 
 /** A real path that keeps some of the rights to a folder above it from reaching it. */
@@ -97,9 +102,17 @@ export function canReplace(rules: ReadonlyMap<string, number>, path: string): bo
 }
 
 export function canWrite(rules: ReadonlyMap<string, number>, path: string): boolean {
-  return ((rules.get(path) ?? 0) & WRITE_FILE) !== 0 || canReplace(rules, path);
+  return hasRight(rules, path, WRITE_FILE);
 }
 
 export function canRead(rules: ReadonlyMap<string, number>, path: string): boolean {
-  return [path, ...ancestorsOf(path)].some((each) => (rules.get(each) ?? 0) & READ_FILE);
+  return hasRight(rules, path, READ_FILE);
+}
+
+export function canConnect(rules: ReadonlyMap<string, number>, path: string): boolean {
+  return hasRight(rules, path, CONNECT);
+}
+
+function hasRight(rules: ReadonlyMap<string, number>, path: string, right: number): boolean {
+  return [path, ...ancestorsOf(path)].some((each) => (rules.get(each) ?? 0) & right);
 }

@@ -1,12 +1,14 @@
 import { constants as fs } from "node:fs";
 import { constants } from "node:os";
 import type { Plan } from "./plan.js";
-import { UNIX_SOCKETS_ABI } from "./support.js";
+import { ABI } from "./support.js";
 
 /** Each system call's number on x64 and on arm64, which lacks some. */
 const SYSCALLS = {
   open: [2, undefined],
   openat: [257, 56],
+  openat2: [437, 437],
+  truncate: [76, 45],
   rename: [82, undefined],
   renameat: [264, 38],
   renameat2: [316, 276],
@@ -26,6 +28,8 @@ const SYSCALLS = {
   removexattrat: [466, 466],
   socket: [41, 198],
   connect: [42, 203],
+  bind: [49, 200],
+  listen: [50, 201],
   sendto: [44, 206],
   sendmsg: [46, 211],
   socketpair: [53, 199],
@@ -37,6 +41,14 @@ const SYSCALLS = {
   sendmmsg: [307, 269],
   seccomp: [317, 277],
   io_uring_setup: [425, 425],
+  kill: [62, 129],
+  tkill: [200, 130],
+  tgkill: [234, 131],
+  rt_sigqueueinfo: [129, 138],
+  rt_tgsigqueueinfo: [297, 240],
+  pidfd_send_signal: [424, 424],
+  fcntl: [72, 25],
+  ioctl: [16, 29],
 } as const;
 const AUDIT_ARCH = [0xc000003e, 0xc00000b7] as const;
 const ARCH = process.arch === "x64" ? 0 : 1;
@@ -50,6 +62,9 @@ const [DENY, ABSENT] = [ERRNO | constants.errno.EACCES, ERRNO | constants.errno.
 const [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK, SOCK_STREAM, SOCK_SEQPACKET] = [1, 2, 10, 16, 1, 5];
 const [SOCK_TYPE, NETLINK_ROUTE, NETLINK_UEVENT, IPPROTO_TCP] = [0xf, 0, 15, 6];
 const [MSG_FASTOPEN, RLIMIT_LOCKS, NEW_LISTENER] = [0x20000000, 10, 8];
+const [O_ACCMODE, F_SETOWN, F_SETOWN_EX, FIOSETOWN, SIOCSPGRP] = [3, 8, 15, 0x8901, 0x8902];
+
+export const SIGNAL_CALLS = ["kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo"] as const;
 
 type Instruction = readonly [code: number, ifTrue: number, ifFalse: number, operand: number];
 /** The low half of an argument, under a mask, has this value. A half more on the index means the high half. */
@@ -101,24 +116,60 @@ const FILE_CALLS = (["open", "openat", "rename", "renameat", "renameat2", "unlin
   (name): Case => [name, ASK_GATEWAY],
 );
 
-function localSocketsOnly(abi: number): Case[] {
-  const unix: Case[] = [
-    ["socket", ALLOW, [0, AF_UNIX]],
-    ["socketpair", ALLOW, [0, AF_UNIX]],
+const LOCAL_SOCKETS_ONLY: readonly Case[] = [
+  ["socket", ALLOW, [0, AF_UNIX]],
+  ["socketpair", ALLOW, [0, AF_UNIX]],
+  ["socketpair", DENY],
+  // For listing the machine's interfaces and devices.
+  ["socket", ALLOW, [0, AF_NETLINK], [2, NETLINK_ROUTE]],
+  ["socket", ALLOW, [0, AF_NETLINK], [2, NETLINK_UEVENT]],
+  // Programs fall back to IPv4 on this.
+  ["socket", ERRNO | constants.errno.EAFNOSUPPORT, [0, AF_INET6]],
+  ["socket", DENY],
+];
+
+/** What stands in for each part of Landlock, on a kernel that lacks it. */
+function substitutes({ network, pid }: FilterOptions): Record<keyof typeof ABI, readonly Case[]> {
+  const opening = (flags: number, mask: number): Case[] => [
+    ["open", DENY, [1, flags, mask]],
+    ["openat", DENY, [2, flags, mask]],
+    // Its flags are out of the filter's sight.
+    ["openat2", ABSENT],
   ];
-  return [
-    ...(abi >= UNIX_SOCKETS_ABI ? unix : []),
-    // Unlike a pair of datagram sockets, these cannot be pointed elsewhere.
-    ["socketpair", ALLOW, [0, AF_UNIX], [1, SOCK_STREAM, SOCK_TYPE]],
-    ["socketpair", ALLOW, [0, AF_UNIX], [1, SOCK_SEQPACKET, SOCK_TYPE]],
-    ["socketpair", DENY],
-    // For listing the machine's interfaces and devices.
-    ["socket", ALLOW, [0, AF_NETLINK], [2, NETLINK_ROUTE]],
-    ["socket", ALLOW, [0, AF_NETLINK], [2, NETLINK_UEVENT]],
-    // Programs fall back to IPv4 on this.
-    ["socket", ERRNO | constants.errno.EAFNOSUPPORT, [0, AF_INET6]],
-    ["socket", DENY],
-  ];
+  return {
+    // Linux empties a file that is opened with O_TRUNC even for reading.
+    truncation: [["truncate", ASK_GATEWAY], ...opening(fs.O_TRUNC, fs.O_TRUNC | O_ACCMODE)],
+    // The broker's Unix sockets listen already, so this succeeds and does nothing. It also refuses `connect`.
+    tcp: network === "proxy" ? [["listen", ERRNO]] : [],
+    // In this mode a file is opened for neither reading nor writing, so Landlock asks for no right to it.
+    deviceControl: opening(O_ACCMODE, O_ACCMODE),
+    // SIGUSR1 would open the gateway's debugger.
+    signals: [
+      // Go signals its own threads many times a second.
+      ...SIGNAL_CALLS.flatMap((name): Case[] => [
+        [name, ALLOW, [0, pid]],
+        [name, ASK_GATEWAY],
+      ]),
+      ["pidfd_send_signal", ABSENT],
+      // A descriptor's owner is sent a signal of the process's choosing.
+      ["fcntl", ALLOW, [1, F_SETOWN], [2, pid]],
+      ["fcntl", DENY, [1, F_SETOWN]],
+      ["fcntl", DENY, [1, F_SETOWN_EX]],
+      ["ioctl", DENY, [1, FIOSETOWN]],
+      ["ioctl", DENY, [1, SIOCSPGRP]],
+    ],
+    // Docker's socket, or the user's systemd, would let a process out.
+    unixSockets: [
+      ["socket", ASK_GATEWAY, [0, AF_UNIX], [1, SOCK_STREAM, SOCK_TYPE]],
+      ["socket", DENY, [0, AF_UNIX]],
+      ["connect", ASK_GATEWAY],
+      ["bind", ASK_GATEWAY],
+      // Unlike a pair of datagram sockets, these cannot be pointed elsewhere.
+      ["socketpair", ALLOW, [0, AF_UNIX], [1, SOCK_STREAM, SOCK_TYPE]],
+      ["socketpair", ALLOW, [0, AF_UNIX], [1, SOCK_SEQPACKET, SOCK_TYPE]],
+      ["socketpair", DENY],
+    ],
+  };
 }
 
 export interface FilterOptions {
@@ -126,18 +177,24 @@ export interface FilterOptions {
   /** Which calls on files go to the broker. */
   readonly files: "all" | "listing" | "none";
   readonly abi: number;
+  /** Of the process that is to be filtered. */
+  readonly pid: number;
 }
 
-export function syscallName(number: number): string | undefined {
-  return Object.entries(SYSCALLS).find(([, numbers]) => numbers[ARCH] === number)?.[0];
+export function syscallName(number: number): string {
+  return Object.entries(SYSCALLS).find(([, numbers]) => numbers[ARCH] === number)![0];
 }
 
-export function seccompFilter({ network, files, abi }: FilterOptions): Plan["seccomp"] {
+export function seccompFilter(options: FilterOptions): Plan["seccomp"] {
+  const { network, files, abi } = options;
   const cases = [
     ...ALWAYS,
+    ...Object.entries(substitutes(options)).flatMap(([part, each]) =>
+      abi < ABI[part as keyof typeof ABI] ? each : [],
+    ),
     ...{ all: FILE_CALLS, listing: LISTING, none: [] }[files],
     ...(network === "proxy" ? NETWORK_BY_PROXY : []),
-    ...(network === "open" ? [] : localSocketsOnly(abi)),
+    ...(network === "open" ? [] : LOCAL_SOCKETS_ONLY),
   ];
   const program: Instruction[] = [
     // 32-bit calls have other numbers, and would slip past.

@@ -2,14 +2,17 @@ import { createRequire } from "node:module";
 import { release } from "node:os";
 import type * as Koffi from "koffi";
 
-/** Before this version a process could signal the gateway, and SIGUSR1 opens Node's debugger. */
-const MIN_ABI = 6;
-/** From this version Landlock decides which Unix sockets a process reaches. */
-export const UNIX_SOCKETS_ABI = 9;
+/** The version of Landlock from which it covers each of these. Before that, seccomp and the broker do. */
+export const ABI = { truncation: 3, tcp: 4, deviceControl: 5, signals: 6, unixSockets: 9 } as const;
+/** Before this version no file could be moved to another folder, which servers and installers do. */
+const MIN_ABI = 2;
 const [CREATE_RULESET, ASK_VERSION] = [444, 1];
 
+let koffi: typeof Koffi | undefined;
+
+/** Kept, as looking for it again would overwrite `errno`. */
 export function loadKoffi(): typeof Koffi {
-  return createRequire(import.meta.url)("koffi") as typeof Koffi;
+  return (koffi ??= createRequire(import.meta.url)("koffi") as typeof Koffi);
 }
 
 /** The version of Landlock's interface, or why no process can be confined here. */
@@ -29,4 +32,4 @@ export function landlockAbi(): number | string {
 }
 
 export const WAYS_OUT =
-  'run the gateway on Linux 6.12 or later with Landlock on, or set "sandbox": false on the server to run it unconfined';
+  'run the gateway on Linux 5.19 or later with Landlock on, or set "sandbox": false on the server to run it unconfined';

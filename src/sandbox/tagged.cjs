@@ -4,6 +4,11 @@
 const { readdirSync, rmSync } = require("node:fs");
 const { readFile } = require("node:fs/promises");
 
+/** @param {string} limits The text of /proc/PID/limits. */
+function tagIn(limits) {
+  return Number(/^Max file locks +\S+ +(\d+)/m.exec(limits)?.[1]);
+}
+
 /** Kills every process whose tag passes the test, and looks again until no new one has been forked.
  * @param {(tag: number) => boolean} isDoomed */
 async function killTagged(isDoomed) {
@@ -14,8 +19,8 @@ async function killTagged(isDoomed) {
       if (!/^\d+$/.test(pid) || seen.has(pid)) continue;
       seen.add(pid);
       try {
-        const tag = /^Max file locks +\S+ +(\d+)/m.exec(await readFile(`/proc/${pid}/limits`, "utf8"))?.[1];
-        if (tag && isDoomed(Number(tag))) hasKilled = process.kill(Number(pid), "SIGKILL");
+        const tag = tagIn(await readFile(`/proc/${pid}/limits`, "utf8"));
+        if (isDoomed(tag)) hasKilled = process.kill(Number(pid), "SIGKILL");
       } catch {
         // It has exited.
       }
@@ -23,7 +28,7 @@ async function killTagged(isDoomed) {
   }
 }
 
-module.exports = { killTagged };
+module.exports = { killTagged, tagIn };
 
 if (require.main === module) {
   const { FIRST_TAG, LAST_TAG, LINKS } = process.env;

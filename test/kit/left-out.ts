@@ -20,15 +20,14 @@ const FIXES = {
       `put ${name} in PATH; on Debian, sudo apt-get install ${debian}`,
     ]),
   ),
-  Landlock: "run them on Linux 6.12 or later, with Landlock on",
-  "Landlock 9": "run them on Linux 7.1 or later",
+  Landlock: "run them on Linux 5.19 or later, with Landlock on",
   gitea: "put gitea in PATH; micromamba install --channel conda-forge gitea",
   uv: "put uv and uvx in PATH; micromamba install --channel conda-forge uv",
   root: "run them as root, which lets them try another user too",
 };
 
 export type Program = keyof typeof PROGRAMS | "gitea" | "uv";
-export type Feature = "Landlock" | "Landlock 9" | "root";
+export type Feature = "Landlock" | "root";
 
 declare module "vitest" {
   interface TaskMeta {

@@ -24,7 +24,7 @@ export function needs(program: Program): string {
 /** Leaves the running test out on a machine without this. No package supplies it, so it is never required. */
 export function needsFeature(feature: Feature): void {
   const abi = Number(landlockAbi());
-  if ({ Landlock: abi > 0, "Landlock 9": abi >= 9, root: process.getuid?.() === 0 }[feature]) return;
+  if ({ Landlock: abi > 0, root: process.getuid?.() === 0 }[feature]) return;
   const test = vitest!.TestRunner.getCurrentTest()!;
   test.meta.missingProgram = feature;
   test.context.skip(`needs ${feature}`);

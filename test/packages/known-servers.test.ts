@@ -132,7 +132,6 @@ test("the filesystem server keeps every edit that callers make to one file at on
 });
 
 test("two windows of one caller each get a browser", async () => {
-  needsFeature("Landlock 9");
   const site = await serveHttp((request, response) => {
     response.setHeader("content-type", "text/html").end(`<title>${request.url}</title>`);
   });

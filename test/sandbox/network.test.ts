@@ -65,7 +65,8 @@ test.each([false, ["127.0.0.1"]])(
     expect(await connect({ host: "127.0.0.1", port: sites[0]!.port })).toBe("EACCES");
     expect(await connect({ host: "::ffff:127.0.0.1", port: sites[0]!.port })).toBe("EAFNOSUPPORT");
     expect(await udp(datagrams.address().port)).toBe("EACCES");
-    for (const each of [path, abstract]) expect(await connect({ path: each })).toMatch(/^(EACCES|EPERM)$/);
+    for (const each of [path, abstract])
+      expect(await connect({ path: each })).toMatch(/^(EACCES|EPERM|ECONNREFUSED)$/);
     expect(await run(`await once(net.createServer().listen(0, "127.0.0.1"), "listening")`)).toBe("EACCES");
     expect(sites.map(({ seen }) => seen.connections)).toEqual([0, 0, 0]);
     expect(await run(`return String(child.execSync("echo pipes work"))`)).toBe("pipes work\n");
@@ -106,7 +107,6 @@ test.each([
 });
 
 test("with the network open, only the Unix sockets that its settings name can be reached", async () => {
-  needsFeature("Landlock 9");
   const at = folderWith();
   for (const name of ["named.sock", "other.sock"]) await site({ path: at(name) });
   const { connect } = await confinedTo(undefined, {

@@ -74,7 +74,6 @@ describe.each(["this user", "nobody"] as const)("as %s", (user) => {
       // Keeps Chromium's own requests on this machine.
       const launchOptions = { args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] };
       const at = folderWith({ "browser.json": JSON.stringify({ browser: { launchOptions } }) });
-      if (network === "listed") needsFeature("Landlock 9");
       const listed = {
         // Chromium sends nothing for loopback through a proxy unless it is told to.
         command: "env",

@@ -7,7 +7,7 @@ import { CLI } from "../kit/paths.js";
 import { needsFeature } from "../kit/programs.js";
 import { evaluator, folderWith, hostOf, processOf, restricted } from "./support.js";
 
-const BOTH_WAYS = /Linux 6\.12 or later with Landlock on, or set \\?"sandbox\\?": false/;
+const BOTH_WAYS = /Linux 5\.19 or later with Landlock on, or set \\?"sandbox\\?": false/;
 
 function withoutLandlock() {
   needsFeature("Landlock");
