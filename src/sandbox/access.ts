@@ -3,6 +3,7 @@ import { dirname, extname, join, parse } from "node:path";
 import { barriersAt, type Boundary } from "./boundary.js";
 import type { BrokeredFiles } from "./brokered-files.js";
 import { isReadOnlyVariable, namedPaths, type NamedPath } from "./named-paths.js";
+import type { OtherServers } from "./other-servers.js";
 import {
   ancestorsOf,
   attempt,
@@ -42,6 +43,7 @@ export interface AccessOptions {
   /** Folders that the gateway has made for this process. */
   readonly own: readonly string[];
   readonly sharesHome: boolean;
+  readonly otherServers: OtherServers;
   readonly boundary: Boundary;
 }
 
@@ -55,11 +57,14 @@ interface ResolvedGrant extends ResolvedPath {
 
 /** What one process may reach. Makes the folders that its settings name, if need be. */
 export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden"> {
-  const { launch, written, confinement, caller, own, sharesHome, boundary } = options;
+  const { launch, written, confinement, caller, own, sharesHome, otherServers, boundary } = options;
   const named = namedPaths(written, boundary.home);
-  const others = [...named.map(({ path }) => path), ...confinement.write].flatMap((path) =>
-    otherCallersAround(path, caller, boundary),
-  );
+  const others = [
+    ...[...named.map(({ path }) => path), ...confinement.write].flatMap((path) =>
+      otherCallersAround(path, caller, boundary),
+    ),
+    ...otherServers.barriers(),
+  ];
   const [strict, lenient] = [
     [...boundary.strict, ...others],
     [...boundary.lenient, ...others],
@@ -84,7 +89,7 @@ export function accessFor(options: AccessOptions): Omit<BrokeredFiles, "isHidden
   ];
 
   const ownRules = own.map((folder): LandlockRule => [resolveLinks(folder).real, WRITE | CONNECT]);
-  const writes = grants.map(resolveGrant);
+  const writes = grants.map(resolveGrant).filter((grant) => !otherServers.mayHaveRedirected(grant, boundary));
   const all = merged([...ownRules, ...writes.flatMap(({ rules }) => rules)]);
 
   const inherited = Object.entries(launch.env).filter(([name]) => isReadOnlyVariable(name));

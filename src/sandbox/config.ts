@@ -4,7 +4,16 @@ import { z } from "zod";
 import { texts } from "../config/reader/fields.js";
 import type { Section } from "../config/reader/section.js";
 import { normalHost } from "./egress-proxy.js";
-import { CALLER, confinementOf, DEFAULT_CONFINEMENT, type Program } from "./settings.js";
+import { namedPaths } from "./named-paths.js";
+import { isWithin, resolveLinks } from "./paths.js";
+import {
+  CALLER,
+  confinementOf,
+  DEFAULT_CONFINEMENT,
+  hasOwnFolders,
+  mapTexts,
+  type Program,
+} from "./settings.js";
 import { landlockAbi, WAYS_OUT } from "./support.js";
 
 const confinementSchema = z.strictObject({
@@ -61,6 +70,7 @@ function readSandbox(entry: SandboxSection): Program["sandbox"] {
 /** Says what a server will not be able to do, before a caller finds out. */
 export function warnOfConfinement(entry: SandboxSection, at: Node, program: Program, hasAuth: boolean): void {
   const confinement = confinementOf(program, hasAuth);
+  warnOfGatewayFolder(entry, at, program, hasAuth);
   if (!confinement) return;
   const { report } = entry.context;
   const abi = landlockAbi();
@@ -69,5 +79,35 @@ export function warnOfConfinement(entry: SandboxSection, at: Node, program: Prog
   if (["docker", "podman"].includes(basename(program.command)) && confinement.write.length === 0) {
     const problem = "a confined server cannot use a container engine, which would let it out";
     report.warn(at, problem, 'set "sandbox": false, and leave confinement to the container');
+  }
+}
+
+/** An unconfined server gets the gateway's files with such a folder, and a confined one cannot have all of it. */
+function warnOfGatewayFolder(entry: SandboxSection, at: Node, program: Program, hasAuth: boolean): void {
+  const { files, report } = entry.context;
+  const isConfined = confinementOf(program, hasAuth) !== undefined;
+  const isMoved = (text: string): boolean =>
+    hasOwnFolders(program, hasAuth) && program.dataTexts.includes(text);
+  const written = mapTexts(program, (text) => (isMoved(text) || text.includes(CALLER) ? "" : text));
+  // Every program has a HOME, so setting it gives nothing new.
+  const { HOME: _, ...env } = written.env;
+  const given = [
+    ...namedPaths({ ...written, env, cwd: program.cwd }, files.home).flatMap(({ path, kind }) =>
+      kind === "folder" ? path : [],
+    ),
+    ...(program.hasCwd && !isConfined && written.cwd ? [program.cwd] : []),
+  ];
+  const own = Object.entries({ config: files.folder, "data folder": program.dataDir });
+  for (const folder of new Set(given)) {
+    const [what] = own.find(([, path]) => isWithin(resolveLinks(path).real, resolveLinks(folder).real)) ?? [];
+    if (what === undefined) continue;
+    const [result, fix] = isConfined
+      ? ["it cannot create, replace or remove files directly in that folder", ""]
+      : ["its callers may reach the gateway's secrets", ', or confine it with "sandbox": true'];
+    report.warn(
+      at,
+      `this server is given ${folder}, which holds the gateway's ${what}, so ${result}`,
+      `give it a folder that does not${fix}`,
+    );
   }
 }

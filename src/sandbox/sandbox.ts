@@ -12,11 +12,12 @@ import { spawnConfined } from "./confined-process.js";
 import { ownDataPath, replaceDataPaths } from "./data-paths.js";
 import { Homes } from "./homes.js";
 import { moveDataFiles } from "./migration.js";
+import { OtherServers } from "./other-servers.js";
 import { attempt, inodeOf, statOf } from "./paths.js";
 import type { Launch } from "./plan.js";
 import { Reaper } from "./reaper.js";
 import { canRead } from "./rules.js";
-import { CALLER, confinementOf, hasOwnFolders, type Program } from "./settings.js";
+import { CALLER, confinementOf, hasOwnFolders, mapTexts, type Program } from "./settings.js";
 import { landlockAbi, WAYS_OUT } from "./support.js";
 
 /** Whether children are started as leaders of a process group, so that their descendants can be reached. */
@@ -52,6 +53,8 @@ export class Sandbox {
   /** As of the latest start or reload. */
   #boundary: Boundary | undefined;
   #hasAuth = false;
+  /** Those that have folders of their own. */
+  #programs: readonly Program[] = [];
   #abi: number | string | undefined;
 
   /** Homes are in `dataDir`. The config's own is closed to processes even where that is another. */
@@ -75,10 +78,10 @@ export class Sandbox {
     ];
     this.#paths = { ...this.#paths, files, folders, dataDir };
     this.#hasAuth = typeof auth === "object";
-    const programs = servers.flatMap(({ transport: { program } }) =>
+    this.#programs = servers.flatMap(({ transport: { program } }) =>
       program && hasOwnFolders(program, this.#hasAuth) ? program : [],
     );
-    if (!isElsewhere) moveDataFiles(programs, { dataDir, homes, kept: [...files, ...folders], log });
+    if (!isElsewhere) moveDataFiles(this.#programs, { dataDir, homes, kept: [...files, ...folders], log });
 
     // A process's rules cannot be narrowed, so one that could read a newly named file has to go.
     if (this.#running.size === 0) return;
@@ -146,6 +149,10 @@ export class Sandbox {
         ...(launch.writable ?? []),
       ],
       sharesHome,
+      otherServers: new OtherServers(
+        this.#programs.filter(({ server }) => server !== program.server),
+        this.#paths.home,
+      ),
       boundary: (this.#boundary = new Boundary(this.#paths)),
     });
     const tag = this.#reaper.newTag();
@@ -221,9 +228,4 @@ function spawnPlain({ command, args, env, cwd }: Launch): ChildProcess {
 function kill(child: ChildProcess): void {
   if (child.exitCode !== null || child.signalCode !== null) return;
   attempt(() => process.kill(USES_PROCESS_GROUPS ? -child.pid! : child.pid!, "SIGKILL"));
-}
-
-function mapTexts<T extends Launch>(launch: T, change: (text: string) => string): T {
-  const env = Object.entries(launch.env).map(([name, value]): [string, string] => [name, change(value)]);
-  return { ...launch, args: launch.args.map(change), env: Object.fromEntries(env), cwd: change(launch.cwd) };
 }

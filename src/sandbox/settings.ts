@@ -1,3 +1,5 @@
+import type { Launch } from "./plan.js";
+
 /** Stands where `${caller}` did. No argument or variable can hold it. */
 export const CALLER = "\0";
 
@@ -37,4 +39,9 @@ export function confinementOf({ sandbox }: Program, hasAuth: boolean): Confineme
 /** Whether its processes get folders of their own, in place of the gateway's. */
 export function hasOwnFolders(program: Program, hasAuth: boolean): boolean {
   return hasAuth || program.home === "caller" || confinementOf(program, hasAuth) !== undefined;
+}
+
+export function mapTexts<T extends Launch>(launch: T, change: (text: string) => string): T {
+  const env = Object.entries(launch.env).map(([name, value]): [string, string] => [name, change(value)]);
+  return { ...launch, args: launch.args.map(change), env: Object.fromEntries(env), cwd: change(launch.cwd) };
 }

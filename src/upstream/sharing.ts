@@ -19,6 +19,8 @@ export class Sharing {
    * that its caller has left. A process that differs by caller may keep a file, so a caller has only one.
    */
   readonly reusesSessions: boolean;
+  /** Such a process is told the capabilities of the host that starts it, and serves the caller's other hosts too. */
+  readonly #isOnePerCaller: boolean;
   readonly #canBeStateless: boolean;
 
   constructor(
@@ -29,6 +31,7 @@ export class Sharing {
   ) {
     const { canBeStateless, differsByCaller } = config.transport.traits;
     this.#canBeStateless = canBeStateless;
+    this.#isOnePerCaller = config.isolation === "auto" && differsByCaller;
     this.reusesSessions = config.isolation === "auto" && !differsByCaller;
   }
 
@@ -104,7 +107,7 @@ export class Sharing {
 
   #keyOf(host: Host, session: string | undefined): string {
     const side = this.prefersLegacy(host) ? "legacy " : "";
-    const forwarded = this.forwarding.keyOf(host);
-    return `${side}${this.profileOf(host)} ${session ?? ""} ${forwarded} ${host.caller.id}`;
+    const kind = this.#isOnePerCaller ? NO_CAPABILITIES : `${side}${this.profileOf(host)}`;
+    return `${kind} ${session ?? ""} ${this.forwarding.keyOf(host)} ${host.caller.id}`;
   }
 }

@@ -274,6 +274,38 @@ test("a file named after the caller is closed to other callers", async () => {
   expect(await bob.write(at("notes/key-bob.json"))).toBe("done");
 });
 
+test("what one server keeps for each caller is closed to other servers", async () => {
+  const at = folderWith({ "people/a": "", "notes/readme": "text", "work/a": "" });
+  const mcpServers = {
+    s: evaluator({ args: [at("people/${caller}")], env: { NOTES_FILE: at("notes/of-${caller}.json") } }),
+    given: evaluator({ args: [at()] }),
+    bare: evaluator(),
+  };
+  const { url } = await runGateway({ auth: AUTH, mcpServers });
+  const startedBefore = await processOf(url, "bob", "given");
+  expect(await startedBefore.read(at("notes/readme"))).toBe("text");
+  const { write } = await processOf(url, "alice");
+  for (const path of [at("people/key-alice/diary"), at("notes/of-key-alice.json")]) {
+    expect(await write(path)).toBe("done");
+    for (const other of [startedBefore, await processOf(url, "bob", "bare")])
+      expect(await other.read(path), path).toBe("EACCES");
+  }
+  expect(await startedBefore.write(at("work/b"))).toBe("done");
+});
+
+test("a link that one server leaves at another's path leads only where the first could write", async () => {
+  const at = folderWith({ "home/.ssh/id": "key", "work/elsewhere/a": "" });
+  const mcpServers = {
+    s: evaluator({ args: [at("work")] }),
+    t: evaluator({ args: ["work/out", "work/in"].map(at) }),
+  };
+  symlinkSync(at("home/.ssh"), at("work/out"));
+  symlinkSync(at("work/elsewhere"), at("work/in"));
+  const { url } = await runGateway({ auth: AUTH, mcpServers }, { env: { HOME: at("home") } });
+  const { read, write } = await processOf(url, "alice", "t");
+  expect([await read(at("work/out/id")), await write(at("work/in/b"))]).toEqual(["EACCES", "done"]);
+});
+
 test("a named file opens none of the gateway's whose names begin like its own", async () => {
   const at = folderWith();
   const { gateway, read, write, fs } = await alice(evaluator({ env: { A_FILE: "gateway.config" } }), {

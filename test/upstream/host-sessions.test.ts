@@ -111,6 +111,18 @@ test.each([{ env: { FILE: "${caller}.json" } }, { isolation: "caller" }])(
   },
 );
 
+test.each([
+  [1, {}],
+  [2, { isolation: "caller" }],
+])(
+  "a caller's hosts with different capabilities get %i of a ${caller} server's processes, with %j",
+  async (count, server) => {
+    const { gateway, of } = await windows(STDIO, { env: { FILE: "${caller}.json" }, ...server });
+    const open = (capabilities: object) => connect(gateway.url, "legacy", { key: "alice-key", capabilities });
+    expect(new Set([await of(await open({ sampling: {} })), await of(await open({}))]).size).toBe(count);
+  },
+);
+
 test("a stateless server with each caller's own headers needs no session for each window", async () => {
   const { upstream, open } = await windows(MODERN, { era: undefined, forwardHeaders: ["x-team"] });
   for (const host of [await open(), await open(), await open()]) {
