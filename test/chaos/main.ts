@@ -8,6 +8,7 @@ import { crowd } from "./scenarios/crowd.js";
 import { endurance } from "./scenarios/endurance.js";
 import { faults } from "./scenarios/faults.js";
 import { neighbours } from "./scenarios/neighbours.js";
+import { npx } from "./scenarios/npx.js";
 import { reloads } from "./scenarios/reloads.js";
 import { replicas } from "./scenarios/replicas.js";
 
@@ -17,6 +18,7 @@ const SCENARIOS: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   faults: (stage) => faults(stage, options.seed),
   neighbours,
   crowd,
+  npx,
   endurance,
 };
 const SCENARIO_LIMIT_MS = 600_000;

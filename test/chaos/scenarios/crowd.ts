@@ -1,4 +1,3 @@
-import { readdirSync, readFileSync } from "node:fs";
 import http from "node:http";
 import { createRequire } from "node:module";
 import { setTimeout as delay } from "node:timers/promises";
@@ -6,6 +5,7 @@ import { KeepAliveHost, keyOf } from "../../kit/keep-alive-host.js";
 import { quantile } from "../../kit/quantile.js";
 import type { Stage } from "../../kit/stage.js";
 import { range } from "../../kit/wait.js";
+import { memoryOf } from "../memory.js";
 import { none, type Figure } from "../report.js";
 
 const MB = 1e6;
@@ -17,20 +17,6 @@ const MEMORY_SERVER = createRequire(import.meta.url).resolve(
 const ARRIVALS_MS = 240_000;
 const LIMIT_MS = 300_000;
 const GATEWAY_BYTES = 150 * MB;
-
-/** What a process and its descendants take. A page that several share counts once. */
-function memoryOf(pid: string): number {
-  try {
-    const own = Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))?.[1] ?? 0);
-    const children = readdirSync(`/proc/${pid}/task`).flatMap(
-      (task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],
-    );
-    return children.reduce((sum, child) => sum + memoryOf(child), own * 1024);
-  } catch {
-    // It has just exited.
-    return 0;
-  }
-}
 
 /** Each of many callers calls five stdio servers, with memory for only a part of their processes. */
 export async function crowd(stage: Stage): Promise<Figure[]> {
