@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { AUTH } from "../kit/gateway.js";
 import { needs, needsFeature } from "../kit/programs.js";
@@ -13,7 +13,10 @@ test.each([
   { timeout: 120_000 },
   async (_, settings) => {
     needsFeature("Landlock");
-    const uvx = `${needs("uv")}x`;
+    // The installed ones may be in root's home, which is closed to other users.
+    const bin = folderWith();
+    chmodSync(bin(), 0o755);
+    for (const ending of ["", "x"]) copyFileSync(needs("uv") + ending, bin(`uv${ending}`));
     const registry = await startRegistry();
     registry.publish({ name: "tool" });
     registry.publishWheel("tool");
@@ -26,7 +29,7 @@ test.each([
     };
     const mcpServers = {
       node: { command: "npx", args: ["-y", "tool"] },
-      python: { command: uvx, args: ["tool"] },
+      python: { command: bin("uvx"), args: ["tool"] },
     };
     const { url } = await serveAs("nobody", at(), { auth: AUTH, defaults: { env, ...settings }, mcpServers });
     expect(await (await processOf(url, "alice", "node")).run("return process.getuid()")).toBe(65534);

@@ -87,6 +87,17 @@ describe.each([
     await until(async () => expect(await run(`process.kill(${sleeper}, 0)`)).toBe("ESRCH"));
   });
 
+  // Later kernels accept the owner, and drop the signal.
+  if (Number(abi) < 6)
+    test("it cannot have the kernel signal another process for it", async () => {
+      const { run } = await start();
+      const setOwner = (pid: number | string) => run(native("int fcntl(int, int, long)", `0, 8, ${pid}`));
+      expect([await setOwner(process.pid), await setOwner("process.pid")]).toEqual([-13, 0]);
+      expect(
+        await run(native("int ioctl(int, long, void *)", `0, 0x8901, Int32Array.of(${process.pid})`)),
+      ).toBe(-13);
+    });
+
   test("it reaches the Unix sockets that it is given or makes, and no others", async () => {
     const at = folderWith();
     const abstract = `\0${at()}`;
