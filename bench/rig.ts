@@ -23,6 +23,8 @@ export interface RigSettings {
   readonly upstreams: readonly WatchedUpstream[];
   readonly issuer?: string | undefined;
   readonly tokens?: readonly string[] | undefined;
+  /** Gives tokens in place of those, once the server listens at this origin. */
+  readonly signIn?: ((origin: string) => Promise<string[]>) | undefined;
   readonly store?: string | undefined;
 }
 
@@ -47,11 +49,11 @@ export interface Rig extends Measurable {
 }
 
 export async function startRig(subject: Subject, workload: Workload, settings: RigSettings): Promise<Rig> {
-  const { node, cores, scratch, upstreams, issuer, tokens, store } = settings;
+  const { node, cores, scratch, upstreams, issuer, tokens, signIn, store } = settings;
   const port = await freePort();
   const folder = mkdtempSync(join(scratch, subject.name));
   const args = subject.prepare({ port, folder, upstreams, workload, cores, issuer, store });
-  const host = new Host(subject, workload, port, tokens);
+  let host = new Host(subject, workload, port, tokens);
   const connections = Math.min(workload.connections, subject.maxConnections ?? Infinity);
   const startedAt = performance.now();
   // taskset becomes the command, so the process id is the server's own.
@@ -83,6 +85,7 @@ export async function startRig(subject: Subject, workload: Workload, settings: R
 
   try {
     if (!stdio) await server.until("listen", () => isListening(port), { limitMs: 60_000, pollMs: 5 });
+    if (signIn) host = new Host(subject, workload, port, await signIn(`http://127.0.0.1:${port}`));
     await withChannels(1, 0, ([channel]) => host.open(channel as Channel));
   } catch (error) {
     await server.stop();

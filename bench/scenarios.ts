@@ -28,6 +28,8 @@ export interface Workload extends Size {
   readonly announces?: boolean;
   /** Requests go round this many callers, each with a JWT. */
   readonly callers?: number;
+  /** They sign in at the gateway, and send its own tokens in place of those. */
+  readonly oauthServer?: boolean;
   /** 100 access rules, which leave the caller every tool, or all but those that delete. */
   readonly rules?: "all" | "no-deleting";
   readonly rateLimit?: boolean;
@@ -86,6 +88,7 @@ export function allScenarios(): Scenario[] {
     row("small-stream", 1.3, STREAM),
     row("small-key", 1.8, { apiKey: API_KEY }),
     row("small-guarded", 1.8, { callers: 1, rules: "all", rateLimit: true }, versus("plain call", 1.6, {})),
+    row("small-own-token", 1.8, { callers: 100, oauthServer: true }, versus("JWT", 1, { callers: 100 })),
     row("small-stdio", undefined, STDIO, { peers: BRIDGES, lead: 6 }),
     row("small-serve-stdio", undefined, { hostOnStdio: true }),
 

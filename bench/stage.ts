@@ -40,6 +40,7 @@ export class Stage {
       upstreams: await this.upstreams(workload),
       issuer: workload.callers ? identity.issuer : undefined,
       tokens: workload.callers ? await identity.tokens(workload.callers) : undefined,
+      signIn: workload.oauthServer ? (origin) => identity.signIn(origin, workload.callers ?? 1) : undefined,
       store: workload.redis && this.#redis?.url,
     });
     this.defer(() => rig.stop());

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { cliIn } from "../../test/kit/paths.js";
 import { exposedName, SERVERS } from "../data/catalog.js";
 import type { Workload } from "../scenarios.js";
-import { AUDIENCE } from "../tokens.js";
+import { AUDIENCE, CLIENT } from "../tokens.js";
 import { stdioCommand } from "../upstreams/stdio-command.js";
 import type { Launch, Subject } from "./subject.js";
 
@@ -33,10 +33,11 @@ function configFor(launch: Launch): object {
     const [command, ...args] = stdioCommand(launch);
     mcpServers[SERVERS[0]] = { command, args };
   }
+  const { oauthServer } = workload;
   const keys = workload.apiKey && { keys: [{ name: "bench", key: workload.apiKey }] };
   return {
     mcpServers,
-    auth: issuer ? { oidc: { issuer, audience: AUDIENCE } } : keys,
+    auth: issuer ? { oidc: { issuer, audience: AUDIENCE, ...(oauthServer && CLIENT) }, oauthServer } : keys,
     access: workload.rules && accessRules(workload.rules),
     rateLimits: workload.rateLimit ? [{ calls: 1_000_000_000, perMs: 60_000 }] : undefined,
     views: workload.searchView ? { lean: { include: ["*"], search: true } } : undefined,

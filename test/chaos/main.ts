@@ -11,10 +11,12 @@ import { neighbours } from "./scenarios/neighbours.js";
 import { npx } from "./scenarios/npx.js";
 import { reloads } from "./scenarios/reloads.js";
 import { replicas } from "./scenarios/replicas.js";
+import { signIns } from "./scenarios/sign-ins.js";
 
 const SCENARIOS: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   reloads,
   replicas,
+  "sign-ins": signIns,
   faults: (stage) => faults(stage, options.seed),
   neighbours,
   crowd,

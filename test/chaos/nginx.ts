@@ -13,8 +13,12 @@ const TEMP_PATHS = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
 export const REPLICA_HEADER = "x-replica";
 
 /** Runs the shipped config with only its addresses changed. Gives the port. */
-export async function startNginx(stage: Stage, replicaPorts: readonly number[]): Promise<number> {
-  const port = await freePort();
+export async function startNginx(
+  stage: Stage,
+  replicaPorts: readonly number[],
+  chosenPort?: number,
+): Promise<number> {
+  const port = chosenPort ?? (await freePort());
   const site = readFileSync(SHIPPED, "utf8")
     .replace(/manifold-(\d):8420/g, (_, number: string) => `127.0.0.1:${replicaPorts[Number(number) - 1]}`)
     .replace(/listen \d+;/, `listen 127.0.0.1:${port};`);

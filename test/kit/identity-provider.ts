@@ -33,6 +33,8 @@ export interface IdentityProviderOptions {
   readonly clock?: Clock;
   /** `rotating`: each works once, and a second use ends its grant. */
   readonly refreshTokens?: "none" | "rotating";
+  /** Awaited after the token endpoint has done its work, and before it answers. */
+  readonly beforeTokens?: () => unknown;
 }
 
 export type IdentityProvider = Awaited<ReturnType<typeof startIdentityProvider>>;
@@ -104,6 +106,10 @@ export async function startIdentityProvider(options: IdentityProviderOptions = {
           }),
         },
       },
+    });
+    built.use(async (context: { path: string }, next: () => Promise<void>) => {
+      await next();
+      if (context.path === "/token") await options.beforeTokens?.();
     });
     // A gateway under test learns its port after the provider has started.
     built.Client.prototype.redirectUriAllowed = (uri: string) =>

@@ -12,6 +12,7 @@ import { SERVER } from "./server.js";
 import { SESSIONS } from "./sessions.js";
 import { SETTINGS } from "./settings.js";
 import { SHAPES } from "./shapes.js";
+import { SIGN_INS } from "./sign-ins.js";
 import { TABLES } from "./tables.js";
 import { TOKENS } from "./tokens.js";
 import { WAITS } from "./waits.js";
@@ -28,6 +29,7 @@ export const LIMITS: readonly Limit[] = [
   RECORDS,
   SETTINGS,
   TOKENS,
+  SIGN_INS,
   TABLES,
   RESERVES,
   SHAPES,
