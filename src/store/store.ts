@@ -47,7 +47,7 @@ export interface Store {
   take(key: string): Promise<string | undefined>;
   /** Changes the value if it still is `expected`, and says whether it did. Its expiry and its quota stay. */
   replace(key: string, expected: string, value: string): Promise<boolean>;
-  /** All entries as they were at one moment, but for leases and keys that start with one of `except`. */
+  /** All entries but leases and keys that start with one of `except`. One that is added meanwhile may be missed. */
   snapshot(except: readonly string[]): Promise<StoreEntry[]>;
   /** The entries whose keys start with `prefix`. Not for the path of a call. */
   entries(prefix: string): Promise<[key: string, value: string][]>;

@@ -26,6 +26,7 @@ import { HOUR } from "../kit/fake-clock.js";
 import { AUTH, runGateway, tempFolder, writeConfig } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";
 import { startUpstream } from "../kit/upstream.js";
+import { times } from "../kit/wait.js";
 import { command, NEW, OLD, STORE_KINDS, storageIn, storeIn, urlOf } from "./data-commands.js";
 
 const HOME = "data/homes/key-alice/up/home";
@@ -115,6 +116,18 @@ test.each([STORE_KINDS, STORE_KINDS.toReversed()])(
   },
   30_000,
 );
+
+test("Redis goes on answering others while it is read", async () => {
+  const url = await urlOf("redis");
+  const [store, other] = [await storeIn(tempFolder(), url), await storeIn(tempFolder(), url)];
+  await times(10_000, (index) => store.set(`record:${index}`, "x"), 500);
+  const reading = store.snapshot([]);
+  let [isRead, answers] = [false, 0];
+  void reading.finally(() => (isRead = true));
+  for (; !isRead; answers++) await other.get("record:0");
+  expect(await reading).toHaveLength(10_000);
+  expect(answers).toBeGreaterThan(5);
+}, 30_000);
 
 test("whatever a caller puts in a home comes back as it was, and no link is followed", async () => {
   const { folder, file, backUp } = await source();

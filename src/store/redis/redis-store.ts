@@ -50,32 +50,13 @@ const REPLACE = `
   if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
   redis.call('SET', KEYS[1], ARGV[2], 'KEEPTTL')
   return 1`;
-/** One script, so that nothing is written between its first read and its last. */
-const SNAPSHOT = `
-  local function after(prefix, key)
-    return key:sub(1, #prefix) == prefix and key:sub(#prefix + 1)
-  end
-  local names, owners, leases, cursor = {}, {}, {}, '0'
-  repeat
-    local page = redis.call('SCAN', cursor, 'MATCH', '${PREFIX}*', 'COUNT', 1000)
-    cursor = page[1]
-    for _, key in ipairs(page[2]) do
-      local name, lease, owner = after('${ENTRY}', key), after('${LEASED}', key), after('${QUOTA_ORDER}', key)
-      for _, prefix in ipairs(ARGV) do
-        if name and after(prefix, name) then name = false end
-      end
-      if name then names[name] = true end
-      if lease then leases[lease] = true end
-      if owner then
-        for _, member in ipairs(redis.call('ZRANGE', key, 0, -1)) do owners[member] = owner end
-      end
-    end
-  until cursor == '0'
+/** Takes entries' keys, each followed by its mark of a lease. */
+const READ_ENTRIES = `
   local found = {}
-  for name in pairs(names) do
-    local key = '${ENTRY}' .. name
-    local value = not leases[name] and redis.call('GET', key)
-    if value then found[#found + 1] = { name, value, redis.call('PTTL', key), owners[key] } end
+  for at = 1, #KEYS, 2 do
+    local key = KEYS[at]
+    local value = redis.call('EXISTS', KEYS[at + 1]) == 0 and redis.call('GET', key)
+    if value then found[#found + 1] = { key, value, redis.call('PTTL', key) } end
   end
   return found`;
 const COUNT = `
@@ -129,26 +110,14 @@ export class RedisStore implements Store {
   }
 
   async entries(prefix: string): Promise<[string, string][]> {
-    const pattern = `${ENTRY}${prefix.replaceAll(/[\\*?[\]]/g, "\\$&")}*`;
-    // A scan may give a key twice.
     const found = new Map<string, string>();
-    let cursor = "0";
-    do {
-      const [next, keys] = await this.#send<[string, string[]]>([
-        "SCAN",
-        cursor,
-        "MATCH",
-        pattern,
-        "COUNT",
-        "1000",
-      ]);
-      const values = keys.length > 0 ? await this.#send<(string | null)[]>(["MGET", ...keys]) : [];
+    for await (const keys of this.#scan(ENTRY + prefix)) {
+      const values = await this.#send<(string | null)[]>(["MGET", ...keys]);
       for (const [index, key] of keys.entries()) {
         const value = values[index];
         if (typeof value === "string") found.set(key.slice(ENTRY.length), value);
       }
-      cursor = next;
-    } while (cursor !== "0");
+    }
     return [...found];
   }
 
@@ -156,12 +125,36 @@ export class RedisStore implements Store {
     return (await this.#send(["EVAL", REPLACE, "1", ENTRY + key, expected, value])) === 1;
   }
 
+  /** A page at a time, since Redis answers nobody else while a script runs. */
   async snapshot(except: readonly string[]): Promise<StoreEntry[]> {
-    const rows = await this.#send<[string, string, number, string?][]>(["EVAL", SNAPSHOT, "0", ...except]);
-    const now = Date.now();
-    return rows.map(([key, value, ttlMs, owner]) =>
-      ttlMs < 0 ? { key, value } : { key, value, expiresAt: now + ttlMs, owner },
-    );
+    const found = new Map<string, StoreEntry>();
+    for await (const page of this.#scan(ENTRY)) {
+      const keys = page
+        .map((key) => key.slice(ENTRY.length))
+        .filter((name) => !except.some((prefix) => name.startsWith(prefix)))
+        .flatMap((name) => [ENTRY + name, LEASED + name]);
+      const rows = await this.#send<[string, string, number][]>([
+        "EVAL",
+        READ_ENTRIES,
+        `${keys.length}`,
+        ...keys,
+      ]);
+      for (const [key, value, ttlMs] of rows)
+        found.set(key, {
+          key: key.slice(ENTRY.length),
+          value,
+          ...(ttlMs >= 0 && { expiresAt: Date.now() + ttlMs }),
+        });
+    }
+    for await (const orders of this.#scan(QUOTA_ORDER)) {
+      for (const order of orders) {
+        for (const key of await this.#send<string[]>(["ZRANGE", order, "0", "-1"])) {
+          const entry = found.get(key);
+          if (entry?.expiresAt) found.set(key, { ...entry, owner: order.slice(QUOTA_ORDER.length) });
+        }
+      }
+    }
+    return [...found.values()];
   }
 
   lease(key: string, holder: string, ttlMs: number): Promise<string> {
@@ -190,6 +183,17 @@ export class RedisStore implements Store {
 
   close(): Promise<void> {
     return this.#client.close();
+  }
+
+  /** Pages of the keys that start with `prefix`. A key may come twice. */
+  async *#scan(prefix: string): AsyncGenerator<string[]> {
+    const match = ["MATCH", `${prefix.replaceAll(/[\\*?[\]]/g, "\\$&")}*`, "COUNT", "1000"];
+    let cursor = "0";
+    do {
+      const [next, keys] = await this.#send<[string, string[]]>(["SCAN", cursor, ...match]);
+      if (keys.length > 0) yield keys;
+      cursor = next;
+    } while (cursor !== "0");
   }
 
   async #send<T>(command: Command): Promise<T> {
