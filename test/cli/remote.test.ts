@@ -124,6 +124,18 @@ test("the gateway is found from a config whose secrets are not set, and a failur
   ]);
 });
 
+test("publicUrl is used only if nothing listens at the config's own address", async () => {
+  const [near, far] = [
+    await runGateway({ mcpServers: {} }),
+    await runGateway({ mcpServers: {}, auth: ADMINS }),
+  ];
+  const { run } = sandbox({ [CONFIG]: { listen: { port: near.port, publicUrl: far.origin } } });
+  expect(await run("status")).toMatchObject({ code: 0 });
+  await near.stop();
+  expect(await run("status")).toMatchObject({ code: 5, stderr: expect.stringContaining("wants a key") });
+  expect(await run("status", "--key", "alice-key")).toMatchObject({ code: 0 });
+});
+
 test("a pinned server's changes are shown as diffs, and approved", async () => {
   const up = await startUpstream("modern");
   const { origin } = await runGateway({ mcpServers: { up: { ...up.config, pin: true } }, auth: ADMINS });

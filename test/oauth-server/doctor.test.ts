@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { CONFIG, sandbox } from "../cli/support.js";
 import { scriptedProvider } from "../kit/net.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 
 const ADVICE = { code: "no_registration", fix: 'add "oauthServer": true to "auth"' };
 
@@ -19,3 +20,15 @@ test.each([
     expect(code).toBe(0);
   },
 );
+
+test("an OAuth server is ok if people could connect to it, and otherwise doctor says why not", async () => {
+  const [good, closed] = [await startOAuthUpstream(), await startOAuthUpstream()];
+  closed.authorizationServer.metadata = { registration_endpoint: undefined };
+  const mcpServers = { good: good.config, closed: closed.config };
+  const { stdout } = await sandbox({ [CONFIG]: { mcpServers } }).run("doctor", "--json");
+  expect(JSON.parse(stdout).servers).toMatchObject([
+    { status: "ok", findings: [] },
+    { status: "warning", findings: [{ problem: expect.stringContaining("need a clientId") }] },
+  ]);
+  expect(good.authorizationServer.registrations).toEqual([]);
+});

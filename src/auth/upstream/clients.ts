@@ -37,6 +37,13 @@ export function clientMetadata(redirectUri: string): object {
   };
 }
 
+export function registrationUrlOf({ registration_endpoint }: IssuerMetadata): string {
+  if (registration_endpoint) return registration_endpoint;
+  throw new CredentialError(
+    "its authorization server does not register clients, so its credentials need a clientId",
+  );
+}
+
 /** One server's OAuth clients, each tied to the issuer that knows it. */
 export class Clients {
   constructor(
@@ -99,14 +106,11 @@ export class Clients {
   }
 
   async #register(http: OAuthHttp, metadata: IssuerMetadata, redirectUri: string): Promise<KnownClient> {
-    if (!metadata.registration_endpoint)
-      throw new CredentialError(
-        "its authorization server does not register clients, so its credentials need a clientId",
-      );
+    const url = registrationUrlOf(metadata);
     const supported = metadata.token_endpoint_auth_methods_supported ?? ["client_secret_basic"];
     const asked = AUTH_METHODS.find((method) => supported.includes(method)) ?? "none";
     const wanted = { ...clientMetadata(redirectUri), token_endpoint_auth_method: asked };
-    const reply = await http.send(metadata.registration_endpoint, {
+    const reply = await http.send(url, {
       method: "POST",
       headers: { "content-type": "application/json" },
       body: JSON.stringify(wanted),

@@ -2,7 +2,7 @@ import { isSecureUrl } from "../../config/reader/web-url.js";
 import type { HttpEndpoint } from "../../net/config.js";
 import { isTenantOf } from "../tenants.js";
 import { unionOf, type Challenge } from "./challenge.js";
-import { Clients, type ClientIdentity } from "./clients.js";
+import { Clients, registrationUrlOf, type ClientIdentity } from "./clients.js";
 import type { OwnOAuthAccount } from "./config.js";
 import { digest, type CredentialContext } from "./context.js";
 import { discover, type ProtectedResource } from "./discovery.js";
@@ -73,6 +73,12 @@ export class OAuthFlow {
     private readonly config: OwnOAuthAccount,
   ) {
     this.#clients = new Clients(context, server, config.issuer);
+  }
+
+  /** Throws what would stop a person from connecting, as far as metadata shows. It registers nothing. */
+  async check(): Promise<void> {
+    const { discovered, identity } = await this.#plan(undefined);
+    if (identity.source === "registration") registrationUrlOf(discovered.metadata);
   }
 
   async terms(earlier: Grant | undefined): Promise<ConsentTerms> {

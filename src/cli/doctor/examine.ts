@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
+import type { OAuthFlow } from "../../auth/upstream/oauth-flow.js";
 import { Runtime } from "../../gateway/runtime.js";
 import type { ServerList } from "../../catalog/server-list.js";
 import type { Config, ServerConfig } from "../../config/config.js";
@@ -47,6 +48,8 @@ export async function examine(
     env: process.env,
     layers: [],
   });
+  // It has no port, and a redirect URI needs an origin.
+  runtime.origin = "http://127.0.0.1";
   // Programs are confined as `serve` would have them, though their homes are in the trial's folder.
   runtime.services.processes.sandbox.apply(config);
   try {
@@ -71,7 +74,7 @@ export async function examine(
 }
 
 async function examineOne(
-  { generation }: Runtime,
+  { generation, services }: Runtime,
   server: ServerConfig,
   output: ServerOutput,
   timeoutMs: number,
@@ -87,6 +90,8 @@ async function examineOne(
     const finding = diagnose(server, tools, output.stderr);
     if (!needsCaller(server) || !["needs_sign_in", "exited"].includes(finding.code))
       return { name, status: "failed", findings: [finding] };
+    const flow = services.credentials.accountFor(server)?.flow;
+    if (flow) return examineOAuth(name, flow);
     const fix = "it takes each caller's own credential, which doctor lacks: try it from a host";
     return { name, status: "warning", findings: [{ ...finding, code: "needs_sign_in", fix }] };
   }
@@ -112,6 +117,18 @@ async function examineOne(
     tools: tools.entries.length,
     findings,
   };
+}
+
+/** A server that people connect their own accounts to is right to refuse the gateway. */
+async function examineOAuth(name: string, flow: OAuthFlow): Promise<DoctorReport> {
+  try {
+    await flow.check();
+    return { name, status: "ok", findings: [] };
+  } catch (error) {
+    const problem = `nobody could connect an account: ${(error as Error).message}`;
+    const fix = 'check its "url" and "credentials"';
+    return { name, status: "warning", findings: [{ code: "needs_sign_in", problem, fix }] };
+  }
 }
 
 async function examineWhole(

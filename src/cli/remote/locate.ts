@@ -6,7 +6,7 @@ export async function locateGateway(given: string | undefined, configFile: strin
   if (!given) {
     const { DEFAULT_URL, listenUrlIn } = await import("./listen-url.js");
     const hasNoConfig = configFile === CONFIG_OPTION[2] && !existsSync(configFile);
-    return new URL(hasNoConfig ? DEFAULT_URL : listenUrlIn(configFile, process.env));
+    return new URL(hasNoConfig ? DEFAULT_URL : await listenUrlIn(configFile, process.env));
   }
   const url = URL.parse(given);
   if ((url?.protocol === "http:" || url?.protocol === "https:") && !url.username && !url.password) return url;
