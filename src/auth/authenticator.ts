@@ -11,6 +11,7 @@ import { BrowserSignIn } from "./oidc/sign-in.js";
 import { PersonalKeys } from "./personal/personal-keys.js";
 import { invalidToken, UNKNOWN_CREDENTIAL, type Rejection } from "./rejection.js";
 import { GatewayTokens, type GatewayTokensOptions } from "./server/gateway-tokens.js";
+import { Owners } from "./server/owners.js";
 
 export { challenge, hostIssuerOf, METADATA_PATH, resourceMetadata, type HostIssuer } from "./challenge.js";
 export type { BrowserSignIn, PendingSignIn } from "./oidc/sign-in.js";
@@ -58,19 +59,11 @@ export class Authenticator {
       if (oidc.clientId !== undefined) this.browserSignIn = new BrowserSignIn(provider, oidc.clientId);
     }
     this.#keys = new ConfigKeys(keys, clock);
+    const owners = new Owners(this.#keys, this.browserSignIn?.proof);
     if (oauthServer && sealer && signIns)
-      this.gatewayTokens = new GatewayTokens(
-        { sealer, signIns, clock },
-        this.#keys,
-        this.browserSignIn?.proof,
-      );
+      this.gatewayTokens = new GatewayTokens({ sealer, signIns, clock }, owners);
     if (personalKeys && signIns)
-      this.#personalKeys = new PersonalKeys(
-        personalKeys,
-        { signIns, clock, log },
-        this.#keys,
-        this.browserSignIn?.proof,
-      );
+      this.#personalKeys = new PersonalKeys(personalKeys, { signIns, clock, log }, owners);
     this.hasSignIns = this.gatewayTokens !== undefined || this.#personalKeys !== undefined;
     // Tokens come first, since looking for a key hashes the secret, and a token can be long.
     this.#methods = [this.gatewayTokens, this.#providerTokens, this.#personalKeys, this.#keys].filter(

@@ -1,5 +1,5 @@
 import type { Limits } from "../config/config.js";
-import type { Cancellation } from "../protocol/cancellation.js";
+import { Cancellation } from "../protocol/cancellation.js";
 import type { Caller } from "../protocol/caller.js";
 import { LONGEST_TIMER_MS, type Clock, type Timer } from "../util/clock.js";
 import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
@@ -67,6 +67,12 @@ export class Activity {
   callEnded(entry: BagEntry<Cancellation>): void {
     this.#calls.remove(entry);
     if (this.#calls.size === 0 && this.#draining) for (const wake of this.#onIdle.splice(0)) wake();
+  }
+
+  /** Has a stop wait for work that is no call, such as spending a refresh token and saving the next. */
+  finishBeforeStop<T>(work: Promise<T>): Promise<T> {
+    const entry = this.callStarted(new Cancellation());
+    return work.finally(() => this.callEnded(entry));
   }
 
   /** The outcome, unless it is large and its caller has left too much unread to be given more. */

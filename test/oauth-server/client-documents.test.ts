@@ -2,6 +2,7 @@ import https from "node:https";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createCertificates } from "../kit/certificates.js";
 import { HOUR, MINUTE } from "../kit/fake-clock.js";
+import { runGateway } from "../kit/gateway.js";
 import { listenOnLoopback } from "../kit/net.js";
 import { FormBrowser, HOST_REDIRECT, OAuthHost } from "../kit/oauth-host.js";
 import { ALICE, statusOf, withKeys } from "./support.js";
@@ -92,17 +93,27 @@ test.each([
   expect(seen.paths.filter((each) => each !== path)).toEqual([]);
 });
 
-test("strangers cause 60 fetches a minute, and keep out no host that is in use", async () => {
-  const { seen, hostAt, pageOf, clock } = await withSite();
-  const host = hostAt("/client.json");
-  await host.signIn(ALICE);
-  await clock.advance(HOUR);
-  for (let count = 0; count < 60; count++) await pageOf(hostAt(`/${count}.json`));
-  expect((await pageOf(hostAt("/more.json"))).status).toBe(503);
+test("a host that prefers private_key_jwt, and can do without, signs in", async () => {
+  const { hostAt } = await withSite({
+    token_endpoint_auth_method: "private_key_jwt",
+    token_endpoint_auth_methods_supported: ["none", "private_key_jwt"],
+  });
+  expect(await hostAt("/client.json").signIn(ALICE)).toHaveProperty("access_token");
+});
+
+test("strangers cause 60 fetches a minute, and keep out no host that is in use, even after a restart", async () => {
+  const { seen, hostAt, pageOf, clock, stop, config, folder } = await withSite();
+  await hostAt("/client.json").signIn(ALICE);
+  await stop();
+  const { origin } = await runGateway(config, { folder, clock });
+  const at = (path: string) => Object.assign(hostAt(path), { origin });
+  const host = at("/client.json");
+  for (let count = 0; count < 60; count++) await pageOf(at(`/${count}.json`));
+  expect((await pageOf(at("/more.json"))).status).toBe(503);
   expect(seen.paths).toHaveLength(61);
   expect(await host.signIn(ALICE)).toHaveProperty("access_token");
   await clock.advance(MINUTE);
-  expect((await pageOf(hostAt("/more.json"))).status).toBe(200);
+  expect((await pageOf(at("/more.json"))).status).toBe(200);
 });
 
 test("with metadataDocuments off, hosts are told to register, and nothing is fetched", async () => {

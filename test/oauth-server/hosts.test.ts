@@ -139,6 +139,7 @@ test("a registration is refused for a redirect URI that a browser would run or s
     "http://localhost:1@host.example.com/",
     "https://host.example.com/back#x",
     "https://host.example.com\\@other.example.com/",
+    "https:host.example.com/back",
     "/back",
   ])
     expect([uri, (await register(origin, { redirect_uris: [uri] })).body.error]).toEqual([

@@ -152,3 +152,9 @@ test("one person's refreshes cost the provider at most 20 requests a minute", as
   expect(refresh_token).toMatch(/\.31\./);
   expect(idp.requests.filter((line) => line === "POST /token")).toHaveLength(20);
 });
+
+test("a provider's token for another audience is told which one it needs", async () => {
+  const { url, idp } = await withProvider();
+  const authorization = `Bearer ${await idp.sign({ sub: "ann", aud: "https://other.example.com" })}`;
+  expect(await (await fetch(url, { headers: { authorization } })).text()).toContain(`(aud) must be ${url}"`);
+});

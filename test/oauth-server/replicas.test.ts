@@ -1,10 +1,14 @@
 import { createClient } from "redis";
-import { expect, onTestFinished, test } from "vitest";
-import { MINUTE } from "../kit/fake-clock.js";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { RedisStore } from "../../src/store/redis/redis-store.js";
+import { StoreUnavailable } from "../../src/store/store.js";
+import { HOUR, MINUTE } from "../kit/fake-clock.js";
+import { runGateway } from "../kit/gateway.js";
 import { FormBrowser, OAuthHost } from "../kit/oauth-host.js";
 import { connect } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
-import { INVALID_GRANT, statusOf, withReplicas } from "./support.js";
+import { gate } from "../kit/wait.js";
+import { INVALID_GRANT, statusOf, withProvider, withReplicas } from "./support.js";
 
 test("two refreshes at once on two replicas both work, and lead to one refresh token", async () => {
   const { url, second, host, hostAtSecond, ann, clock } = await withReplicas();
@@ -76,4 +80,52 @@ test("a stranger who registers and begins sign-ins stores nothing, and pushes no
     [],
   );
   expect(await host.signIn(ann)).toHaveProperty("access_token");
+});
+
+test("a stop waits for a refresh that the provider has yet to answer, so its person stays signed in", async () => {
+  const [asked, answered] = [gate(), gate()];
+  let isSlow = false;
+  const beforeTokens = () => isSlow && (asked.open(), answered.opened);
+  const { host, ann, stop, config, folder, port, clock } = await withProvider({ provider: { beforeTokens } });
+  const { refresh_token } = await host.signIn(ann);
+  isSlow = true;
+  const refreshing = host.refresh(refresh_token);
+  await asked.opened;
+  const stopping = stop();
+  await until(async () => expect((await fetch(`${host.origin}/readyz`)).status).toBe(503));
+  answered.open();
+  const [{ body }] = await Promise.all([refreshing, stopping]);
+
+  await runGateway(config, { folder, port, clock });
+  await clock.advance(MINUTE);
+  await until(async () => expect((await host.refresh(body.refresh_token)).status).toBe(200));
+});
+
+test("a store that has gone back in time signs no host out, and reuse is still seen", async () => {
+  const { host, redis, ann, clock } = await withReplicas();
+  const client = await createClient({ url: redis.url }).connect();
+  onTestFinished(() => client.destroy());
+  const first = await host.signIn(ann);
+  const [key] = (await client.keys("*entry:sign-in:*")) as [string];
+  const earlier = (await client.get(key))!;
+  const second = (await host.refresh(first.refresh_token)).body;
+  await client.set(key, earlier);
+  expect((await host.refresh(second.refresh_token)).status).toBe(200);
+  await clock.advance(MINUTE);
+  expect(await host.refresh(second.refresh_token)).toMatchObject(INVALID_GRANT);
+});
+
+test("a sign-in whose ending is cut short never seems ended and then comes back", async () => {
+  const { host, ann, clock } = await withReplicas();
+  const { refresh_token } = await host.signIn(ann);
+  const failing = vi
+    .spyOn(RedisStore.prototype, "delete")
+    .mockRejectedValueOnce(new StoreUnavailable("down"));
+  onTestFinished(() => failing.mockRestore());
+  expect((await host.post("revoke", { token: refresh_token })).status).toBe(503);
+  expect((await host.post("revoke", { token: refresh_token })).status).toBe(200);
+  await clock.advance(HOUR);
+  // Revocations that have lapsed are dropped when another comes.
+  await host.post("revoke", { token: (await host.signIn(ann)).refresh_token });
+  expect(await host.refresh(refresh_token)).toMatchObject(INVALID_GRANT);
 });

@@ -82,10 +82,10 @@ export async function withProvider(
 }
 
 /** Two replicas, and one host as it reaches each of them. */
-export async function withReplicas() {
+export async function withReplicas(auth?: object) {
   const redis = await startRedis();
   onTestFinished(() => redis.close());
-  const first = await withProvider({ settings: { store: redis.url, secret: "s".repeat(40) } });
+  const first = await withProvider({ auth, settings: { store: redis.url, secret: "s".repeat(40) } });
   const startAnother = () => runGateway({ ...first.config, audit: undefined }, { clock: first.clock });
   const second = await startAnother();
   const hostAtSecond = Object.assign(new OAuthHost("", ""), first.host, { origin: second.origin });

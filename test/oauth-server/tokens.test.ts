@@ -164,3 +164,21 @@ test("each step is audited, with no secret in the trail or the log", async () =>
   for (const secret of [code, tokens.access_token, tokens.refresh_token, ALICE.key])
     expect(JSON.stringify([lines, logs])).not.toContain(secret);
 });
+
+test("a stream ends with the token that opened it", async () => {
+  const { url, host, clock } = await withKeys();
+  const { access_token, refresh_token } = await host.signIn(ALICE);
+  const stream = await (await connect(url, "modern", { key: access_token })).listen();
+  await clock.advance(15 * MINUTE);
+  await stream.ended;
+  expect(await statusOf(url, (await host.refresh(refresh_token)).body.access_token)).toBe(200);
+});
+
+test("a token that is sent to the wrong place is told where it is good", async () => {
+  const { origin, host } = await withKeys();
+  const { access_token } = await host.signIn(ALICE, { resource: `${origin}/mcp/s` });
+  const answerAt = async (path: string) =>
+    (await fetch(origin + path, { headers: { authorization: `Bearer ${access_token}` } })).text();
+  expect(await answerAt("/mcp")).toContain("opens only /mcp/s.");
+  expect(await answerAt("/admin/api/status")).toContain("Use an API key or a personal key");
+});

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { adminApi } from "../admin/api-support.js";
-import { heard, connect } from "../kit/raw-host.js";
+import { heard, connect, ERAS } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 import { gate } from "../kit/wait.js";
-import { ALICE, INVALID_GRANT, withKeys, withProvider } from "../oauth-server/support.js";
-import { hostWith, PAGE, signedIn, startGateway, statusWith, Visitor } from "./support.js";
+import { ALICE, INVALID_GRANT, withKeys, withProvider, withReplicas } from "../oauth-server/support.js";
+import { hostWith, idOf, PAGE, signedIn, startGateway, statusWith, Visitor } from "./support.js";
 
 test("a person sees a signed-in host on their page and ends it, with its stream and its refresh token", async () => {
   const { url, origin, host } = await withKeys();
@@ -88,3 +88,16 @@ test("a narrowed key's call is not given the logs of its owner's, from a host of
   const [first, , last] = await Promise.all(calls);
   expect([first!.messages, last!.messages]).toMatchObject([[{ result: {} }], [{ result: {} }]]);
 });
+
+test.each(ERAS)(
+  "ending a person's key closes its %s stream on another replica, with no time passing",
+  async (era) => {
+    const { origin, second, idp } = await withReplicas({ personalKeys: {} });
+    const ann = await new Visitor(origin).signInAt(idp, "ann");
+    const key = await ann.makeKey();
+    const stream = await (await connect(second.url, era, { key })).listen();
+    await ann.post(`${PAGE}/end`, { id: idOf(key) });
+    await stream.ended;
+    expect(await statusWith(second.url, key)).toBe(401);
+  },
+);

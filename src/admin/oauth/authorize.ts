@@ -37,7 +37,7 @@ const CONSENT = "consent/1";
 export function authorizeRoutes(options: OAuthServerOptions, hosts: HostSignIns): Router {
   const { sessions, signIns, authenticator, baseUrl, clock, log } = options;
   const { sealer } = sessions.options;
-  const documents = new ClientDocuments(options);
+  const documents = new ClientDocuments(options, () => hosts.clientsInUse());
   const router = express.Router();
 
   /** One for each attempt, since a person may sign several hosts in at once. It is set only after Allow. */
@@ -60,7 +60,6 @@ export function authorizeRoutes(options: OAuthServerOptions, hosts: HostSignIns)
 
   async function grant(response: Response, asked: HostRequest, caller: AdmittedCaller): Promise<void> {
     const code = await hosts.begin(asked, caller, response.req.socket.remoteAddress);
-    if (asked.document) documents.markInUse(asked.document);
     redirect(response, answerUrl(asked, baseUrl(), code));
   }
 

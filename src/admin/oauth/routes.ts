@@ -21,7 +21,7 @@ const RETRY_AFTER_S = "5";
 
 /** The gateway as an authorization server. Mount at the root, after `sessions.router` and before `signInRoutes`. */
 export function oauthServerRoutes(options: OAuthServerOptions): Router {
-  const { authenticator, baseUrl, clock, log } = options;
+  const { activity, authenticator, baseUrl, clock, log } = options;
   const hosts = new HostSignIns(options);
   const readForm = express.text({ type: "application/x-www-form-urlencoded", limit: MAX_BODY });
   const router = express.Router();
@@ -68,9 +68,12 @@ export function oauthServerRoutes(options: OAuthServerOptions): Router {
     response.status(201).json(answer);
   });
 
-  router.post(TOKEN_PATH, readForm, async (request, response) => {
-    response.json(await grant(...clientRequestOf(request)));
-  });
+  // A host that is not told its new refresh token would later be taken for a thief.
+  router.post(TOKEN_PATH, readForm, (request, response) =>
+    activity.finishBeforeStop(
+      grant(...clientRequestOf(request)).then((tokens) => void response.json(tokens)),
+    ),
+  );
 
   router.post(REVOKE_PATH, readForm, async (request, response) => {
     const [form, client] = clientRequestOf(request);

@@ -103,7 +103,8 @@ export class AccessTokens implements AuthMethod {
     const expected = audience.length > 0 ? audience : resources();
     if (!audiences.some((one) => expected.includes(one))) {
       const hint = audiences.length === 0 ? NO_AUDIENCE_HINT : undefined;
-      return this.#refuse(mismatch("aud", "The token is for another audience", audiences, expected, hint));
+      const problem = `The token is not for this gateway: its audience (aud) must be ${[...new Set(expected)].join(" or ")}`;
+      return this.#refuse(mismatch("aud", problem, audiences, expected, hint));
     }
     if (hasRequiredScopes) return caller;
     const error = mismatch("scope", "The token lacks a required scope", caller.user.scopes, requiredScopes);

@@ -7,6 +7,7 @@ import type { AdmittedCaller, AuthMethod, Resources } from "../auth-method.js";
 import { DAY_MS } from "../key-expiry.js";
 import { hashKey } from "../key-hash.js";
 import { invalidToken, type Rejection } from "../rejection.js";
+import { ownerOf, type Owners } from "../server/owners.js";
 import { RECHECK_MS } from "../server/people.js";
 import type { SignIns } from "../server/sign-ins.js";
 import type { PersonalKeysConfig } from "./config.js";
@@ -34,7 +35,6 @@ type PersonalKeyCaller = Caller & {
   readonly expiresAt: number;
   readonly personalKey: PersonalKey & {
     readonly createdAt: number;
-    /** As much of its owner as it takes to ask whether the config still admits them. */
     readonly owner: AdmittedCaller;
   };
 };
@@ -58,12 +58,10 @@ export class PersonalKeys implements AuthMethod {
   readonly #checked = new LRUCache<string, CheckedKey>({ max: MAX_CHECKED });
   readonly #checking = new Map<string, Promise<CheckedKey | Rejection>>();
 
-  /** `providerProof` is that of the people whom this config admits. */
   constructor(
     private readonly config: PersonalKeysConfig,
     private readonly options: PersonalKeysOptions,
-    private readonly configKeys: AuthMethod,
-    private readonly providerProof: string | undefined,
+    private readonly owners: Owners,
   ) {}
 
   find(key: string, _resources: Resources, endpoint?: string): Caller | Rejection | undefined {
@@ -96,15 +94,8 @@ export class PersonalKeys implements AuthMethod {
     const { id, owner, createdAt } = caller.personalKey;
     const endsAt = Math.min(caller.expiresAt, createdAt + this.config.maxDays * DAY_MS);
     if (clock.now() >= endsAt || signIns.revocations.has(id)) return undefined;
-    if (caller.user) return owner.proof === this.providerProof ? this.#ifCovered(caller) : undefined;
-    const key = this.configKeys.current(owner);
-    if (!key || key.groups === caller.groups) return key && this.#ifCovered(caller);
-    const expiresAt = Math.min(caller.expiresAt, key.expiresAt ?? Infinity);
-    return this.#ifCovered({ ...caller, groups: key.groups, expiresAt });
-  }
-
-  #ifCovered(caller: Caller): Caller | undefined {
-    return matchesWho(this.config.who, caller) ? caller : undefined;
+    const current = this.owners.actingFor(owner, caller);
+    return current && matchesWho(this.config.who, current) ? current : undefined;
   }
 
   #admit({ caller }: CheckedKey, endpoint: string | undefined): Caller | Rejection {
@@ -120,14 +111,14 @@ export class PersonalKeys implements AuthMethod {
     if (!record || !isPersonalKey(record) || record.hash !== hash) return NOT_VALID;
     const endsAt = endOf(record, this.config);
     if (clock.now() >= endsAt) return NOT_VALID;
-    const found = await this.#ownerOf(record);
+    const found = await this.#lookUpOwner(record);
     if (!found) return record.callerId.startsWith("key:") ? NOT_VALID : NO_OWNER;
-    if (!this.#ifCovered(found)) return NOT_COVERED;
+    if (!matchesWho(this.config.who, found)) return NOT_COVERED;
 
     const { proof, ...identity } = found;
     const now = clock.now();
     const reliableUntil = Math.min(now + RECHECK_MS, found.user?.expiresAt ?? Infinity);
-    const owner = { id: found.id, groups: [], authenticated: true, proof };
+    const owner = ownerOf(found.id, proof);
     const caller = {
       ...identity,
       expiresAt: Math.min(reliableUntil, endsAt, found.expiresAt ?? Infinity),
@@ -139,11 +130,9 @@ export class PersonalKeys implements AuthMethod {
     return checked;
   }
 
-  async #ownerOf({ callerId, proof }: PersonalKeyRecord): Promise<AdmittedCaller | undefined> {
-    if (callerId.startsWith("key:")) {
-      const owner = { id: callerId, groups: [], authenticated: true, proof };
-      return this.configKeys.current(owner) as AdmittedCaller | undefined;
-    }
+  async #lookUpOwner({ callerId, proof }: PersonalKeyRecord): Promise<AdmittedCaller | undefined> {
+    if (callerId.startsWith("key:"))
+      return this.owners.keys.current(ownerOf(callerId, proof)) as AdmittedCaller | undefined;
     const person = await this.options.signIns.people.current(callerId, RECHECK_MS - MARGIN_MS);
     // Without one, the provider could not be asked whether they have been disabled.
     return person?.tokens.refreshToken === undefined ? undefined : person.caller;

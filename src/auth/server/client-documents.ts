@@ -7,6 +7,7 @@ import { throttled } from "../../telemetry/throttle.js";
 import type { Clock } from "../../util/clock.js";
 import { clientMetadata, displayNameOf, type HostClient } from "./clients.js";
 import { OAuthRequestError } from "./errors.js";
+import { shortDigest } from "./records.js";
 import { isUsableRedirectUri } from "./redirect-uris.js";
 
 const MAX_ID_LENGTH = 256;
@@ -14,7 +15,7 @@ const MAX_BYTES = 16 * 1024;
 const MAX_DOCUMENTS = 256;
 const MIN_KEPT_MS = 60_000;
 const MAX_KEPT_MS = 24 * 60 * 60_000;
-/** For documents that nobody has signed in with, since anyone can ask for those. */
+/** For documents that nobody is signed in with, since anyone can ask for those. */
 const FETCHES_PER_WINDOW = 60;
 const WINDOW_MS = 60_000;
 
@@ -31,18 +32,27 @@ interface CachedClient {
   readonly staleAt: number;
 }
 
+interface FetchWindow {
+  fetches: number;
+  readonly endsAt: number;
+  /** Read once, if the window's fetches are used up. */
+  inUse?: Promise<ReadonlySet<string>>;
+}
+
 /** Reads client ID metadata documents, whose URLs strangers choose. */
 export class ClientDocuments {
   readonly #fetch: Fetch;
   readonly #clock: Clock;
   readonly #log: Log;
-  readonly #unused = new LRUCache<string, CachedClient>({ max: MAX_DOCUMENTS });
-  /** Apart, so that a stranger cannot push out one that people have signed in with. */
-  readonly #inUse = new LRUCache<string, Partial<CachedClient>>({ max: MAX_DOCUMENTS });
+  readonly #cached = new LRUCache<string, CachedClient>({ max: MAX_DOCUMENTS });
   readonly #fetching = new Map<string, Promise<HostClient>>();
-  #window = { fetches: 0, endsAt: -Infinity };
+  #window: FetchWindow = { fetches: 0, endsAt: -Infinity };
 
-  constructor({ outbound, clock, log }: { outbound: Outbound; clock: Clock; log: Log }) {
+  /** `clientsInUse` gives the digests of their ids. Strangers cannot keep those from being fetched. */
+  constructor(
+    { outbound, clock, log }: { outbound: Outbound; clock: Clock; log: Log },
+    private readonly clientsInUse: () => Promise<ReadonlySet<string>>,
+  ) {
     this.#fetch = createFetch(outbound, { proxy: undefined, ca: undefined, publicOnly: true }, clock);
     this.#clock = clock;
     this.#log = throttled(log, clock);
@@ -50,31 +60,27 @@ export class ClientDocuments {
 
   async get(id: string): Promise<HostClient> {
     checkId(id);
-    const { client, staleAt = 0 } = this.#inUse.get(id) ?? this.#unused.get(id) ?? {};
-    if (client && this.#clock.monotonic() < staleAt) return client;
+    const cached = this.#cached.get(id);
+    if (cached && this.#clock.monotonic() < cached.staleAt) return cached.client;
     let fetching = this.#fetching.get(id);
     if (!fetching) {
-      if (!this.#inUse.has(id)) this.#countFetch();
-      fetching = this.#load(id).finally(() => this.#fetching.delete(id));
+      fetching = this.#countFetch(id)
+        .then(() => this.#load(id))
+        .finally(() => this.#fetching.delete(id));
       this.#fetching.set(id, fetching);
     }
     return fetching;
   }
 
-  /** Someone has signed in with it. */
-  markInUse(id: string): void {
-    this.#inUse.set(id, this.#inUse.get(id) ?? this.#unused.get(id) ?? {});
-    this.#unused.delete(id);
-  }
-
-  #countFetch(): void {
+  async #countFetch(id: string): Promise<void> {
     const now = this.#clock.monotonic();
     if (now >= this.#window.endsAt) this.#window = { fetches: 0, endsAt: now + WINDOW_MS };
-    if (++this.#window.fetches > FETCHES_PER_WINDOW)
-      throw new OAuthRequestError(
-        "temporarily_unavailable",
-        "Too many new hosts are signing in. Try again in a minute",
-      );
+    if (++this.#window.fetches <= FETCHES_PER_WINDOW) return;
+    if ((await (this.#window.inUse ??= this.clientsInUse())).has(shortDigest(id))) return;
+    throw new OAuthRequestError(
+      "temporarily_unavailable",
+      "Too many new hosts are signing in. Try again in a minute",
+    );
   }
 
   async #load(id: string): Promise<HostClient> {
@@ -92,9 +98,7 @@ export class ClientDocuments {
       throw refusal("could not be fetched from a public address");
     }
     const client = clientIn(await response.text(), id);
-    const staleAt = this.#clock.monotonic() + lifetimeOf(response.headers);
-    if (this.#inUse.has(id)) this.#inUse.set(id, { client, staleAt });
-    else this.#unused.set(id, { client, staleAt });
+    this.#cached.set(id, { client, staleAt: this.#clock.monotonic() + lifetimeOf(response.headers) });
     return client;
   }
 }

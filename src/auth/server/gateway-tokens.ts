@@ -4,6 +4,7 @@ import type { Sealer } from "../../store/sealer.js";
 import type { Clock } from "../../util/clock.js";
 import type { AdmittedCaller, AuthMethod, Resources } from "../auth-method.js";
 import { invalidToken, type Rejection } from "../rejection.js";
+import { ownerOf, type Owners } from "./owners.js";
 import type { SignIns } from "./sign-ins.js";
 
 const PREFIX = "mfa_";
@@ -14,7 +15,7 @@ const TAIL_LENGTH = 22;
 const MAX_INLINE_GROUPS_BYTES = 4 * 1024;
 
 const NOT_VALID = invalidToken("The token is not valid, has expired or has been revoked");
-const ELSEWHERE = invalidToken("The token is for another endpoint");
+const MCP_ONLY = invalidToken("A host's token opens only MCP endpoints. Use an API key or a personal key");
 const NO_STORE: Rejection = { status: 503, message: "The token cannot be checked now. Try again shortly" };
 
 /** What an access token holds. */
@@ -30,12 +31,8 @@ export interface TokenContent {
 
 /** It has no `proof` of its own, so that no other method takes it for one of its callers. */
 type SignedInCaller = Caller & {
-  readonly signIn: {
-    readonly id: string;
-    readonly expiresAt: number;
-    /** Who signed in, as far as it takes to ask whether the config still admits them. */
-    readonly owner: AdmittedCaller;
-  };
+  readonly expiresAt: number;
+  readonly signIn: { readonly id: string; readonly owner: AdmittedCaller };
 };
 
 interface OpenedToken {
@@ -59,11 +56,9 @@ export class GatewayTokens implements AuthMethod {
     sizeCalculation: ({ token, caller }) => 1024 + token.length + 64 * caller.groups.length,
   });
 
-  /** `providerProof` is that of the people whom this config admits. */
   constructor(
     private readonly options: GatewayTokensOptions,
-    private readonly keys: AuthMethod,
-    private readonly providerProof: string | undefined,
+    private readonly owners: Owners,
   ) {}
 
   issue(content: TokenContent): string {
@@ -94,16 +89,12 @@ export class GatewayTokens implements AuthMethod {
     return token.startsWith(PREFIX) ? this.#verify(token, endpoint).catch(() => NO_STORE) : undefined;
   }
 
-  current(caller: Caller & Partial<SignedInCaller>): Caller | undefined {
-    const { signIn } = caller;
+  current(given: Caller & Partial<SignedInCaller>): Caller | undefined {
+    if (!given.signIn) return undefined;
+    const caller = given as SignedInCaller;
     const { clock, signIns } = this.options;
-    if (!signIn || clock.now() >= signIn.expiresAt || signIns.revocations.has(signIn.id)) return undefined;
-    if (caller.user) return signIn.owner.proof === this.providerProof ? caller : undefined;
-    const key = this.keys.current(signIn.owner);
-    return (
-      key &&
-      (key.groups === caller.groups ? caller : { ...caller, groups: key.groups, expiresAt: key.expiresAt })
-    );
+    if (clock.now() >= caller.expiresAt || signIns.revocations.has(caller.signIn.id)) return undefined;
+    return this.owners.actingFor(caller.signIn.owner, caller);
   }
 
   async #verify(token: string, endpoint: string | undefined): Promise<Caller | Rejection> {
@@ -114,12 +105,8 @@ export class GatewayTokens implements AuthMethod {
     const { signInId: id, expiresAt, hasStoredGroups } = content;
     const { proof, ...identity } = content.caller;
     const groups = hasStoredGroups ? (await signIns.people.get(identity.id))?.caller.groups : identity.groups;
-    const owner = { id: identity.id, groups: [], authenticated: true, proof };
-    const stated: SignedInCaller | undefined = groups && {
-      ...identity,
-      groups,
-      signIn: { id, expiresAt, owner },
-    };
+    const signIn = { id, owner: ownerOf(identity.id, proof) };
+    const stated: SignedInCaller | undefined = groups && { ...identity, groups, expiresAt, signIn };
     const caller = stated && (this.current(stated) as SignedInCaller | undefined);
     if (!caller) return NOT_VALID;
     const opened = { token, caller, endpoint: content.endpoint };
@@ -129,7 +116,9 @@ export class GatewayTokens implements AuthMethod {
 
   /** A person allowed a host to use tools, so its token opens neither the admin API nor the metrics. */
   #admit(opened: OpenedToken, endpoint: string | undefined): Caller | Rejection {
-    if (endpoint === undefined || (opened.endpoint ?? endpoint) !== endpoint) return ELSEWHERE;
+    if (endpoint === undefined) return MCP_ONLY;
+    if ((opened.endpoint ?? endpoint) !== endpoint)
+      return invalidToken(`The token opens only ${opened.endpoint}. Sign in for this endpoint too`);
     return this.current(opened.caller) ?? NOT_VALID;
   }
 }

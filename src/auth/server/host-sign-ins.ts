@@ -7,6 +7,7 @@ import { isPersonalKey } from "../personal/record.js";
 import type { HostRequest } from "./authorization-request.js";
 import { OAuthRequestError } from "./errors.js";
 import type { GatewayTokens } from "./gateway-tokens.js";
+import { ownerOf } from "./owners.js";
 import { RECHECK_MS, UNCHECKED_MS } from "./people.js";
 import { shortDigest } from "./records.js";
 import { newSignInId, type SignIn, type SignIns } from "./sign-ins.js";
@@ -16,6 +17,9 @@ const IDLE_MS = 30 * 24 * 60 * 60_000;
 /** A host may have lost the answer, or have sent two requests at once. */
 const RETRY_MS = 10_000;
 const MAX_PER_CALLER = 100;
+/** Every replica remembers an ended sign-in for a while, so beginning them is bounded too. */
+const MAX_PER_HOUR = 200;
+const HOUR_MS = 60 * 60_000;
 /** Past this, a person's refreshes share an answer, since everyone shares the provider's rate limit. */
 const CHECKS_PER_WINDOW = 20;
 const WINDOW_MS = 60_000;
@@ -32,7 +36,7 @@ interface HostSignIn extends SignIn {
   readonly proof: string;
   /** What its secrets are derived from. It is not the gateway's `secret`, so they outlast a change of that. */
   readonly seed: string;
-  /** The number of the secret that is good. */
+  /** The number of the secret that is to be used next. */
   readonly serial: number;
   readonly rotatedAt: number;
 }
@@ -66,7 +70,11 @@ export class HostSignIns {
 
   /** For a request that the caller has allowed. Gives the code. */
   async begin(request: HostRequest, caller: AdmittedCaller, address: string | undefined): Promise<string> {
-    const { signIns, clock } = this.options;
+    const { signIns, store, clock } = this.options;
+    if ((await store.count(`sign-in ${caller.id}`, MAX_PER_HOUR, HOUR_MS)) > 0) {
+      const problem = `You have signed hosts in ${MAX_PER_HOUR} times within an hour. Try again later`;
+      throw new OAuthRequestError("temporarily_unavailable", problem);
+    }
     const { name, endpoint, clientDigest, redirectUri, challenge } = request;
     const signIn: HostSignIn = {
       id: newSignInId(caller.id),
@@ -91,6 +99,12 @@ export class HostSignIns {
     await signIns.add(signIn);
     signIns.audit("sign-in/allow", signIn, { reason: "ok", address });
     return secretOf(signIn, 0);
+  }
+
+  /** The digests of the clients that someone is signed in with. */
+  async clientsInUse(): Promise<Set<string>> {
+    const all = await this.options.signIns.list();
+    return new Set(all.filter(isHostSignIn).map(({ clientDigest }) => clientDigest));
   }
 
   async redeem(
@@ -138,7 +152,8 @@ export class HostSignIns {
     const arrivedAt = clock.now();
     const isReuse = (signIn: HostSignIn): boolean => {
       const isRetry = serial > 0 && serial === signIn.serial - 1 && arrivedAt - signIn.rotatedAt <= RETRY_MS;
-      return serial !== signIn.serial && !isRetry;
+      // A later one than the store knows of is genuine too: the store has been restored, or has failed over.
+      return serial < signIn.serial && !isRetry;
     };
     if (isReuse(found)) return this.#endForReuse(found, serial, request);
     const endpoint = found.endpoint ?? request.endpoint;
@@ -150,7 +165,7 @@ export class HostSignIns {
     let wasSpent = false;
     const signIn = await signIns.update<HostSignIn>(found.id, (each) => {
       wasSpent = isReuse(each);
-      return each.serial === serial
+      return each.serial <= serial
         ? { ...each, serial: serial + 1, rotatedAt: now, lastUsedAt: now, expiresAt: endsAt }
         : each;
     });
@@ -180,7 +195,7 @@ export class HostSignIns {
     const { signIns, store, clock, authenticator } = this.options;
     const { callerId, createdAt } = signIn;
     if (callerId.startsWith("key:")) {
-      const caller = authenticator()?.current(keyCallerOf(signIn)) as AdmittedCaller | undefined;
+      const caller = authenticator()?.current(ownerOf(callerId, signIn.proof)) as AdmittedCaller | undefined;
       if (caller) return { caller, endsAt: clock.now() + IDLE_MS };
       throw this.#refuse(signIn, request, "key_removed", "The key that signed in is no longer valid");
     }
@@ -246,7 +261,7 @@ export async function endSignInsOfRemovedKeys(
 ): Promise<void> {
   for (const signIn of await signIns.list()) {
     if (!isHostSignIn(signIn) && !isPersonalKey(signIn)) continue;
-    const caller = keyCallerOf(signIn);
+    const caller = ownerOf(signIn.callerId, signIn.proof);
     if (before.current(caller) && !after?.current(caller))
       await signIns.end(signIn.id, { reason: "key_removed" });
   }
@@ -254,10 +269,6 @@ export async function endSignInsOfRemovedKeys(
 
 function isHostSignIn(signIn: SignIn): signIn is HostSignIn {
   return signIn.kind === "host";
-}
-
-function keyCallerOf({ callerId, proof }: Pick<HostSignIn, "callerId" | "proof">): AdmittedCaller {
-  return { id: callerId, groups: [], authenticated: true, proof };
 }
 
 function secretOf({ id, seed }: HostSignIn, serial: number): string {

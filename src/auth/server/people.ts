@@ -25,6 +25,7 @@ export interface PeopleOptions {
   readonly store: Store;
   readonly sealer: Sealer;
   readonly clock: Clock;
+  readonly activity: { finishBeforeStop<T>(work: Promise<T>): Promise<T> };
   /** That of the config in force. */
   readonly provider: () => BrowserSignIn | undefined;
   /** Called when the provider has refused someone, whose record is then gone. */
@@ -88,7 +89,9 @@ export class People {
     if (isValid && isRecent(person)) return person;
     let checking = this.#checking.get(callerId);
     if (!checking) {
-      checking = this.#recheck(person, provider).finally(() => this.#checking.delete(callerId));
+      checking = this.options.activity
+        .finishBeforeStop(this.#recheck(person, provider))
+        .finally(() => this.#checking.delete(callerId));
       this.#checking.set(callerId, checking);
     }
     return checking;

@@ -12,6 +12,8 @@ export function isLoopbackUri(uri: string): boolean {
 export function isUsableRedirectUri(uri: string): boolean {
   const url = uri.length <= MAX_LENGTH && /^[!$-[\]-~]+$/.test(uri) ? URL.parse(uri) : null;
   if (!url || url.username || url.password) return false;
+  // Without its two slashes, a browser would not go to the site that the consent page names.
+  if (url.protocol === "https:") return /^https:\/\/[^/]/i.test(uri);
   return isLoopbackUri(uri) || !BROWSER_SCHEMES.test(url.protocol);
 }
 

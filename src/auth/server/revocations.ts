@@ -47,9 +47,9 @@ export class Revocations {
   async add(ids: readonly string[]): Promise<void> {
     const { store, bus } = this.options;
     if (ids.length === 0) return;
-    await Promise.all(ids.map((id) => store.set(PREFIX + id, "1", KEPT_MS)));
     this.#note(ids);
-    await bus.inform(TOPIC, ids);
+    // A store that is full still carries messages.
+    await Promise.all([bus.inform(TOPIC, ids), ...ids.map((id) => store.set(PREFIX + id, "1", KEPT_MS))]);
   }
 
   async #load(): Promise<boolean> {

@@ -91,7 +91,7 @@ export class SignIns {
 
   /** Ends one on every replica, and audits that. Gives it, if there was one. */
   async end(id: string, ending: SignInEnding): Promise<SignIn | undefined> {
-    const signIn = ID.test(id) ? await this.#records.get(id) : undefined;
+    const signIn = await this.get(id);
     if (signIn) await this.#end([signIn], ending);
     return signIn;
   }
@@ -101,7 +101,7 @@ export class SignIns {
     matches: (signIn: SignIn) => boolean,
     ending: SignInEnding,
   ): Promise<SignIn[]> {
-    const signIns = (await this.#records.list(`${shortDigest(callerId)}.`)).filter(matches);
+    const signIns = (await this.list(callerId)).filter(matches);
     await this.#end(signIns, ending);
     return signIns;
   }
@@ -137,16 +137,22 @@ export class SignIns {
     });
   }
 
+  /** The record goes first: a revocation is forgotten after a while, and what it hid would then be back. */
   async #end(signIns: readonly SignIn[], ending: SignInEnding): Promise<void> {
-    await this.revocations.add(signIns.map(({ id }) => id));
-    for (const signIn of signIns) {
-      // Under the lease, or a refresh that is under way would write it back.
-      await this.#records.withLease(signIn.id, () => this.#records.delete(signIn.id));
-      this.audit("sign-in/end", signIn, ending);
+    const deleted: string[] = [];
+    try {
+      for (const signIn of signIns) {
+        // Under the lease, or a refresh that is under way would write it back.
+        await this.#records.withLease(signIn.id, () => this.#records.delete(signIn.id));
+        deleted.push(signIn.id);
+        this.audit("sign-in/end", signIn, ending);
+      }
+    } finally {
+      await this.revocations.add(deleted);
     }
   }
 
-  #isLive({ id, expiresAt }: SignIn): boolean {
-    return this.options.clock.now() < expiresAt && !this.revocations.has(id);
+  #isLive({ expiresAt }: SignIn): boolean {
+    return this.options.clock.now() < expiresAt;
   }
 }
