@@ -55,7 +55,7 @@ export class GatewayProcess {
       await child.stop("SIGKILL");
     });
     onStart?.(child);
-    this.port = Number(/listening on \S+:(\d+)/.exec(await child.says("listening on"))![1]);
+    this.port = Number(/listening on [^\s"]+:(\d+)/.exec(await child.says("listening on"))![1]);
     return this;
   }
 
