@@ -1,4 +1,5 @@
 import type { AuthConfig } from "../../auth/config.js";
+import { subjectIn } from "../../auth/oidc/claims.js";
 import { endOf, isPersonalKey } from "../../auth/personal/record.js";
 import type { SignIn, SignIns } from "../../auth/server/sign-ins.js";
 import type { Config } from "../../config/config.js";
@@ -98,10 +99,6 @@ export class SignInDirectory {
     const { view, readOnly } = signIn;
     return { ...common, kind: "key", view, readOnly, expiresAt: endOf(signIn, this.#auth?.personalKeys) };
   }
-}
-
-function subjectIn(callerId: string): string | undefined {
-  return callerId.startsWith("user:") ? callerId.slice(callerId.indexOf(" ") + 1) : undefined;
 }
 
 /** `person` is a caller's id, or names them as a rule does. */

@@ -61,6 +61,11 @@ export function callerOf(
   };
 }
 
+/** Undefined unless the id is a person's, as `callerOf` writes it. */
+export function subjectIn(callerId: string): string | undefined {
+  return callerId.startsWith("user:") ? callerId.slice(callerId.indexOf(" ") + 1) : undefined;
+}
+
 /** A claim that is a list needs one of its values to match. Some providers write `true` as text. */
 function checkRequiredClaims(claims: Claims, { requireClaims = {} }: OidcConfig): void {
   for (const [path, expected] of Object.entries(requireClaims)) {

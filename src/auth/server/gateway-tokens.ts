@@ -3,6 +3,7 @@ import type { Caller } from "../../protocol/caller.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Clock } from "../../util/clock.js";
 import type { AdmittedCaller, AuthMethod, Resources } from "../auth-method.js";
+import { subjectIn } from "../oidc/claims.js";
 import { invalidToken, type Rejection } from "../rejection.js";
 import { ownerOf, type Owners } from "./owners.js";
 import type { SignIns } from "./sign-ins.js";
@@ -19,15 +20,24 @@ const MCP_ONLY = invalidToken("A host's token opens only MCP endpoints. Use an A
 const NO_STORE: Rejection = { status: 503, message: "The token cannot be checked now. Try again shortly" };
 
 /** What an access token holds. */
-export interface TokenContent {
+interface TokenContent {
   readonly signInId: string;
   readonly caller: AdmittedCaller;
   /** Absent: any MCP endpoint. */
   readonly endpoint: string | undefined;
   readonly expiresAt: number;
-  /** There are too many for a header, so they are read from the person's record. */
-  readonly hasStoredGroups?: boolean;
 }
+
+/** A list, since every call carries it. */
+type SealedContent = [
+  signInId: string,
+  expiresAt: number,
+  endpoint: string | null,
+  callerId: string,
+  proof: string,
+  // Absent for a key, whose groups are those of the config in force. Groups that are too many are null.
+  person?: [name: string | null, scopes: readonly string[], groups: readonly string[] | null],
+];
 
 /** It has no `proof` of its own, so that no other method takes it for one of its callers. */
 type SignedInCaller = Caller & {
@@ -61,22 +71,16 @@ export class GatewayTokens implements AuthMethod {
     private readonly owners: Owners,
   ) {}
 
-  issue(content: TokenContent): string {
-    const { caller } = content;
-    const isLarge = Buffer.byteLength(JSON.stringify(caller.groups)) > MAX_INLINE_GROUPS_BYTES;
-    // A key's groups are those of the config in force.
-    const brief = {
-      ...content,
-      caller: { ...caller, groups: [] },
-      hasStoredGroups: caller.user !== undefined,
-    };
-    return PREFIX + this.options.sealer.seal(PURPOSE, "", isLarge || !caller.user ? brief : content);
+  issue({ signInId, expiresAt, endpoint, caller: { id, proof, user, groups } }: TokenContent): string {
+    const isLarge = Buffer.byteLength(JSON.stringify(groups)) > MAX_INLINE_GROUPS_BYTES;
+    const content: SealedContent = [signInId, expiresAt, endpoint ?? null, id, proof];
+    if (user) content[5] = [user.name ?? null, user.scopes, isLarge ? null : groups];
+    return PREFIX + this.options.sealer.seal(PURPOSE, "", content);
   }
 
-  /** Whether or not it still holds. */
-  open(token: string): TokenContent | undefined {
-    if (!token.startsWith(PREFIX)) return undefined;
-    return this.options.sealer.open(PURPOSE, "", token.slice(PREFIX.length));
+  /** Whether or not the token still holds. */
+  signInIdOf(token: string): string | undefined {
+    return this.#open(token)?.[0];
   }
 
   find(token: string, _resources: Resources, endpoint?: string): Caller | Rejection | undefined {
@@ -97,19 +101,38 @@ export class GatewayTokens implements AuthMethod {
     return this.owners.actingFor(caller.signIn.owner, caller);
   }
 
+  #open(token: string): SealedContent | undefined {
+    if (!token.startsWith(PREFIX)) return undefined;
+    return this.options.sealer.open(PURPOSE, "", token.slice(PREFIX.length));
+  }
+
   async #verify(token: string, endpoint: string | undefined): Promise<Caller | Rejection> {
     const { signIns } = this.options;
-    const content = this.open(token);
+    const content = this.#open(token);
     if (!content) return NOT_VALID;
     if (!(await signIns.revocations.isLoaded())) return NO_STORE;
-    const { signInId: id, expiresAt, hasStoredGroups } = content;
-    const { proof, ...identity } = content.caller;
-    const groups = hasStoredGroups ? (await signIns.people.get(identity.id))?.caller.groups : identity.groups;
-    const signIn = { id, owner: ownerOf(identity.id, proof) };
-    const stated: SignedInCaller | undefined = groups && { ...identity, groups, expiresAt, signIn };
+    const [signInId, expiresAt, itsEndpoint, id, proof, person] = content;
+    const [name, scopes = [], inlineGroups = []] = person ?? [];
+    const groups = inlineGroups ?? (await signIns.people.get(id))?.caller.groups;
+    const user = person && {
+      subject: subjectIn(id)!,
+      name: name ?? undefined,
+      scopes,
+      token: undefined,
+      expiresAt,
+    };
+    const signIn = { id: signInId, owner: ownerOf(id, proof) };
+    const stated: SignedInCaller | undefined = groups && {
+      id,
+      groups,
+      authenticated: true,
+      user,
+      expiresAt,
+      signIn,
+    };
     const caller = stated && (this.current(stated) as SignedInCaller | undefined);
     if (!caller) return NOT_VALID;
-    const opened = { token, caller, endpoint: content.endpoint };
+    const opened = { token, caller, endpoint: itsEndpoint ?? undefined };
     this.#opened.set(token.slice(-TAIL_LENGTH), opened);
     return this.#admit(opened, endpoint);
   }

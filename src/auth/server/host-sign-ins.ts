@@ -139,7 +139,7 @@ export class HostSignIns {
   /** RFC 7009. Either kind of token ends the whole sign-in, and one that is not known is no error. */
   async revoke(token: string, request: ClientRequest): Promise<void> {
     const { signIns } = this.options;
-    const id = this.#tokens().open(token)?.signInId;
+    const id = this.#tokens().signInIdOf(token);
     const signIn = id === undefined ? (await this.#find(token))?.[0] : await signIns.get(id);
     if (!signIn || !isHostSignIn(signIn)) return;
     this.#checkClient(signIn, request);
@@ -173,13 +173,12 @@ export class HostSignIns {
     if (wasSpent) return this.#endForReuse(signIn, serial, request);
 
     const expiresAt = Math.min(now + RECHECK_MS, caller.user?.expiresAt ?? Infinity, signIn.expiresAt);
-    const admitted = caller.user ? { ...caller, user: { ...caller.user, expiresAt } } : caller;
     signIns.audit(serial === 0 ? "sign-in/token" : "sign-in/refresh", signIn, {
       reason: "ok",
       address: request.address,
     });
     return {
-      access_token: this.#tokens().issue({ signInId: signIn.id, caller: admitted, endpoint, expiresAt }),
+      access_token: this.#tokens().issue({ signInId: signIn.id, caller, endpoint, expiresAt }),
       token_type: "Bearer",
       expires_in: Math.max(1, Math.floor((expiresAt - now) / 1000)),
       refresh_token: secretOf(signIn, signIn.serial),
