@@ -32,6 +32,8 @@ export class HostListeners {
   constructor(
     private readonly clock: Clock,
     private readonly reaches: (host: Host, server: string, feature?: Feature) => boolean,
+    /** Applies guards to what a server says outside any call. `undefined` if it must be dropped. */
+    readonly redact: (host: Host, server: string, params: Json) => Json | undefined,
   ) {}
 
   all(): HostListener[] {
@@ -58,7 +60,10 @@ export class HostListeners {
   }
 
   log(source: ListSource, owner: Owner, params: Json): void {
-    for (const listener of this.#using(source, owner)) listener.log?.(params);
+    for (const listener of this.#using(source, owner)) {
+      const redacted = this.redact(listener.host, source.config.name, params);
+      if (redacted) listener.log?.(redacted);
+    }
   }
 
   /** A host that uses the owner's connection and can answer, unless it would take a guess to pick one. */

@@ -38,7 +38,7 @@ export function writeCall({
     bodyBytes,
     refusals: refusals && Object.fromEntries(refusals),
     forEveryone,
-    target,
+    target: target && { ...target, definition: undefined },
     parked,
     trace,
   };

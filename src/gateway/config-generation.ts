@@ -8,6 +8,7 @@ import type { Config, ServerConfig } from "../config/config.js";
 import { RequestGuard } from "../downstream/http/request-guard.js";
 import { askPeople } from "../guards/ask-people.js";
 import { GuardSet } from "../guards/guard-set.js";
+import { Guards } from "../guards/guards.js";
 import { createFetch } from "../net/fetch.js";
 import type { Accounts } from "../pipeline/layers/accounts.js";
 import type { Elicitor } from "../pipeline/elicitor.js";
@@ -41,6 +42,7 @@ export class ConfigGeneration {
   readonly servers: ReadonlyMap<string, ConfiguredServer>;
   readonly catalog: Catalog;
   readonly observers: readonly Observer[];
+  readonly guards: Guards | undefined;
   readonly pipeline: Pipeline;
   /** Hides the config's secrets alone, for text that an admin must see as a model does. */
   readonly redactSecrets: (text: string) => string;
@@ -85,6 +87,8 @@ export class ConfigGeneration {
     ];
     const { catalog, servers, observers, inFlight } = this;
     const rateLimits = new RateLimits(config.rateLimits, store);
+    const guardSet = new GuardSet(config.guards, servers.keys());
+    this.guards = config.guards.length > 0 ? new Guards(guardSet, askPeople, services) : undefined;
     this.pipeline = createPipeline({
       ...services,
       catalog,
@@ -92,8 +96,7 @@ export class ConfigGeneration {
       observers,
       inFlight,
       rateLimits,
-      guards: config.guards.length > 0 ? new GuardSet(config.guards, servers.keys()) : undefined,
-      askPeople,
+      guards: this.guards,
       routeAgain: routeAgainAfter(this, services),
     });
   }

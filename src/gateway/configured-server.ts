@@ -45,8 +45,9 @@ export class ConfiguredServer {
     const listener: UpstreamListener = {
       notify: (notice) => this.serverCatalog.onNotice(notice),
       findHost: (owner, method, params) => {
-        const host = listeners.toAsk(this.serverCatalog.source, owner, method, params);
-        return host && ((withdrawal) => host.ask!(method, params, withdrawal));
+        const asked = listeners.toAsk(this.serverCatalog.source, owner, method, params);
+        const shown = asked && listeners.redact(asked.host, config.name, params);
+        return shown && ((withdrawal) => asked.ask!(method, shown, withdrawal));
       },
     };
     const options = { config, services, credentials: credentials.sourceFor(config), listener, log };

@@ -1,10 +1,12 @@
 import { CallStats } from "../telemetry/call-stats.js";
+import { VerdictCounts } from "../telemetry/verdict-counts.js";
 import type { RecentCalls } from "../telemetry/recent-calls.js";
 
 /** What has happened to the gateway as a whole since it started. */
 export class GatewayStats {
   /** Of lists, and calls that found no route. */
   readonly unrouted = new CallStats();
+  readonly verdicts = new VerdictCounts();
   readonly reloads = { applied: 0, failed: 0, error: undefined as string | undefined };
 
   constructor(

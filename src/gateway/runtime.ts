@@ -96,11 +96,18 @@ export class Runtime {
           processServices.activity.endStreamsOf((caller) => !this.generation.admits({ caller })),
       }),
       toolIndex: new ToolIndex(),
-      listeners: new HostListeners(clock, (given, server, feature) => {
-        const { catalog } = this.generation;
-        const host = this.generation.refreshed(given);
-        return feature ? catalog.lists(host, server, feature) : catalog.reaches(host, server);
-      }),
+      listeners: new HostListeners(
+        clock,
+        (given, server, feature) => {
+          const { catalog } = this.generation;
+          const host = this.generation.refreshed(given);
+          return feature ? catalog.lists(host, server, feature) : catalog.reaches(host, server);
+        },
+        (host, server, params) => {
+          const { guards } = this.generation;
+          return guards ? guards.redactAside(this.generation.refreshed(host), server, params) : params;
+        },
+      ),
       accounts: credentials,
       elicitor: new Elicitor(clock),
       cluster: store.isShared ? this.#joinCluster(processServices) : undefined,

@@ -29,6 +29,7 @@ export function statusOf({ services, generation }: Runtime): Status {
     },
     cacheBytes: cache.calculatedSize,
     unrouted: gatewayStats.unrouted.totals(),
+    verdicts: gatewayStats.verdicts.totals(),
     servers: [...generation.servers.values()].map((server) =>
       serverStatus(server, connectionQuotas.processes, now, secrets.redact),
     ),

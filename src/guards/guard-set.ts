@@ -37,4 +37,10 @@ export class GuardSet {
     }
     return found ?? NONE;
   }
+
+  /** The `redact` guards on any part of a server. */
+  redacting(caller: Caller, server: string): readonly Guard[] {
+    const all = this.matching(caller, server, undefined);
+    return all.length === 0 ? all : all.filter(({ action }) => action === "redact");
+  }
 }

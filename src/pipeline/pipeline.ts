@@ -7,8 +7,7 @@ import { listSearchView } from "../search/view/list.js";
 import type { ToolIndex } from "../search/tool-index.js";
 import { UriResolver, type LinkCache } from "../catalog/uri-resolver.js";
 import type { ServerConfig } from "../config/config.js";
-import type { AskPeople } from "../guards/ask-people.js";
-import type { GuardSet } from "../guards/guard-set.js";
+import type { Guards } from "../guards/guards.js";
 import type { RateLimits } from "../policy/rate-limits.js";
 import { compose, type Call, type Handler, type Layer, type RoutedCall } from "../protocol/call.js";
 import { DISCOVER, isListing, LIST_BY_METHOD, TOOLS } from "../protocol/mcp.js";
@@ -25,7 +24,6 @@ import { withCalls, type Upstream } from "../upstream/upstream.js";
 import type { Elicitor } from "./elicitor.js";
 import { customLayer } from "./layers/custom.js";
 import { connectAccounts, type Accounts } from "./layers/accounts.js";
-import { applyGuards } from "./layers/guards.js";
 import { limitRate } from "./layers/limit-rate.js";
 import { observe, type Observer } from "./layers/observe.js";
 import { questions } from "./layers/questions.js";
@@ -42,8 +40,7 @@ export interface PipelineOptions {
   readonly servers: ReadonlyMap<string, { readonly config: ServerConfig; readonly upstream: Upstream }>;
   readonly rateLimits: RateLimits;
   /** Absent if the config has none. */
-  readonly guards: GuardSet | undefined;
-  readonly askPeople: AskPeople;
+  readonly guards: Guards | undefined;
   readonly accounts: Accounts;
   readonly elicitor: Elicitor;
   readonly layers: readonly CustomLayer[];
@@ -85,7 +82,7 @@ export function createPipeline(options: PipelineOptions): Pipeline {
     questions(sealer, limits, clock), // tells the layers below whether a call resumes a parked one
     limitRate(rateLimits), // counts a read whether or not it is cached
     ...options.layers.map((layer) => customLayer(layer, log, clock)), // the program's own; they see cached reads
-    ...(options.guards ? [applyGuards(options.guards, options.askPeople)] : []), // judges what is really sent
+    ...(options.guards ? [options.guards.layer] : []), // judges what is really sent
     resources(catalog),
     tracing ? clientSpans(tracing, (server) => servers.get(server)!.config) : passContext, // past the cache
   ];
@@ -107,7 +104,7 @@ export function createPipeline(options: PipelineOptions): Pipeline {
   return {
     handle: compose(beforeRouting, route),
     route,
-    subscriptions: new SubscriptionRouter(catalog, uris, taskIds, rateLimits, upstreamOf),
+    subscriptions: new SubscriptionRouter(catalog, uris, taskIds, rateLimits, options.guards, upstreamOf),
   };
 }
 

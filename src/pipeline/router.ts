@@ -83,6 +83,7 @@ export class Router {
       name: entry.name,
       tool: entry.tool,
       isReadOnly: entry.isReadOnly,
+      definition: entry.definition,
     };
     return this.#send(
       call,
@@ -148,7 +149,7 @@ export class Router {
     const outcome = await this.#send(
       call,
       serverCatalog,
-      { server, name: taskId },
+      { server, name: taskId, taskTool: tool?.name },
       call.params.with({ taskId }),
     );
     return outcome.kind === "complete" ? complete(outcome.result.update("taskId", () => sealed)) : outcome;

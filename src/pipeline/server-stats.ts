@@ -8,6 +8,7 @@ import { isConnectFailure } from "../resilience/circuit-group.js";
 import { CallStats } from "../telemetry/call-stats.js";
 import type { RecentCalls } from "../telemetry/recent-calls.js";
 import { TrafficHistory } from "../telemetry/traffic-history.js";
+import type { VerdictCounts } from "../telemetry/verdict-counts.js";
 import { summaryOf, type Observer } from "./layers/observe.js";
 
 /** How long a failed call counts against a server that has answered none since. */
@@ -62,7 +63,11 @@ export class ServerStats {
 
 export function countCalls(
   servers: ReadonlyMap<string, { readonly stats: ServerStats }>,
-  { unrouted, recentCalls }: { readonly unrouted: CallStats; readonly recentCalls: RecentCalls },
+  {
+    unrouted,
+    recentCalls,
+    verdicts,
+  }: { readonly unrouted: CallStats; readonly recentCalls: RecentCalls; readonly verdicts: VerdictCounts },
 ): Observer {
   return (call, outcome, startedAt, endedAt) => {
     const server = call.trace.target?.server ?? (outcome.kind === "failed" ? outcome.server : undefined);
@@ -70,6 +75,7 @@ export function countCalls(
     const summary = summaryOf(outcome);
     if (found) found.record(call.host.caller, outcome, summary, startedAt, endedAt);
     else unrouted.add(summary, endedAt - startedAt);
+    if (call.trace.verdicts) verdicts.add(call.trace.verdicts);
     recentCalls.add(call, outcome, summary, startedAt, endedAt);
   };
 }

@@ -106,6 +106,10 @@ export interface Target {
   readonly tool?: ToolFacts;
   /** Set for a tool that the config says only reads, or whose own word for that it trusts. */
   readonly isReadOnly?: boolean;
+  /** A tool as hosts are given it. It is not sent to another replica. */
+  readonly definition?: Json | undefined;
+  /** For a task: the tool that began it, if one did. */
+  readonly taskTool?: string | undefined;
 }
 
 /** What a tool's definition says about how to call it. */

@@ -45,7 +45,7 @@ interface MetricFamily {
 const PREFIX = "manifold_";
 const DURATION = "call_duration_seconds";
 
-/** Every label's value is a configured server's name or one of a closed set. */
+/** Every label's value is a configured server's or guard's name, or one of a closed set. */
 function familiesOf(status: Status): MetricFamily[] {
   return [
     ...ofCalls(status),
@@ -55,7 +55,7 @@ function familiesOf(status: Status): MetricFamily[] {
   ];
 }
 
-function ofCalls({ servers, unrouted }: Status): MetricFamily[] {
+function ofCalls({ servers, unrouted, verdicts }: Status): MetricFamily[] {
   const all = [...servers, { name: "", calls: unrouted }];
   const outcomes = all.flatMap(({ name, calls }) =>
     Object.entries({ ok: 0, ...calls.byOutcome }).map(([outcome, count]) =>
@@ -63,7 +63,11 @@ function ofCalls({ servers, unrouted }: Status): MetricFamily[] {
     ),
   );
   const durations = all.flatMap(({ name, calls }) => histogram(name, calls));
+  const judged = verdicts.map(({ guard, action, verdict, dryRun, count }) =>
+    sample(count, { guard, action, verdict, dry_run: String(dryRun ?? false) }),
+  );
   return [
+    family("counter", "guard_verdicts_total", "What guards did, or in a dry run would have done.", judged),
     family("counter", "calls_total", "Calls that have ended.", outcomes),
     family("histogram", DURATION, "Time from a call's arrival to its outcome.", durations),
   ];

@@ -1,5 +1,6 @@
 import type { Era } from "../protocol/mcp.js";
 import type { CallTotals } from "./call-stats.js";
+import type { VerdictTotal } from "./verdict-counts.js";
 
 export const SERVER_STATES = [
   "starting",
@@ -95,5 +96,6 @@ export interface Status {
   readonly cacheBytes: number;
   /** Lists, and calls that found no route. */
   readonly unrouted: CallTotals;
+  readonly verdicts: readonly VerdictTotal[];
   readonly servers: readonly ServerStatus[];
 }

@@ -24,7 +24,37 @@ export function loadCel(): CelLibrary {
     return isUnder(this, folder);
   });
   // The library's own `matches` compiles its pattern on every call.
-  return (library = { cel, env: cel.celEnv({ funcs: [...strings, under], re2: { compile: compileRegex } }) });
+  return (library = {
+    cel,
+    env: cel.celEnv({
+      funcs: [...strings, under, ...strictComparisons(cel)],
+      re2: { compile: compileRegex },
+    }),
+  });
+}
+
+/**
+ * To CEL, `"true" == true` is simply false, though a server may take one for the other. These make it an error,
+ * so that the guard applies even where the tool's schema gives no type.
+ */
+function strictComparisons(cel: typeof Cel): Cel.CelFunc[] {
+  const { DYN, BOOL } = cel.CelScalar;
+  const standard = cel.celEnv().funcs.find("_==_")!;
+  const kindOf = (value: Cel.CelValue): string =>
+    cel.celType(value).name.replace(/^(u?int|double)$/, "number");
+  const equals = (one: Cel.CelValue, other: Cel.CelValue): boolean => {
+    if (typeof one === typeof other && typeof one !== "object") return one === other;
+    if (one !== null && other !== null && kindOf(one) !== kindOf(other))
+      throw new Error(`a ${kindOf(one)} is compared with a ${kindOf(other)}`);
+    return standard.call(0, undefined, [one, other]) === true;
+  };
+  return [
+    cel.celFunc("_==_", [DYN, DYN], BOOL, equals),
+    cel.celFunc("_!=_", [DYN, DYN], BOOL, (one, other) => !equals(one, other)),
+    cel.celFunc("@in", [DYN, cel.listType(DYN)], BOOL, (value, list) =>
+      [...list].some((each) => equals(value, each)),
+    ),
+  ];
 }
 
 /** An expression and all that it is made of, each with the loop variables that it can see. */

@@ -1,17 +1,22 @@
 import type { CelInput } from "@bufbuild/cel";
 import { LRUCache } from "lru-cache";
+import type { Caller } from "../../protocol/caller.js";
 import { identifierOf, literalTextOf, loadCel, partsOf } from "./cel.js";
 
 /** What a condition sees beside `args`. Plain data, so that it can go to a worker thread or a webhook. */
 export interface CallFacts {
   readonly caller: {
     readonly id: string;
-    readonly user: string | null;
+    readonly user: string;
     readonly groups: readonly string[];
     readonly scopes: readonly string[];
   };
   readonly server: string;
   readonly tool: string;
+}
+
+export function factsOf({ id, user, groups }: Caller, server: string, tool: string): CallFacts {
+  return { caller: { id, user: user?.name ?? "", groups, scopes: user?.scopes ?? [] }, server, tool };
 }
 
 /** A compiled `when`. */

@@ -1,3 +1,4 @@
+import { fingerprint } from "../../config/reader/slug.js";
 import type { Limits } from "../../config/config.js";
 import type { Call, Handler, Layer, RoutedCall, Target } from "../../protocol/call.js";
 import type { Clock } from "../../util/clock.js";
@@ -17,6 +18,12 @@ interface RequestState {
   /** The upstream's own `requestState`. */
   readonly upstream?: string;
   readonly parked?: string;
+  /** A digest of the arguments, if guards have judged them. Other arguments would draw other guards. */
+  readonly args?: string;
+}
+
+function digestOfArguments({ params }: Call): string {
+  return fingerprint(params.get("arguments")?.toString() ?? "{}", 32);
 }
 
 function purposeOf(method: string, { server, name }: Target): string {
@@ -44,7 +51,8 @@ export function questions(sealer: Sealer, limits: Limits, clock: Clock): Layer<R
     if (refusal) return refusal;
     const upstream = result.get("requestState")?.string;
     if (upstream === undefined && parked === undefined) return outcome;
-    const state: RequestState = { expiresAt: clock.now() + limits.inputTimeoutMs, upstream, parked };
+    const args = call.trace.verdicts && digestOfArguments(call);
+    const state: RequestState = { expiresAt: clock.now() + limits.inputTimeoutMs, upstream, parked, args };
     const requestState = sealer.seal(purposeOf(call.method, call.target), call.host.caller.id, state);
     return { ...outcome, result: result.with({ requestState }) };
   }
@@ -52,7 +60,7 @@ export function questions(sealer: Sealer, limits: Limits, clock: Clock): Layer<R
   function opened(call: RoutedCall): RoutedCall | Failure {
     if (!call.params.get("requestState")) return call;
     const state = openState(sealer, call, call.target);
-    if (!state)
+    if (!state || (state.args !== undefined && state.args !== digestOfArguments(call)))
       return failure("invalid_params", "Invalid requestState: it is altered, or is another request's");
     if (state.expiresAt <= clock.now()) {
       return failure(

@@ -1,0 +1,183 @@
+import type { Json } from "../json/json.js";
+import {
+  newCall,
+  type CallEvent,
+  type Handler,
+  type Host,
+  type Layer,
+  type RoutedCall,
+} from "../protocol/call.js";
+import { isTaskMethod } from "../protocol/mcp.js";
+import {
+  cancelled,
+  complete,
+  rpcCodeOf,
+  type Complete,
+  type Failure,
+  type Outcome,
+} from "../protocol/outcome.js";
+import type { AskPeople } from "./ask-people.js";
+import { factsOf, type CallFacts } from "./conditions/condition.js";
+import { evaluate } from "./conditions/evaluate.js";
+import type { Guard } from "./config.js";
+import type { GuardSet } from "./guard-set.js";
+import { argumentsOf, judgeCall } from "./judge-call.js";
+import { judgeOutcome, judgesResults, redactNotification } from "./judge-outcome.js";
+import { recordVerdict } from "./verdicts.js";
+import { Webhooks, type WebhookServices } from "./webhooks.js";
+
+/** Applies one config's guards to calls, and to what servers say outside them. */
+export class Guards {
+  readonly #webhooks: Webhooks;
+
+  constructor(
+    private readonly set: GuardSet,
+    private readonly askPeople: AskPeople,
+    services: WebhookServices,
+  ) {
+    this.#webhooks = new Webhooks(services);
+  }
+
+  readonly layer: Layer<RoutedCall> = (given, next) => {
+    const guards = this.#matching(given);
+    const call = given.logs ? this.#withLogsRedacted(given) : given;
+    return guards.length === 0 ? next(call) : this.#judge(call, guards, next);
+  };
+
+  /**
+   * Redacts a log line or a question that belongs to no call. Nothing says which tool it is about,
+   * so every guard on the server applies. `undefined` if it must be dropped.
+   */
+  redactAside({ caller }: Host, server: string, params: Json): Json | undefined {
+    return redactNotification(params, this.set.redacting(caller, server));
+  }
+
+  /** Wraps `deliver`, which is given each state of a task. Of those that wait, only the newest is kept. */
+  watchTask(
+    host: Host,
+    server: string,
+    tool: string | undefined,
+    deliver: (state: Json) => void,
+  ): typeof deliver {
+    const guards = this.set.matching(host.caller, server, tool).filter(judgesResults);
+    if (guards.length === 0) return deliver;
+    const facts = factsOf(host.caller, server, tool ?? "");
+    let newest: Json | undefined;
+    let turn = Promise.resolve();
+    const judgeNewest = async (): Promise<void> => {
+      const state = newest!;
+      newest = undefined;
+      const applying = tool === undefined ? guards : await applyingTo(guards, facts, undefined);
+      const call = newCall(host, "tasks/get", state);
+      const outcome = await judgeOutcome(call, complete(state), applying, facts, this.#webhooks);
+      deliver(outcome.kind === "failed" ? failedTask(state, outcome) : (outcome as Complete).result);
+    };
+    return (state) => {
+      if (!newest) turn = turn.then(judgeNewest);
+      newest = state;
+    };
+  }
+
+  #matching({ host: { caller }, method, params, target }: RoutedCall): readonly Guard[] {
+    if (isTaskMethod(method)) return this.set.matching(caller, target.server, target.taskTool);
+    const isUri =
+      method === "resources/read" ||
+      (method === "completion/complete" && params.get("ref")?.get("type")?.string === "ref/resource");
+    return this.set.matching(caller, target.server, target.name, isUri);
+  }
+
+  async #judge(given: RoutedCall, guards: readonly Guard[], next: Handler<RoutedCall>): Promise<Outcome> {
+    const { host, method, target, parked } = given;
+    given.trace.verdicts ??= [];
+    const facts = factsOf(host.caller, target.server, target.taskTool ?? target.name);
+    const send = (call: RoutedCall, applying: readonly Guard[]): Promise<Outcome> =>
+      this.#send(call, applying.filter(judgesResults), facts, next);
+
+    // These start nothing, so only what comes back is judged.
+    if (isTaskMethod(method))
+      return send(given, target.taskTool === undefined ? guards : await applyingTo(guards, facts, undefined));
+    if (method === "completion/complete")
+      return send(
+        given,
+        await applyingTo(
+          guards.filter(({ action }) => action === "redact"),
+          facts,
+          undefined,
+        ),
+      );
+    if (parked !== undefined) {
+      const mayBeReplaced = guards.some(({ action }) => action === "webhook");
+      return send(given, await applyingTo(guards, facts, mayBeReplaced ? undefined : argumentsOf(given)));
+    }
+
+    const passed = await judgeCall(given, guards, facts, this.#webhooks);
+    if (given.cancellation.reason) return cancelled(false);
+    if (passed.kind === "failed") return passed;
+    const { call, applying } = passed;
+    const asking: Guard[] = [];
+    for (const guard of applying) {
+      if (guard.action !== "confirm" && guard.action !== "approve") continue;
+      if (guard.dryRun) recordVerdict(call, guard, "asked");
+      else asking.push(guard);
+    }
+    return asking.length === 0
+      ? send(call, applying)
+      : this.askPeople(call, asking, (each) => send(each, applying));
+  }
+
+  async #send(
+    call: RoutedCall,
+    guards: readonly Guard[],
+    facts: CallFacts,
+    next: Handler<RoutedCall>,
+  ): Promise<Outcome> {
+    if (guards.length === 0) return next(call);
+    const given = await next(withEventsRedacted(call, guards, (kind) => kind !== "log"));
+    const outcome = await judgeOutcome(call, given, guards, facts, this.#webhooks);
+    // Nobody will answer a question that was withheld, so its call is freed.
+    if (given.kind === "input_required" && outcome.kind === "failed") call.cancellation.cancel("timeout");
+    return outcome;
+  }
+
+  /** A legacy server does not say which call a log line is about, so it may come with another. */
+  #withLogsRedacted(call: RoutedCall): RoutedCall {
+    const guards = this.set.redacting(call.host.caller, call.target.server);
+    return guards.length === 0 ? call : withEventsRedacted(call, guards, (kind) => kind === "log");
+  }
+}
+
+async function applyingTo(
+  guards: readonly Guard[],
+  facts: CallFacts,
+  args: Json | undefined,
+): Promise<Guard[]> {
+  const { answers } = await evaluate(guards, facts, args);
+  return guards.filter((_, index) => answers[index] !== false);
+}
+
+function withEventsRedacted(
+  call: RoutedCall,
+  guards: readonly Guard[],
+  isWanted: (kind: CallEvent["kind"]) => boolean,
+): RoutedCall {
+  const emit = (event: CallEvent): void => {
+    if (!("params" in event) || !isWanted(event.kind)) return call.emit(event);
+    const params = redactNotification(event.params, guards, (guard) =>
+      recordVerdict(call, guard, "redacted"),
+    );
+    if (params) call.emit({ ...event, params });
+  };
+  return { ...call, emit };
+}
+
+/** What a host hears of a task whose result is withheld. */
+function failedTask(state: Json, refusal: Failure): Json {
+  const error = { code: rpcCodeOf(refusal), message: refusal.reason };
+  return state.with({
+    status: "failed",
+    error,
+    result: undefined,
+    statusMessage: undefined,
+    inputRequests: undefined,
+  });
+}

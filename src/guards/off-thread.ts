@@ -1,0 +1,30 @@
+import { runInNewContext } from "node:vm";
+import { runInWorker } from "../util/worker-pool.js";
+
+/** Judging or searching this much takes a few milliseconds at worst. More goes to the worker. */
+export const MAX_INLINE_GUARD_BYTES = 8 * 1024;
+
+const lastJobs = new Map<string, Promise<unknown>>();
+
+/** As `runInWorker`, but each caller has one job there at a time, so that callers take turns. */
+export function runInTurn<In, Out>(
+  callerId: string,
+  file: string,
+  task: (input: In) => Out,
+  input: () => In,
+): Promise<Out> {
+  const run = (): Promise<Out> => runInWorker(file, task, input());
+  const job = lastJobs.get(callerId)?.then(run, run) ?? run();
+  lastJobs.set(callerId, job);
+  return job.finally(() => lastJobs.get(callerId) === job && lastJobs.delete(callerId));
+}
+
+/** Throws once `work` has run for `seconds`, so that one job cannot keep the worker. */
+export function withinSeconds<T>(seconds: number, work: () => T): T {
+  try {
+    return runInNewContext("work()", { work }, { timeout: seconds * 1000 }) as T;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+    throw new Error(`it took more than ${seconds} s`, { cause: error });
+  }
+}

@@ -1,0 +1,37 @@
+import { Json } from "../../json/json.js";
+import type { Guard } from "../config.js";
+import { MAX_INLINE_GUARD_BYTES, runInTurn, withinSeconds } from "../off-thread.js";
+import { redactMessage } from "./redact-message.js";
+import { TextRedactor, type RedactionRule } from "./text-redactor.js";
+
+const MAX_SECONDS = 10;
+
+const redactors = new WeakMap<RedactionRule, TextRedactor>();
+
+/** The message with what the guard finds hidden, or the same value if it finds nothing. For a small one. */
+export function redactNow(json: Json, guard: Guard<"redact">): Json {
+  let redactor = redactors.get(guard);
+  if (!redactor) redactors.set(guard, (redactor = new TextRedactor(guard)));
+  const written = json.toString();
+  const redacted = redactMessage(written, redactor);
+  return redacted === written ? json : Json.fromBytes(Buffer.from(redacted));
+}
+
+/** As `redactNow`, for any size. It rejects if that takes too long. */
+export function redact(json: Json, guard: Guard<"redact">, callerId: string): Json | Promise<Json> {
+  if (json.byteLength <= MAX_INLINE_GUARD_BYTES) return redactNow(json, guard);
+  const { find, patterns } = guard;
+  const task = (): Parameters<typeof redactBytes>[0] => ({ find, patterns, bytes: json.toBuffer() });
+  return runInTurn(callerId, "guards/redact/redact.js", redactBytes, task).then((bytes) =>
+    bytes ? Json.fromBytes(bytes) : json,
+  );
+}
+
+/** @public The worker thread imports it by name. */
+export function redactBytes(task: RedactionRule & { readonly bytes: Uint8Array }): Uint8Array | undefined {
+  const { buffer, byteOffset, length } = task.bytes;
+  const written = Buffer.from(buffer, byteOffset, length).toString();
+  const redactor = new TextRedactor(task);
+  const redacted = withinSeconds(MAX_SECONDS, () => redactMessage(written, redactor));
+  return redacted === written ? undefined : Buffer.from(redacted);
+}
