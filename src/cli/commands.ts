@@ -103,6 +103,12 @@ export const COMMANDS: readonly CommandEntry[] = [
     load: async () => (await import("./remote/changes.js")).addApproveCommand,
   },
   {
+    name: "approvals",
+    summary: "show the calls that wait for a person, and allow or deny one",
+    examples: ["", "allow ID", "deny ID --reason 'Not before the release'"],
+    load: async () => (await import("./remote/approvals.js")).addApprovalsCommand,
+  },
+  {
     name: "sign-ins",
     summary: "show signed-in hosts and personal keys, with their last use",
     examples: ["", "ann@example.com --json"],

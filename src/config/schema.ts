@@ -58,6 +58,7 @@ export const limitsSchema = z.object({
   maxConnections: amount(10_000, "Legacy HTTP sessions opened for callers."),
   maxParkedCalls: amount(1_000, "Calls waiting for a host's answer."),
   inputTimeoutMs: duration(600_000, "How long a call waits for a host's answer."),
+  approvalTimeoutMs: duration(3_600_000, "How long a call waits for a person's yes, and a yes for its call."),
   maxUnreadBytes: amount(4 * MIB, "The backlog of a host that stopped reading its stream."),
   cacheBytes: amount(256 * MIB, "Cached lists and reads."),
   maxNameLength: amount(46, "Characters in an exposed tool or prompt name.", 24),

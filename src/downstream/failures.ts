@@ -1,6 +1,6 @@
 import { Json } from "../json/json.js";
 import { refusal, type Answer } from "../protocol/jsonrpc.js";
-import { failure, rpcCodeOf, type Failure } from "../protocol/outcome.js";
+import { failure, rpcCodeOf, type Failure, type FailureCode } from "../protocol/outcome.js";
 import { shuttingDown } from "./activity.js";
 
 const META_FAILURE = "mcp-manifold/failure";
@@ -10,9 +10,20 @@ const LASTING: ReadonlySet<string> = new Set([
   "needs_account",
   "rejected",
   "refused",
+  "needs_person",
   "too_large",
   "missing_capability",
 ]);
+
+const SAME_CALL = "the same call again, with exactly the same arguments";
+/** What the model should do about a call that waits for a person, and about its link. */
+const WHILE_HELD: Partial<Record<FailureCode, readonly [next: string, link: string]>> = {
+  needs_confirmation: [
+    `Once the user agrees, make ${SAME_CALL}.`,
+    "Ask the user to open this link and confirm",
+  ],
+  needs_approval: [`Tell the user, and later make ${SAME_CALL}.`, "The user can give an approver this link"],
+};
 
 function explain({ server, reason, sent, retryAfterMs, code }: Failure, method: string): string {
   const what = server ? `Server "${server}" could not complete the request: ${reason}.` : `${reason}.`;
@@ -20,7 +31,7 @@ function explain({ server, reason, sent, retryAfterMs, code }: Failure, method: 
     return `${what} The call may have run, so check its effect before repeating it.`;
   const ran = method === "tools/call" ? " The call did not run." : "";
   const when = retryAfterMs === undefined ? "shortly" : `in ${Math.max(1, Math.ceil(retryAfterMs / 1000))} s`;
-  return what + ran + (LASTING.has(code) ? "" : ` Try again ${when}.`);
+  return what + ran + (LASTING.has(code) ? "" : ` ${WHILE_HELD[code]?.[0] ?? `Try again ${when}.`}`);
 }
 
 /** A tool call that failed through no fault of the host's gets a result, since models are shown those. */
@@ -30,7 +41,8 @@ export function answerFor(given: Failure, method: string, redact: (text: string)
   if (problem.blame === "downstream") return refusal(rpcCodeOf(problem), problem.reason, problem.data);
   const { server, code, sent, retryAfterMs, link } = problem;
   const details = { server, code, mayHaveRun: sent, retryAfterMs, link, guard: problem.guard?.name };
-  const advice = link ? ` Ask the user to open this link and connect, then try again: ${link}` : "";
+  const aboutLink = WHILE_HELD[code]?.[1] ?? "Ask the user to open this link and connect, then try again";
+  const advice = link ? ` ${aboutLink}: ${link}` : "";
   const text = redact(explain(problem, method)) + advice;
   if (method !== "tools/call") return refusal(rpcCodeOf(problem), text, details);
   return {

@@ -6,12 +6,13 @@ import { Namespaces } from "../catalog/namespaces.js";
 import type { ToolIndex } from "../search/tool-index.js";
 import type { Config, ServerConfig } from "../config/config.js";
 import { RequestGuard } from "../downstream/http/request-guard.js";
-import { askPeople } from "../guards/ask-people.js";
+import type { CallApprovals } from "../guards/approvals/call-approvals.js";
 import { GuardSet } from "../guards/guard-set.js";
 import { Guards } from "../guards/guards.js";
 import { createFetch } from "../net/fetch.js";
 import type { Accounts } from "../pipeline/layers/accounts.js";
 import type { Elicitor } from "../pipeline/elicitor.js";
+import { askPeopleWith } from "../pipeline/guarded-call.js";
 import { auditCalls } from "../pipeline/layers/audit-calls.js";
 import { logCalls, type Observer } from "../pipeline/layers/observe.js";
 import { createPipeline, type Pipeline, type PipelineOptions } from "../pipeline/pipeline.js";
@@ -28,6 +29,7 @@ import { ConfiguredServer, type ServerServices } from "./configured-server.js";
 export interface GenerationServices extends ServerServices {
   readonly accounts: Accounts;
   readonly elicitor: Elicitor;
+  readonly approvals: CallApprovals;
   readonly signIns: SignIns;
   readonly toolIndex: ToolIndex;
   readonly baseUrl: () => string;
@@ -88,6 +90,7 @@ export class ConfigGeneration {
     const { catalog, servers, observers, inFlight } = this;
     const rateLimits = new RateLimits(config.rateLimits, store);
     const guardSet = new GuardSet(config.guards, servers.keys());
+    const askPeople = askPeopleWith(services.approvals, services.elicitor);
     this.guards = config.guards.length > 0 ? new Guards(guardSet, askPeople, services) : undefined;
     this.pipeline = createPipeline({
       ...services,

@@ -13,6 +13,7 @@ import { checkOptions, configLoader } from "./options.js";
 import type { ProcessServices } from "./process-services.js";
 import { Reloader, type ReloadResult } from "./reloader.js";
 import { Runtime } from "./runtime.js";
+import { StdioPage } from "./stdio-page.js";
 
 /** How long hosts get to take their last answers. A wait for the network, so it is real time. */
 const FLUSH_MS = 2000;
@@ -57,6 +58,7 @@ export async function createGateway(
   let server: HttpServer | undefined;
   const reloader = new Reloader(runtime, load, ({ listen }) => server?.useTls(listen.tls));
   const http = new HttpHandler(runtime, new Controls(runtime, reloader));
+  const stdioPage = (runtime.stdioPage = stdio && new StdioPage(services));
   const stdioEndpoint = stdio && new StdioEndpoint(runtime.service, stdio.input, stdio.output, log);
   if (stdio) log.info("serving on stdio");
 
@@ -78,6 +80,7 @@ export async function createGateway(
     await drain(services, server, drainSkipped);
     await within(systemClock, FLUSH_MS, Promise.all([http.close(), stdioEndpoint?.close()]));
     server?.close();
+    await stdioPage?.close();
     await runtime.close();
     log.info("stopped");
     await log.close();

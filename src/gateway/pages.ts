@@ -2,6 +2,7 @@ import { Router, type Express } from "express";
 import { accountRoutes, type AccountRoutesOptions } from "../admin/accounts/routes.js";
 import { isAdmin, ownOriginOnly } from "../admin/api/access.js";
 import { apiRoutes } from "../admin/api/routes.js";
+import { approvalsApi } from "../admin/approvals/routes.js";
 import { BrowserSessions } from "../admin/browser/sessions.js";
 import { signInRoutes } from "../admin/browser/sign-in.js";
 import { consoleRoutes, type ConsoleOptions } from "../admin/console/routes.js";
@@ -11,6 +12,7 @@ import { createAdminRoutes } from "../admin/routes.js";
 import { SignInDirectory } from "../admin/sign-ins/directory.js";
 import { signInPages } from "../admin/sign-ins/routes.js";
 import { hostIssuerOf } from "../auth/authenticator.js";
+import { asksPerson } from "../guards/approvals/progress.js";
 import { localContext } from "../protocol/call.js";
 import { administrationOf } from "./admin/administration.js";
 import type { Controls } from "./admin/controls.js";
@@ -38,6 +40,7 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
     ...people,
     baseUrl,
     isAdmin: (caller) => isAdmin(caller, runtime.generation.config.auth),
+    hasApprovals: () => runtime.generation.config.guards.some(asksPerson),
     viewsOf: (caller) =>
       runtime.generation.config.views
         .map(({ name }) => name)
@@ -84,6 +87,7 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
       sessions.router,
       oauthServer,
       signInRoutes(sessions, services.signIns.people),
+      approvalsApi(services.approvals, access, true),
       api,
       accounts,
       signIns,

@@ -9,6 +9,7 @@ import type { ServerCatalog } from "../catalog/server-catalog.js";
 import { joinCluster, type Cluster } from "../cluster/cluster.js";
 import type { Config } from "../config/config.js";
 import type { GatewayService } from "../downstream/service.js";
+import { CallApprovals } from "../guards/approvals/call-approvals.js";
 import { createFetch } from "../net/fetch.js";
 import { Elicitor } from "../pipeline/elicitor.js";
 import { accountElicitationId } from "../pipeline/layers/accounts.js";
@@ -32,6 +33,8 @@ export class Runtime {
   generation: ConfigGeneration;
   /** The origin that is served, once that is known. */
   origin = "";
+  /** Set when a host is served on stdio, in place of HTTP. */
+  stdioPage: { open(): Promise<string> } | undefined;
   /** Settles when no call is left under any earlier config. */
   #pastGenerationsIdle: Promise<unknown> = Promise.resolve();
   readonly #closingAudits = new Set<Promise<unknown>>();
@@ -110,6 +113,15 @@ export class Runtime {
       ),
       accounts: credentials,
       elicitor: new Elicitor(clock),
+      approvals: new CallApprovals({
+        ...processServices,
+        verdicts: processServices.gatewayStats.verdicts,
+        config: () => this.generation.config,
+        audit: () => this.generation.audit,
+        pageBaseUrl: () =>
+          this.stdioPage?.open() ?? (this.generation.config.auth === "none" ? undefined : baseUrl()),
+        onAnswered: (id) => this.services.elicitor.complete(id),
+      }),
       cluster: store.isShared ? this.#joinCluster(processServices) : undefined,
     };
     this.generation = new ConfigGeneration(config, this.services, undefined);

@@ -1,7 +1,6 @@
 import type { Handler, RoutedCall } from "../protocol/call.js";
 import type { Outcome } from "../protocol/outcome.js";
 import type { Guard } from "./config.js";
-import { recordVerdict, refusalBy } from "./verdicts.js";
 
 /**
  * Has people decide on a call that every other guard has passed, and sends it with `next` if they allow it.
@@ -13,8 +12,3 @@ export type AskPeople = (
   guards: readonly Guard[],
   next: Handler<RoutedCall>,
 ) => Promise<Outcome>;
-
-export const askPeople: AskPeople = (call, [guard]) => {
-  recordVerdict(call, guard!, "denied");
-  return Promise.resolve(refusalBy(guard!, "it needs a person's consent, which cannot be asked for"));
-};

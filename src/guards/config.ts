@@ -3,7 +3,7 @@ import { z } from "zod";
 import { duration, scalar, text, texts } from "../config/reader/fields.js";
 import { Section, type SectionOf } from "../config/reader/section.js";
 import { checkSecureUrl } from "../config/reader/web-url.js";
-import { networkSchema, readNetwork, type HttpEndpoint } from "../net/config.js";
+import { networkSchema, readNetwork, type HttpEndpoint, type NetworkSettings } from "../net/config.js";
 import { checkPatterns } from "../policy/check-patterns.js";
 import { checkWho, type Who } from "../policy/check-who.js";
 import { refuseEmpty, type KnownNames } from "../policy/config.js";
@@ -23,6 +23,8 @@ const guardSchema = z.object({
   message: text.optional().describe("What the model, or the person who is asked, is told."),
   dryRun: z.boolean().default(false).describe("Only record what it would have done."),
   by: texts.optional().describe('It lists who may approve, such as ["group:leads"].'),
+  slack: text.optional().describe("A Slack incoming webhook that is told of each call that waits."),
+  teams: text.optional().describe("A Teams Workflows webhook that is told of each call that waits."),
   find: z
     .array(z.enum(["secrets", "cards", "emails"]))
     .default([])
@@ -52,7 +54,7 @@ type GuardAction = GuardEntry["action"];
 const KEYS_BY_ACTION: Readonly<Record<GuardAction, readonly (keyof GuardEntry)[]>> = {
   deny: ["message"],
   confirm: ["message"],
-  approve: ["message", "by"],
+  approve: ["message", "by", "slack", "teams", "proxy", "ca"],
   redact: ["find", "patterns"],
   webhook: ["message", "url", "phases", "headers", "timeoutMs", "proxy", "ca"],
 };
@@ -69,10 +71,15 @@ interface GuardBase {
   readonly dryRun: boolean;
 }
 
+interface ChatChannel extends NetworkSettings {
+  readonly format: "slack" | "teams";
+  readonly url: string;
+}
+
 type ActionSettings =
   | { readonly action: "deny" }
   | { readonly action: "confirm" }
-  | { readonly action: "approve"; readonly by: readonly Who[] }
+  | { readonly action: "approve"; readonly by: readonly Who[]; readonly channels: readonly ChatChannel[] }
   | ({ readonly action: "redact" } & Readonly<Pick<GuardEntry, "find" | "patterns">>)
   | ({ readonly action: "webhook"; readonly endpoint: HttpEndpoint } & Readonly<
       Pick<GuardEntry, "phases" | "timeoutMs">
@@ -136,12 +143,24 @@ function readAction(section: GuardSection, known: KnownNames): ActionSettings | 
       return {
         action,
         by: checkWho(section.require("by") ?? [], section.at("by"), { ...known, protects: false }),
+        channels: readChannels(section),
       };
     case "redact":
       return readRedact(section);
     case "webhook":
       return readWebhook(section);
   }
+}
+
+function readChannels(section: GuardSection): ChatChannel[] {
+  const { report, secrets } = section.context;
+  const network = readNetwork(section);
+  return (["slack", "teams"] as const).flatMap((format) => {
+    const url = checkSecureUrl(section.find(format), format, section.at(format), report);
+    if (url === undefined) return [];
+    secrets.addUrl(url);
+    return { format, url, ...network };
+  });
 }
 
 function readRedact(section: GuardSection): ActionSettings {

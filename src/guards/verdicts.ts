@@ -3,9 +3,14 @@ import { failure, type Failure } from "../protocol/outcome.js";
 import type { Guard } from "./config.js";
 
 /** Notes what a guard did to a call, for the audit trail and the metrics. `verdict` is one of a closed set. */
-export function recordVerdict({ trace }: Pick<Call, "trace">, guard: Guard, verdict: string): void {
+export function recordVerdict(
+  { trace }: Pick<Call, "trace">,
+  guard: Guard,
+  verdict: string,
+  details?: Pick<GuardVerdict, "request" | "by">,
+): void {
   const { name, action, dryRun } = guard;
-  const entry: GuardVerdict = { guard: name, action, verdict, dryRun: dryRun || undefined };
+  const entry: GuardVerdict = { guard: name, action, verdict, dryRun: dryRun || undefined, ...details };
   const verdicts = (trace.verdicts ??= []);
   if (!verdicts.some((each) => each.guard === name && each.verdict === verdict)) verdicts.push(entry);
 }

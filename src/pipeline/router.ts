@@ -181,7 +181,10 @@ export class Router {
   ): Promise<Outcome> {
     call.trace.target = target;
     const profile = relayedProfile(serverCatalog.source.config, call.host.profile);
-    const host = profile === call.host.profile ? call.host : { ...call.host, profile };
+    const host =
+      profile === call.host.profile
+        ? call.host
+        : { ...call.host, profile, declaredProfile: call.host.profile };
     const outcome = await this.next({ ...call, host, params, target });
     switch (outcome.kind) {
       case "complete": {

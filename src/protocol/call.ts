@@ -23,6 +23,10 @@ export interface RequestContext {
 export interface Host extends RequestContext {
   readonly session: string | undefined;
   readonly profile: Profile;
+  /** Set where `profile` has been cut down to what one server is told. */
+  readonly declaredProfile?: Profile;
+  /** Nobody is there to ask, so a call that needs a person fails with `needs_person`, and nothing is filed. */
+  readonly isUnattended?: boolean;
   /** What the host calls itself. */
   readonly name: string | undefined;
   /** A server of both eras is called in this one. */
@@ -60,6 +64,11 @@ export interface GuardVerdict {
   readonly action: string;
   readonly verdict: string;
   readonly dryRun: true | undefined;
+  /** The id of the request for a person's consent. */
+  readonly request?: string | undefined;
+  /** On a call's line, who answered that request. On an answer's line, whose call it is. */
+  readonly by?: string | undefined;
+  readonly requester?: string;
 }
 
 export type CallEvent =
@@ -94,6 +103,8 @@ export interface Call {
   readonly target: Target | undefined;
   /** The parked call that this one resumes. */
   readonly parked: string | undefined;
+  /** Lets this round of a call that people have allowed go on without asking them again. */
+  readonly ticket: string | undefined;
   /** How its earlier tries ended, if it is being sent again. */
   readonly failures: readonly Failure[];
   readonly trace: CallTrace;
@@ -155,6 +166,7 @@ export function newCall(host: Host, method: string, params: Json, rest: Partial<
     forEveryone: rest.forEveryone ?? false,
     target: rest.target,
     parked: rest.parked,
+    ticket: undefined,
     failures: NO_FAILURES,
     trace: rest.trace ?? {
       target: undefined,

@@ -15,6 +15,10 @@ export interface InputRequired {
   readonly result: Json;
   /** The id of the running call that waits for the answers, if there is one. */
   readonly parked?: string;
+  /** What the next round must bring as its `ticket`. */
+  readonly ticket?: string;
+  /** Set when the gateway itself asks. */
+  readonly isOwn?: boolean;
 }
 
 interface Task {
@@ -49,6 +53,9 @@ const FAILURES = {
   rate_limited: ["gateway", -31014],
   store_unavailable: ["gateway", -31015],
   refused: ["gateway", -31016],
+  needs_confirmation: ["gateway", -31020],
+  needs_approval: ["gateway", -31021],
+  needs_person: ["gateway", -31022],
   throttled: ["upstream", -31006],
   rejected: ["upstream", -31007],
   breaker_open: ["gateway", -31008],

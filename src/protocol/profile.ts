@@ -5,7 +5,7 @@ import { APPS_EXTENSION, APPS_MIME_TYPE, TASKS_EXTENSION } from "./mcp.js";
 export type Profile = number;
 
 export const NO_CAPABILITIES: Profile = 0;
-const FORM_ELICITATION: Profile = 1;
+export const FORM_ELICITATION: Profile = 1;
 export const URL_ELICITATION: Profile = 2;
 const SAMPLING: Profile = 4;
 const SAMPLING_TOOLS: Profile = 8;

@@ -14,7 +14,7 @@ export interface AuditEntry {
   readonly method: string;
   readonly server?: string | undefined;
   readonly name?: string | undefined;
-  readonly decision: "allowed" | "denied" | "rate_limited" | "unknown";
+  readonly decision: "allowed" | "denied" | "held" | "rate_limited" | "unknown";
   readonly outcome: string;
   readonly guards?: readonly GuardVerdict[] | undefined;
   readonly durationMs: number;

@@ -12,9 +12,15 @@ export class VerdictCounts {
   readonly #totals = new Map<string, VerdictTotal>();
 
   add(verdicts: readonly GuardVerdict[]): void {
-    for (const each of verdicts) {
-      const key = `${each.action} ${each.verdict} ${each.dryRun} ${each.guard}`;
-      this.#totals.set(key, { ...each, count: (this.#totals.get(key)?.count ?? 0) + 1 });
+    for (const { guard, action, verdict, dryRun } of verdicts) {
+      const key = `${action} ${verdict} ${dryRun} ${guard}`;
+      this.#totals.set(key, {
+        guard,
+        action,
+        verdict,
+        dryRun,
+        count: (this.#totals.get(key)?.count ?? 0) + 1,
+      });
       if (this.#totals.size > MAX_KINDS) this.#totals.delete(this.#totals.keys().next().value!);
     }
   }

@@ -4,7 +4,7 @@ import type { Clock, Timer } from "../../src/util/clock.js";
 export class FakeClock implements Clock {
   #now = 0;
   #epoch = Date.UTC(2030, 0, 1);
-  #timers = new Set<{ at: number; action: () => void }>();
+  #timers = new Set<{ at: number; delayMs: number; action: () => void }>();
 
   now(): number {
     return this.#epoch + this.#now;
@@ -20,9 +20,14 @@ export class FakeClock implements Clock {
   }
 
   after(delayMs: number, action: () => void): Timer {
-    const timer = { at: this.#now + delayMs, action };
+    const timer = { at: this.#now + delayMs, delayMs, action };
     this.#timers.add(timer);
     return { cancel: () => void this.#timers.delete(timer) };
+  }
+
+  /** Whether a timer that was set with this delay is running. */
+  hasTimerOf(ms: number): boolean {
+    return [...this.#timers].some(({ delayMs }) => delayMs === ms);
   }
 
   /** Runs every timer that falls due, in order, letting promises settle after each. */

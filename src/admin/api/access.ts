@@ -31,8 +31,13 @@ export function ownOriginOnly(baseUrl: () => string): RequestHandler {
   };
 }
 
-/** Throws an `ApiError` unless an admin meant this request. `ownOriginOnly` has been passed. */
-export async function adminOf(request: Request, response: Response, access: AdminAccess): Promise<Caller> {
+/** Throws an `ApiError` unless someone whom the path is for meant this request. `ownOriginOnly` has been passed. */
+export async function senderOf(
+  request: Request,
+  response: Response,
+  access: AdminAccess,
+  isForAdmins: boolean,
+): Promise<Caller> {
   if (access.auth() === "none") throw new ApiError(404, '/admin is off while "auth" is "none"');
   const { headers, method } = request;
   const authenticator = access.authenticator();
@@ -45,7 +50,7 @@ export async function adminOf(request: Request, response: Response, access: Admi
     throw new ApiError(found.status, found.message);
   }
   response.locals.caller = found;
-  if (!isAdmin(found, access.auth())) {
+  if (isForAdmins && !isAdmin(found, access.auth())) {
     response.setHeader("www-authenticate", challenge({ error: "insufficient_scope" }));
     throw new ApiError(403, "/admin is for auth.admins");
   }

@@ -162,3 +162,40 @@ export interface ConfigSummary {
   readonly groups: readonly string[];
   readonly pinned: readonly string[];
 }
+
+/** A call that a `confirm` or `approve` guard holds. Hidden characters in its texts are written as `\uXXXX`. */
+export interface HeldCall {
+  readonly id: string;
+  readonly caller: string;
+  readonly host: string | undefined;
+  readonly method: string;
+  readonly server: string;
+  readonly name: string;
+  /** The guards' own messages. */
+  readonly messages: readonly string[];
+  readonly state: "needs_confirmation" | "needs_approval" | "approved" | "denied" | "ran";
+  readonly approvedBy: readonly string[];
+  readonly deniedBy: string | undefined;
+  /** For each guard that still lacks a yes, who may give it. */
+  readonly waitsFor: readonly (readonly string[])[];
+  readonly createdAt: number;
+  readonly expiresAt: number;
+  /** How the same call ended when it was last asked for. */
+  readonly earlier: { readonly outcome: "ran" | "denied"; readonly at: number } | undefined;
+  /** Whether the reader made the call. */
+  readonly isOwn: boolean;
+  readonly mayAllow: boolean;
+  readonly mayDeny: boolean;
+}
+
+/** `GET approvals`: the reader's own calls and those that they may approve, the oldest first. */
+export interface HeldCalls {
+  readonly approvals: readonly HeldCall[];
+  readonly hasAuth: boolean;
+}
+
+/** `GET approvals/:id`. `POST approvals/:id/allow` and `deny`, which may have a `reason`, give a `HeldCall`. */
+export interface HeldCallDetails extends HeldCall {
+  /** JSON text. */
+  readonly arguments: string;
+}

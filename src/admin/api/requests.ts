@@ -41,6 +41,7 @@ export const CHANGES = z.object({
 export const SIGN_INS = z.object({ person: filter, q: filter, offset, limit });
 export const END_SIGN_IN = z.object({ id: z.string() });
 export const END_PERSON = z.object({ person: z.string().max(4096) });
+export const ANSWER = z.object({ reason: z.string().max(500).optional() });
 export const CALL = z.object({ name: z.string(), arguments: z.string().default("{}") });
 export const HOME_REMOVAL = z.strictObject({
   caller: z.string().min(1).max(4096),

@@ -1,9 +1,15 @@
-import express, { Router, type ErrorRequestHandler, type Request, type Response } from "express";
+import express, {
+  Router,
+  type ErrorRequestHandler,
+  type Request,
+  type RequestHandler,
+  type Response,
+} from "express";
 import type { Caller } from "../../protocol/caller.js";
 import { Cancellation } from "../../protocol/cancellation.js";
 import type { Log } from "../../telemetry/log.js";
 import type { SignInDirectory } from "../sign-ins/directory.js";
-import { adminOf, type AdminAccess } from "./access.js";
+import { senderOf, type AdminAccess } from "./access.js";
 import type * as api from "./contract.js";
 import { checked, ApiError } from "./errors.js";
 import * as requests from "./requests.js";
@@ -37,19 +43,11 @@ export function apiRoutes(
   access: AdminAccess,
   log: Log,
 ): Router {
-  const router = Router();
-  router.use(
-    async (request, response, next) => {
-      response.set({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
-      response.locals.admin = await adminOf(request, response, access);
-      next();
-    },
-    express.json({ limit: MAX_BODY }),
-  );
+  const router = Router().use(admitting(access, true));
 
   const on = (method: "get" | "post", path: string, answer: ApiHandler): void =>
     void router[method](path, async (request, response) => {
-      response.json(await answer(request, response.locals.admin as Caller, response));
+      response.json(await answer(request, response.locals.caller as Caller, response));
     });
   on("get", "/status", () => gateway.status());
   on("get", "/traffic", () => gateway.traffic());
@@ -88,8 +86,20 @@ export function apiRoutes(
   return router.use(answerErrors(log));
 }
 
+/** Puts the sender in `response.locals.caller`, and reads the body. */
+export function admitting(access: AdminAccess, isForAdmins: boolean): RequestHandler[] {
+  return [
+    async (request, response, next) => {
+      response.set({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
+      response.locals.caller = await senderOf(request, response, access, isForAdmins);
+      next();
+    },
+    express.json({ limit: MAX_BODY }),
+  ];
+}
+
 /** Express's own errors have a `status` too, as for a body that is not JSON. */
-function answerErrors(log: Log): ErrorRequestHandler {
+export function answerErrors(log: Log): ErrorRequestHandler {
   return (error: Error & { status?: number }, request, response, _next) => {
     const { status = 500, message } = error;
     if (status === 500) log.error("the admin API failed", { path: request.path, error });

@@ -1,8 +1,10 @@
+import { APPROVALS_PATH } from "../../guards/approvals/call-approvals.js";
 import { html, type Html } from "../browser/html.js";
 
 export const UPSTREAMS = { id: "upstreams", path: "/admin", title: "Upstreams" };
 export const CONNECT = { id: "connect", path: "/me", title: "Connect" };
 export const SIGN_INS = { id: "sign-ins", path: "/me/sign-ins", title: "Your sign-ins" };
+export const APPROVALS = { id: "approvals", path: APPROVALS_PATH, title: "Approvals" };
 export const PEOPLE = { id: "people", path: "/admin/people", title: "People" };
 export const ADMIN_SECTIONS = [
   UPSTREAMS,
@@ -12,9 +14,15 @@ export const ADMIN_SECTIONS = [
   { id: "homes", path: "/admin/homes", title: "Homes" },
 ];
 
-export function navigation(current: string, isAdmin: boolean, hasSignIns: boolean): Html {
+export function navigation(
+  current: string,
+  isAdmin: boolean,
+  hasSignIns: boolean,
+  hasApprovals: boolean,
+): Html {
   const forAdmins = hasSignIns ? [...ADMIN_SECTIONS, PEOPLE] : ADMIN_SECTIONS;
-  const links = [...(isAdmin ? forAdmins : []), CONNECT, ...(hasSignIns ? [SIGN_INS] : [])].map(
+  const forAnyone = [...(hasApprovals ? [APPROVALS] : []), CONNECT, ...(hasSignIns ? [SIGN_INS] : [])];
+  const links = [...(isAdmin ? forAdmins : []), ...forAnyone].map(
     ({ id, path, title }) =>
       html`<a href="${path}" aria-current="${id === current ? "page" : "false"}"
         >${title}<span id="${id}-count"></span

@@ -8,7 +8,7 @@ import { html, type Html } from "../browser/html.js";
 import { notice, problemPage, queryOf, redirect, type HtmlPage } from "../browser/page.js";
 import type { BrowserSessions } from "../browser/sessions.js";
 import { connectBody } from "./connect-page.js";
-import { ADMIN_SECTIONS, CONNECT, navigation, UPSTREAMS } from "./navigation.js";
+import { ADMIN_SECTIONS, APPROVALS, CONNECT, navigation, UPSTREAMS } from "./navigation.js";
 import type { HostAuth } from "./snippets.js";
 
 const BUILT = builtFile("admin/console");
@@ -18,13 +18,15 @@ export interface ConsoleOptions extends DirectoryOptions {
   readonly sessions: BrowserSessions;
   readonly baseUrl: () => string;
   readonly isAdmin: (caller: Caller) => boolean;
+  /** Whether any guard asks a person. */
+  readonly hasApprovals: () => boolean;
   /** The views in which the caller may use something. */
   readonly viewsOf: (caller: Caller) => readonly string[];
 }
 
 /** `/`, `/me` and the pages under `/admin`. Mount at the root, after `sessions.router`. */
 export function consoleRoutes(options: ConsoleOptions): Router {
-  const { sessions, baseUrl, isAdmin, viewsOf } = options;
+  const { sessions, baseUrl, isAdmin, viewsOf, hasApprovals } = options;
   const directory = new AccountDirectory(options);
   const router = express.Router().use(sessions.unlessOpen, assetRoutes());
   const hasSignIns = (): boolean => sessions.options.authenticator()?.hasSignIns ?? false;
@@ -59,7 +61,7 @@ export function consoleRoutes(options: ConsoleOptions): Router {
 
   serve(CONNECT.path, async (caller, response) => ({
     title: CONNECT.title,
-    nav: navigation(CONNECT.id, isAdmin(caller), hasSignIns()),
+    nav: navigation(CONNECT.id, isAdmin(caller), hasSignIns(), hasApprovals()),
     assets: assetsOf("connect"),
     layout: "connect",
     body: connectBody({
@@ -71,10 +73,14 @@ export function consoleRoutes(options: ConsoleOptions): Router {
     }),
   }));
 
+  serve(APPROVALS.path, (caller) =>
+    approvalsPage(navigation(APPROVALS.id, isAdmin(caller), hasSignIns(), true)),
+  );
+
   for (const { id, path, title } of ADMIN_SECTIONS) {
     const page = (): HtmlPage => ({
       title,
-      nav: navigation(id, true, hasSignIns()),
+      nav: navigation(id, true, hasSignIns(), hasApprovals()),
       assets: assetsOf("console"),
       layout: "console",
       body: html`<div id="console" data-page="${id}"></div>
@@ -85,6 +91,21 @@ export function consoleRoutes(options: ConsoleOptions): Router {
     );
   }
   return router;
+}
+
+/** Without `nav`, it shows one call and leads nowhere else. */
+export function approvalsPage(nav?: Html): HtmlPage {
+  return {
+    title: APPROVALS.title,
+    nav,
+    assets: {
+      script: "/assets/client/approvals.js",
+      stylesheets: [...STYLESHEETS, "/assets/styles/approvals.css"],
+    },
+    layout: "connect",
+    body: html`<div id="approvals" data-has-list="${String(nav !== undefined)}"></div>
+      <noscript>${notice("bad", "This page needs JavaScript.")}</noscript>`,
+  };
 }
 
 export function adminsOnlyPage(sessions: BrowserSessions, caller: Caller, response: Response): HtmlPage {
@@ -101,7 +122,7 @@ export function assetsOf(entry: "console" | "connect"): HtmlPage["assets"] {
 }
 
 /** They hold no data, so anyone may read them. */
-function assetRoutes(): Router {
+export function assetRoutes(): Router {
   const router = express.Router();
   for (const folder of ["client", "styles"]) {
     const files = express.static(join(BUILT, folder), {

@@ -30,6 +30,7 @@ export interface SignInPagesOptions extends KeyMakerOptions {
   readonly baseUrl: () => string;
   readonly isAdmin: (caller: Caller) => boolean;
   readonly hasOauthServer: () => boolean;
+  readonly hasApprovals: () => boolean;
 }
 
 /** What came of a form. It is shown at the top of the page. */
@@ -59,7 +60,7 @@ export function signInPages(options: SignInPagesOptions): Router {
     sessions.send(response, {
       title: page.title,
       status: result.status,
-      nav: navigation(page.id, isAdmin(actorOf(response.req).caller), true),
+      nav: navigation(page.id, isAdmin(actorOf(response.req).caller), true, options.hasApprovals()),
       assets: assetsOf("connect"),
       layout: "connect sign-ins",
       body: [result.message, body],

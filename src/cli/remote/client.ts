@@ -39,8 +39,9 @@ export class GatewayClient {
     return this.#admin(`${path}?${new URLSearchParams(pairs).toString()}`, undefined);
   }
 
-  post<T>(path: string, body: object = {}): Promise<T> {
-    return this.#admin(path, JSON.stringify(body));
+  /** `hasAuth` is asked for if it is not given, which only an admin may do. */
+  post<T>(path: string, body: object = {}, hasAuth?: boolean): Promise<T> {
+    return this.#admin(path, JSON.stringify(body), hasAuth);
   }
 
   /** A POST if there is a body. A `timeoutMs` of 0 leaves the limit to the gateway. */
@@ -91,9 +92,9 @@ export class GatewayClient {
     );
   }
 
-  async #admin<T>(path: string, body: string | undefined): Promise<T> {
+  async #admin<T>(path: string, body: string | undefined, hasAuth?: boolean): Promise<T> {
     // A gateway with no `auth` acts only on what comes from its own origin.
-    const wantsOrigin = body !== undefined && !(await this.get<ConfigSummary>("config")).hasAuth;
+    const wantsOrigin = body !== undefined && !(hasAuth ?? (await this.get<ConfigSummary>("config")).hasAuth);
     const reply = await this.send(
       `${this.base}/admin/api/${path}`,
       wantsOrigin ? { origin: this.url.origin } : {},
@@ -110,6 +111,7 @@ export class GatewayClient {
     if (!problem) throw this.notAGateway(reply);
     if (reply.status === 422) throw new RemoteError(EXIT_BAD_CONFIG, problem);
     if (reply.status !== 403) throw new Error(problem);
+    if (path.startsWith("approvals")) throw new RemoteError(EXIT_REFUSED, problem);
     throw new RemoteError(
       EXIT_REFUSED,
       problem,

@@ -103,7 +103,7 @@ export class RequestGuard {
   }
 }
 
-function whyNotLocal({ headers, socket }: IncomingMessage): string | undefined {
+export function whyNotLocal({ headers, socket }: IncomingMessage): string | undefined {
   // A program that mounts the gateway may listen on any address.
   if (!LOOPBACK_ADDRESS.test(socket.remoteAddress ?? ""))
     return "The request did not come from a loopback address";

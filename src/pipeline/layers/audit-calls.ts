@@ -6,8 +6,11 @@ import type { Audit, AuditEntry } from "../../telemetry/audit.js";
 import { summaryOf, type Observer } from "./observe.js";
 
 function decisionOn({ trace }: Call, outcome: Outcome): AuditEntry["decision"] {
+  if (outcome.kind === "input_required" && outcome.isOwn && trace.verdicts) return "held";
   if (outcome.kind !== "failed") return "allowed";
   if (outcome.denied || outcome.code === "refused") return "denied";
+  if (outcome.code === "needs_confirmation" || outcome.code === "needs_approval") return "held";
+  if (outcome.guard) return "denied";
   if (outcome.code === "rate_limited") return "rate_limited";
   // Without a target, the rules were never asked.
   return trace.target ? "allowed" : "unknown";

@@ -53,7 +53,8 @@ export function logCalls(log: Log, clock: Clock, traceIds: TraceIds, logsEveryCa
       outcome.kind === "failed" &&
       outcome.blame !== "downstream" &&
       outcome.code !== "needs_account" &&
-      outcome.code !== "refused";
+      outcome.code !== "refused" &&
+      outcome.guard === undefined;
     if (!isProblem && !logsEveryCall) return;
     const fields = {
       requestId: traceIds.of(call),

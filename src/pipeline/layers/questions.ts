@@ -18,6 +18,7 @@ interface RequestState {
   /** The upstream's own `requestState`. */
   readonly upstream?: string;
   readonly parked?: string;
+  readonly ticket?: string;
   /** A digest of the arguments, if guards have judged them. Other arguments would draw other guards. */
   readonly args?: string;
 }
@@ -43,16 +44,22 @@ export function openState(
 /** Seals `requestState` on its way to the host, opens it on its way back, and vets the questions between. */
 export function questions(sealer: Sealer, limits: Limits, clock: Clock): Layer<RoutedCall> {
   function sealed(call: RoutedCall, outcome: Outcome): Outcome {
-    if (outcome.kind !== "input_required") return outcome;
+    if (outcome.kind !== "input_required" || outcome.isOwn) return outcome;
     const refusal = whyUnanswerable(call, outcome);
-    const { result, parked } = outcome;
+    const { result, parked, ticket } = outcome;
     // The host gets no state to return with, so a parked call is freed now.
     if (refusal && parked !== undefined) call.cancellation.cancel("timeout");
     if (refusal) return refusal;
     const upstream = result.get("requestState")?.string;
-    if (upstream === undefined && parked === undefined) return outcome;
+    if (upstream === undefined && parked === undefined && ticket === undefined) return outcome;
     const args = call.trace.verdicts && digestOfArguments(call);
-    const state: RequestState = { expiresAt: clock.now() + limits.inputTimeoutMs, upstream, parked, args };
+    const state: RequestState = {
+      expiresAt: clock.now() + limits.inputTimeoutMs,
+      upstream,
+      parked,
+      ticket,
+      args,
+    };
     const requestState = sealer.seal(purposeOf(call.method, call.target), call.host.caller.id, state);
     return { ...outcome, result: result.with({ requestState }) };
   }
@@ -68,7 +75,8 @@ export function questions(sealer: Sealer, limits: Limits, clock: Clock): Layer<R
         `Invalid requestState: it has expired (limits.inputTimeoutMs is ${limits.inputTimeoutMs})`,
       );
     }
-    return { ...call, params: call.params.with({ requestState: state.upstream }), parked: state.parked };
+    const { upstream, parked, ticket } = state;
+    return { ...call, params: call.params.with({ requestState: upstream }), parked, ticket };
   }
 
   return async (given: RoutedCall, next: Handler<RoutedCall>) => {

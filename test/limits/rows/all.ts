@@ -1,4 +1,5 @@
 import type { Limit } from "../limit.js";
+import { APPROVALS } from "./approvals.js";
 import { BYTES } from "./bytes.js";
 import { CATALOG } from "./catalog.js";
 import { COMMANDS } from "./commands.js";
@@ -26,6 +27,7 @@ export const LIMITS: readonly Limit[] = [
   CATALOG,
   SERVER,
   WAITS,
+  APPROVALS,
   RECORDS,
   SETTINGS,
   TOKENS,

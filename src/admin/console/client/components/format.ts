@@ -29,10 +29,13 @@ export function span(ms: number): string {
   return seconds < 2 * 86_400 ? `${count(seconds / 3600)} h` : plural(Math.round(seconds / 86_400), "day");
 }
 
+/** Deeper nesting would make a text many times its size. */
+const MAX_INDENT = 16;
+
 /** Indents JSON without parsing it, so that large numbers stay as they are. */
 export function indented(json: string): string {
   let depth = 0;
-  const newLine = (): string => `\n${"  ".repeat(depth)}`;
+  const newLine = (): string => `\n${"  ".repeat(Math.min(depth, MAX_INDENT))}`;
   return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
     if (token === "{" || token === "[") depth++;
     if (token === "}" || token === "]") {

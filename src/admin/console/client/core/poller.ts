@@ -6,7 +6,10 @@ export class Poller {
   #isRunning = false;
   #isWantedAgain = false;
 
-  constructor(private readonly task: () => Promise<void>) {}
+  constructor(
+    private readonly task: () => Promise<void>,
+    private readonly intervalMs = INTERVAL_MS,
+  ) {}
 
   now(): void {
     window.clearTimeout(this.#timer);
@@ -16,7 +19,7 @@ export class Poller {
     this.#isRunning = true;
     void this.task().finally(() => {
       this.#isRunning = false;
-      this.#timer = window.setTimeout(() => this.now(), this.#isWantedAgain ? 0 : INTERVAL_MS);
+      this.#timer = window.setTimeout(() => this.now(), this.#isWantedAgain ? 0 : this.intervalMs);
     });
   }
 }
