@@ -111,7 +111,7 @@ test("the gateway is found from a config whose secrets are not set, and a failur
   expect(results).toMatchObject([
     { code: 0, stdout: "The config has been reloaded.\n" },
     { code: 5, stderr: expect.stringMatching(/wants a key\n.*MANIFOLD_KEY/) },
-    { code: 5, stderr: expect.stringContaining("refused the key") },
+    { code: 5, stderr: expect.stringContaining("refused the key: The API key is not valid") },
     { code: 4, stderr: expect.stringContaining("is not the gateway") },
   ]);
   writeFileSync(open.file, "{ broken");

@@ -101,3 +101,10 @@ test.each(ERAS)(
     expect(await statusWith(second.url, key)).toBe(401);
   },
 );
+
+test("a person is found by their bare name too", async () => {
+  const { origin, host, ann, ben } = await withProvider({ auth: { admins: ["key:alice"] } });
+  await Promise.all([host.signIn(ann), host.signIn(ben)]);
+  const { body } = await adminApi(origin)("sign-ins/end-all", { person: "ann" }).expect(200);
+  expect(body.ended).toMatchObject([{ person: "user:ann" }]);
+});

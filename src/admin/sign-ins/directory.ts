@@ -101,10 +101,11 @@ export class SignInDirectory {
   }
 }
 
-/** `person` is a caller's id, or names them as a rule does. */
+/** `person` is a caller's id, or names them as a rule does, with or without `user:`. */
 function belongsTo({ callerId, person: name }: SignInSummary, person: string): boolean {
   const subject = subjectIn(callerId);
-  return person === callerId || person === name || (subject !== undefined && person === `user:${subject}`);
+  const names = subject === undefined ? [callerId] : [callerId, name, `user:${subject}`];
+  return names.includes(person) || names.includes(`user:${person}`);
 }
 
 function stored<T>(work: Promise<T>): Promise<T> {

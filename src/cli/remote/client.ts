@@ -75,11 +75,13 @@ export class GatewayClient {
       throw this.#unreachable(error as NodeJS.ErrnoException);
     }
     if (reply.status !== 401) return reply;
-    const problem = this.key ? "the gateway refused the key" : "the gateway wants a key";
+    const problem = this.key
+      ? `the gateway refused the key: ${problemIn(reply) ?? "HTTP 401"}`
+      : "the gateway wants a key";
     throw new RemoteError(
       EXIT_REFUSED,
       problem,
-      "set MANIFOLD_KEY to a key of auth.keys, or to an access token",
+      "set MANIFOLD_KEY to a key of auth.keys, a personal key, or the identity provider's access token",
     );
   }
 
@@ -100,14 +102,9 @@ export class GatewayClient {
       wantsOrigin ? { origin: this.url.origin } : {},
       body,
     );
-    let answer: T & { error?: string | { message?: string } };
-    try {
-      answer = JSON.parse(reply.text) as typeof answer;
-    } catch {
-      throw this.notAGateway(reply);
-    }
-    if (reply.status === 200) return answer;
-    const problem = typeof answer.error === "object" ? answer.error.message : answer.error;
+    const answer = jsonIn(reply);
+    if (reply.status === 200 && answer !== undefined) return answer as T;
+    const problem = problemIn(reply);
     if (!problem) throw this.notAGateway(reply);
     if (reply.status === 422) throw new RemoteError(EXIT_BAD_CONFIG, problem);
     if (reply.status !== 403) throw new Error(problem);
@@ -130,4 +127,18 @@ export class GatewayClient {
       : "check the address and the gateway's log; what was asked may have been done";
     return new RemoteError(EXIT_UNREACHABLE, `no answer from ${this.base}: ${why}`, fix);
   }
+}
+
+function jsonIn({ text }: GatewayResponse): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** As the admin API or an MCP endpoint words it. */
+function problemIn(reply: GatewayResponse): string | undefined {
+  const { error } = (jsonIn(reply) ?? {}) as { error?: string | { message?: string } | null };
+  return typeof error === "string" ? error : error?.message;
 }
