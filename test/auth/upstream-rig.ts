@@ -42,6 +42,7 @@ export async function startCredentials(overrides: Partial<CredentialContext> = {
     baseUrl: () => "http://127.0.0.1:8420",
     oidc: () => undefined,
     changed: (server, callerId) => void changes.push(`${server} ${callerId}`),
+    activity: { finishBeforeStop: (work) => work },
     ...overrides,
     store,
     clock,

@@ -6,6 +6,7 @@ import { textOf } from "../kit/messages.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { connect } from "../kit/raw-host.js";
 import { until } from "../kit/until.js";
+import { gate } from "../kit/wait.js";
 import { connectAccount, follow, linkFor, seenBy, showing } from "./support.js";
 
 /** An account whose access token has just expired. */
@@ -100,4 +101,26 @@ test("the page says that an account with no refresh token has expired, before an
   const { page } = await expired({ refresh_token: undefined });
   expect(await page()).toContain("Expired");
   expect(await page()).not.toContain(">Connected<");
+});
+
+test("a stop waits for a refresh in the background, whose old token has been spent", async () => {
+  const [crm, clock, asked, answered] = [await startOAuthUpstream(), new FakeClock(), gate(), gate()];
+  const login = Object.assign(crm.authorizationServer, { person: "alice" });
+  showing(crm.upstream);
+  const config = { mcpServers: { up: crm.config } };
+  const { url, origin, folder, stop } = await runGateway(config, { clock });
+  const host = await connect(url, "modern");
+  await connectAccount(host);
+  await seenBy(host);
+  login.beforeAnswer = () => (asked.open(), answered.opened);
+  clock.shiftDate(login.lifetimeS * 1000 - 10_000);
+  await Promise.all([seenBy(host), asked.opened]);
+  const stopping = stop();
+  await request(origin).get("/readyz").expect(503, { status: "stopping" });
+  answered.open();
+  await stopping;
+
+  clock.shiftDate(10_000);
+  await seenBy(await connect((await runGateway(config, { clock, folder })).url, "modern"));
+  expect(login.refreshes).toBe(1);
 });

@@ -4,7 +4,7 @@ import type { AuthSetting } from "../../auth/config.js";
 import { ProviderUnavailable } from "../../auth/rejection.js";
 import { OAuthRequestError } from "../../auth/server/errors.js";
 import type { HostSignInsOptions } from "../../auth/server/host-sign-ins.js";
-import type { PeopleOptions } from "../../auth/server/people.js";
+import type { WorkTracker } from "../../auth/work-tracker.js";
 import type { Outbound } from "../../net/outbound.js";
 import { StoreUnavailable } from "../../store/store.js";
 import { UNKNOWN_CALLER, type Audit, type AuditEntry } from "../../telemetry/audit.js";
@@ -15,7 +15,7 @@ export const AUTHORIZE_PATH = "/oauth/authorize";
 
 export interface OAuthServerOptions extends HostSignInsOptions {
   readonly sessions: BrowserSessions;
-  readonly activity: PeopleOptions["activity"];
+  readonly activity: WorkTracker;
   readonly outbound: Outbound;
   readonly log: Log;
   readonly auth: () => AuthSetting;

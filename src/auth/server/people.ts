@@ -3,6 +3,7 @@ import type { Store } from "../../store/store.js";
 import type { Clock } from "../../util/clock.js";
 import type { UserCaller } from "../oidc/claims.js";
 import type { BrowserSignIn, ProviderIdentity, ProviderTokens } from "../oidc/sign-in.js";
+import type { WorkTracker } from "../work-tracker.js";
 import { SealedRecords, shortDigest } from "./records.js";
 
 /** How long the provider's word on a person is relied on. */
@@ -25,7 +26,7 @@ export interface PeopleOptions {
   readonly store: Store;
   readonly sealer: Sealer;
   readonly clock: Clock;
-  readonly activity: { finishBeforeStop<T>(work: Promise<T>): Promise<T> };
+  readonly activity: WorkTracker;
   /** That of the config in force. */
   readonly provider: () => BrowserSignIn | undefined;
   /** Called when the provider has refused someone, whose record is then gone. */

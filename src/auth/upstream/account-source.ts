@@ -115,7 +115,9 @@ export class AccountSource implements CredentialSource {
     if (pause && this.context.clock.monotonic() < pause.until) return pause.failure;
     let renewal = this.#renewals.get(grant);
     if (!renewal) {
-      renewal = this.#renew(entry, grant, challenge).finally(() => this.#renewals.delete(grant));
+      renewal = this.context.activity
+        .finishBeforeStop(this.#renew(entry, grant, challenge))
+        .finally(() => this.#renewals.delete(grant));
       this.#renewals.set(grant, renewal);
     }
     return renewal;

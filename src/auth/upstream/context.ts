@@ -7,6 +7,7 @@ import type { Store } from "../../store/store.js";
 import type { Log } from "../../telemetry/log.js";
 import type { OidcConfig } from "../oidc/config.js";
 import type { People } from "../server/people.js";
+import type { WorkTracker } from "../work-tracker.js";
 
 /** What credentials need from the rest of the gateway. */
 export interface CredentialContext {
@@ -14,6 +15,7 @@ export interface CredentialContext {
   readonly sealer: Sealer;
   readonly clock: Clock;
   readonly log: Log;
+  readonly activity: WorkTracker;
   readonly fetchFor: (settings: NetworkSettings & AddressRules) => Fetch;
   /** The gateway's public URL, with no final slash. */
   readonly baseUrl: () => string;
