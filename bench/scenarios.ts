@@ -33,6 +33,8 @@ export interface Workload extends Size {
   /** 100 access rules, which leave the caller every tool, or all but those that delete. */
   readonly rules?: "all" | "no-deleting";
   readonly rateLimit?: boolean;
+  /** Entries of the config's `guards`. */
+  readonly guards?: readonly object[];
   /** Adds a search view of everything, at `/mcp/lean`. */
   readonly searchView?: boolean;
   /** With "handover", another replica holds the upstream sessions, and the CPU time of both is counted. */

@@ -1,6 +1,7 @@
 import type { Finding } from "../results.js";
 import type { Stage } from "../stage.js";
 import { fanOut } from "./fan-out.js";
+import { oneCondition, redaction, unmatchedGuards } from "./guards.js";
 import { largeFleet } from "./large-fleet.js";
 import { consoleApi, search } from "./interactive.js";
 import { latency } from "./latency.js";
@@ -12,6 +13,9 @@ export const MEASUREMENTS: Readonly<Record<string, (stage: Stage) => Promise<Fin
   "fleet-500": largeFleet,
   "fan-out-10000": fanOut,
   "search-10000": search,
+  "guards-unmatched": unmatchedGuards,
+  "guards-condition": oneCondition,
+  "guards-redact-1mb": redaction,
   "console-api": consoleApi,
   "start-100": startUp,
   "idle-memory": idleMemory,

@@ -40,6 +40,7 @@ function configFor(launch: Launch): object {
     auth: issuer ? { oidc: { issuer, audience: AUDIENCE, ...(oauthServer && CLIENT) }, oauthServer } : keys,
     access: workload.rules && accessRules(workload.rules),
     rateLimits: workload.rateLimit ? [{ calls: 1_000_000_000, perMs: 60_000 }] : undefined,
+    guards: workload.guards,
     views: workload.searchView ? { lean: { include: ["*"], search: true } } : undefined,
     store,
     secret: store && "bench-secret-0123456789abcdef0123456789",

@@ -13,6 +13,7 @@ import {
 
 interface CheckOptions extends CommonOptions {
   readonly strict?: boolean;
+  readonly secrets: boolean;
 }
 
 export function addCheckCommand(program: Command): void {
@@ -20,12 +21,13 @@ export function addCheckCommand(program: Command): void {
     .command("check")
     .option(...CONFIG_OPTION)
     .option("--strict", "fail on warnings too")
+    .option("--no-secrets", "let variables and files be missing, as in CI")
     .option(...JSON_OPTION)
     .action((options: CheckOptions) => present(options, () => check(options)));
 }
 
-function check({ config: file, strict }: CheckOptions): CommandResult {
-  const { config, warnings } = loadConfig(file, { env: process.env });
+function check({ config: file, strict, secrets }: CheckOptions): CommandResult {
+  const { config, warnings } = loadConfig(file, { env: process.env, noSecrets: !secrets });
   const servers = config.servers.map(({ name }) => name);
   const fails = strict && warnings.length > 0;
   const counts = `${counted(servers.length, "server")}, ${counted(warnings.length, "warning")}`;

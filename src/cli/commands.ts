@@ -46,6 +46,15 @@ export const COMMANDS: readonly CommandEntry[] = [
     load: async () => (await import("./check.js")).addCheckCommand,
   },
   {
+    name: "can",
+    summary: "say whether a caller may make a call, and which rule or guard decides",
+    examples: [
+      "key:ci github/delete_repo",
+      `group:eng db/execute_sql --args '{"sql": "drop table t"}' --expect deny`,
+    ],
+    load: async () => (await import("./can.js")).addCanCommand,
+  },
+  {
     name: "doctor",
     summary: "connect to every server, and say what is wrong and what to do",
     examples: ["", "github --timeout 120"],

@@ -26,6 +26,8 @@ export interface LoadOptions extends ListenOptions {
   readonly env: NodeJS.ProcessEnv;
   /** Stands in for the content of the file, which then need not exist. */
   readonly text?: string | undefined;
+  /** Lets variables and files be missing. What is loaded then is for looking at, and cannot be served. */
+  readonly noSecrets?: boolean | undefined;
 }
 
 export interface LoadedConfig {
@@ -51,10 +53,12 @@ export function openConfig(
   file: string,
   env: NodeJS.ProcessEnv,
   content?: string,
+  noSecrets = false,
 ): { top: SectionOf<typeof TOP_LEVEL>; root: Node; dataDir: string } {
   const path = resolve(file);
   const { text, root, report } = readDocument(file, content);
   const files = new Files(dirname(path), env.HOME || env.USERPROFILE || homedir(), report);
+  files.noSecrets = noSecrets;
   const secrets = new Secrets();
 
   // Variables come in three steps, as each may use the one before: the environment, `envFile`, `dataDir`.
@@ -87,7 +91,7 @@ export function loadAuditDir(file: string, env: NodeJS.ProcessEnv): string {
 export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
   const { env } = options;
   const path = resolve(file);
-  const { top, root, dataDir } = openConfig(file, env, options.text);
+  const { top, root, dataDir } = openConfig(file, env, options.text, options.noSecrets);
   const { report, files, secrets } = top.context;
 
   const secret = readSecret(top);

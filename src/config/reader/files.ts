@@ -33,6 +33,8 @@ export class Files {
   readonly home: string;
   /** The absolute path of each file that was read. */
   readonly paths = new Set<string>();
+  /** Set where a config is checked without its secrets, so that variables and files may be missing. */
+  noSecrets = false;
   readonly #report: Report;
 
   constructor(folder: string, home: string, report: Report) {
@@ -53,6 +55,7 @@ export class Files {
     try {
       return readText(absolute);
     } catch (error) {
+      if (this.noSecrets && (error as NodeJS.ErrnoException).code === "ENOENT") this.#report.excuse(at);
       this.#report.error(
         at,
         `the file for ${what} ${whyUnreadable(error)}`,

@@ -11,6 +11,7 @@ export class Report {
   readonly #lineStarts: readonly number[];
   readonly #errors: ConfigIssue[] = [];
   readonly #errorOffsets: number[] = [];
+  readonly #excused = new Set<number>();
   readonly #warnings: ConfigIssue[] = [];
 
   constructor(file: string, text: string) {
@@ -26,7 +27,13 @@ export class Report {
     return inFileOrder(this.#warnings);
   }
 
+  /** The value here is only a stand-in, so nothing more is said of it. */
+  excuse(at: ConfigLocation): void {
+    this.#excused.add(at.offset);
+  }
+
   error(at: ConfigLocation, problem: string, fix: string): void {
+    if (this.#excused.has(at.offset)) return;
     this.#errors.push(this.#issue(at, problem, fix));
     this.#errorOffsets.push(at.offset);
   }
@@ -36,7 +43,7 @@ export class Report {
   }
 
   warn(at: ConfigLocation, problem: string, fix: string): void {
-    this.#warnings.push(this.#issue(at, problem, fix));
+    if (!this.#excused.has(at.offset)) this.#warnings.push(this.#issue(at, problem, fix));
   }
 
   lineOf({ offset }: ConfigLocation): number {

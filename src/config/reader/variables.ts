@@ -2,6 +2,7 @@ import { basename, sep } from "node:path";
 import type { Files } from "./files.js";
 import type { ConfigLocation, Report } from "./report.js";
 import type { Secrets } from "./secrets.js";
+import { standInFor } from "./stand-ins.js";
 
 /** Expanded text, split wherever `${caller}` stood. Joining fills that in without scanning the text again. */
 export type Template = readonly string[];
@@ -63,7 +64,7 @@ export class Variables {
       this.#warnOfBareNames(text, at);
       return this.#scan(text, at);
     }
-    const value = this.#valueOf(bareName);
+    const value = this.#valueOf(bareName) ?? this.#standIn(bareName, at, "");
     if (value) return concat([scheme], value);
     // It goes unnamed, since it may be a password that starts with "$".
     const fix = "set the variable; or, if the value is meant as it stands, put it in a variable of its own";
@@ -81,13 +82,16 @@ export class Variables {
       }
       const end = closingBrace(rest, start + 1);
       if (end === -1) return this.#fail(at, "a ${ is not closed", `add the }; ${ESCAPE_HINT}`);
-      parts.push([rest.slice(0, start)], this.#resolve(rest.slice(start + 2, end), at));
+      parts.push(
+        [rest.slice(0, start)],
+        this.#resolve(rest.slice(start + 2, end), at, text.slice(0, text.length - rest.length + start)),
+      );
       rest = rest.slice(end + 1);
     }
     return parts.every((part) => part !== undefined) ? [...parts, [rest]].reduce(concat) : undefined;
   }
 
-  #resolve(reference: string, at: ConfigLocation): Template | undefined {
+  #resolve(reference: string, at: ConfigLocation, before: string): Template | undefined {
     if (reference === "caller") return ["", ""];
     const predefined = this.#predefined(reference);
     if (predefined !== undefined) return [predefined];
@@ -109,7 +113,7 @@ export class Variables {
     const isEmpty = value === undefined || (value.length === 1 && value[0] === "");
     if (isEmpty && fallback !== undefined) return this.#scan(fallback, at);
     const fix = `set it in the environment or an "envFile", or write \${${name}:-default}`;
-    return value ?? this.#fail(at, `the variable ${name} is not set`, fix);
+    return value ?? this.#standIn(name, at, before) ?? this.#fail(at, `the variable ${name} is not set`, fix);
   }
 
   #predefined(name: string): string | undefined {
@@ -141,9 +145,15 @@ export class Variables {
   #fileContent(pathText: string, at: ConfigLocation): Template | undefined {
     const path = this.withoutCaller(this.#scan(pathText, at), at);
     const content = path === undefined ? undefined : this.#options.files.read(path, at, "${file:...}");
-    if (content === undefined) return undefined;
+    if (content === undefined) return this.#standIn(pathText, at, "");
     this.#options.secrets.add(content.trim());
     return [content.trim()];
+  }
+
+  #standIn(name: string, at: ConfigLocation, before: string): Template | undefined {
+    if (!this.#options.files.noSecrets) return undefined;
+    this.#options.report.excuse(at);
+    return [standInFor(name, before)];
   }
 
   #warnOfBareNames(text: string, at: ConfigLocation): void {

@@ -31,7 +31,7 @@ export function choicesIn(config: Config): Pick<ConfigSummary, "views" | "keys" 
   };
 }
 
-function simulatedCaller(who: readonly Who[], { auth }: Config): Caller {
+export function simulatedCaller(who: readonly Who[], { auth }: Config): Caller {
   const [keyNames, users] = [named("key", who), named("user", who)];
   const oidc = typeof auth === "object" ? auth.oidc : undefined;
   const scopes = withImpliedScopes(named("scope", who), oidc?.scopeHierarchies);
@@ -40,7 +40,7 @@ function simulatedCaller(who: readonly Who[], { auth }: Config): Caller {
   if (keyNames.length > 0 && !key) throw new ApiError(400, `No key is named ${JSON.stringify(keyNames[0])}`);
   const [subject = ""] = users;
   return {
-    id: key ? `key:${key.name}` : `user:${subject}`,
+    id: key ? `key:${key.name}` : `user:${oidc?.issuer} ${subject}`,
     groups: [...(key?.groups ?? []), ...named("group", who)],
     authenticated: true,
     user: { subject, name: subject, scopes, token: undefined, expiresAt: Infinity },

@@ -3,6 +3,7 @@ import { APPROVALS } from "./approvals.js";
 import { BYTES } from "./bytes.js";
 import { CATALOG } from "./catalog.js";
 import { COMMANDS } from "./commands.js";
+import { GUARDS } from "./guards.js";
 import { LOGS } from "./logs.js";
 import { MESSAGES } from "./messages.js";
 import { POOLS } from "./pools.js";
@@ -35,6 +36,7 @@ export const LIMITS: readonly Limit[] = [
   TABLES,
   RESERVES,
   SHAPES,
+  GUARDS,
   LOGS,
   COMMANDS,
 ].flat();
