@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { GatewayService } from "../downstream/service.js";
 import { counted } from "../downstream/subscription-quota.js";
-import { report } from "../pipeline/layers/observe.js";
+import { observe, report } from "../pipeline/layers/observe.js";
 import { Subscription, type SubscriptionServices } from "../pipeline/subscription.js";
 import { mayFollowTask } from "../pipeline/task-ids.js";
 import { localContext, newCall, type Host, type CallTrace } from "../protocol/call.js";
@@ -32,6 +32,16 @@ export function serviceOf(services: GenerationServices, generation: () => Config
       return kind === "resource"
         ? catalog.scopeOf(host).allowsUri(server, name)
         : mayFollowTask(catalog, host, server, tool);
+    },
+    taskJudge(given, server, tool) {
+      const { guards, observers } = generation();
+      const host = generation().refreshed(given);
+      const judge = guards?.taskJudge(host, server, tool);
+      // Observed as a poll of the task is, so that its verdicts are audited and counted.
+      return (
+        judge &&
+        ((state) => observe(observers, services.log, clock)(newCall(host, "tasks/get", state), judge))
+      );
     },
   });
 

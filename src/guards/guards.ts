@@ -1,6 +1,6 @@
 import type { Json } from "../json/json.js";
 import {
-  newCall,
+  type Call,
   type CallEvent,
   type Handler,
   type Host,
@@ -8,14 +8,7 @@ import {
   type RoutedCall,
 } from "../protocol/call.js";
 import { isTaskMethod } from "../protocol/mcp.js";
-import {
-  cancelled,
-  complete,
-  rpcCodeOf,
-  type Complete,
-  type Failure,
-  type Outcome,
-} from "../protocol/outcome.js";
+import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
 import type { AskPeople } from "./ask-people.js";
 import { factsOf, type CallFacts } from "./conditions/condition.js";
 import { evaluate } from "./conditions/evaluate.js";
@@ -52,29 +45,18 @@ export class Guards {
     return redactNotification(params, this.set.redacting(caller, server));
   }
 
-  /** Wraps `deliver`, which is given each state of a task. Of those that wait, only the newest is kept. */
-  watchTask(
-    host: Host,
+  /** Judges a state that a task has announced, as `call` for it would be. `undefined` if no guard matches. */
+  taskJudge(
+    { caller }: Host,
     server: string,
     tool: string | undefined,
-    deliver: (state: Json) => void,
-  ): typeof deliver {
-    const guards = this.set.matching(host.caller, server, tool).filter(judgesResults);
-    if (guards.length === 0) return deliver;
-    const facts = factsOf(host.caller, server, tool ?? "");
-    let newest: Json | undefined;
-    let turn = Promise.resolve();
-    const judgeNewest = async (): Promise<void> => {
-      const state = newest!;
-      newest = undefined;
-      const applying = tool === undefined ? guards : await applyingTo(guards, facts, undefined);
-      const call = newCall(host, "tasks/get", state);
-      const outcome = await judgeOutcome(call, complete(state), applying, facts, this.#webhooks);
-      deliver(outcome.kind === "failed" ? failedTask(state, outcome) : (outcome as Complete).result);
-    };
-    return (state) => {
-      if (!newest) turn = turn.then(judgeNewest);
-      newest = state;
+  ): ((call: Call) => Promise<Outcome>) | undefined {
+    const guards = this.set.matching(caller, server, tool).filter(judgesResults);
+    if (guards.length === 0) return undefined;
+    const target = { server, name: tool ?? "", taskTool: tool };
+    return (call) => {
+      call.trace.target = target;
+      return this.#judge({ ...call, target }, guards, () => Promise.resolve(complete(call.params)));
     };
   }
 
@@ -168,16 +150,4 @@ function withEventsRedacted(
     if (params) call.emit({ ...event, params });
   };
   return { ...call, emit };
-}
-
-/** What a host hears of a task whose result is withheld. */
-function failedTask(state: Json, refusal: Failure): Json {
-  const error = { code: rpcCodeOf(refusal), message: refusal.reason };
-  return state.with({
-    status: "failed",
-    error,
-    result: undefined,
-    statusMessage: undefined,
-    inputRequests: undefined,
-  });
 }

@@ -104,7 +104,7 @@ export function createPipeline(options: PipelineOptions): Pipeline {
   return {
     handle: compose(beforeRouting, route),
     route,
-    subscriptions: new SubscriptionRouter(catalog, uris, taskIds, rateLimits, options.guards, upstreamOf),
+    subscriptions: new SubscriptionRouter(catalog, uris, taskIds, rateLimits, upstreamOf),
   };
 }
 

@@ -1,7 +1,6 @@
 import type { Catalog } from "../catalog/catalog.js";
 import type { UriResolver } from "../catalog/uri-resolver.js";
 import { mapOwnUri, mapTask } from "../catalog/uris.js";
-import type { Guards } from "../guards/guards.js";
 import type { RateLimits } from "../policy/rate-limits.js";
 import type { Host, CallTrace } from "../protocol/call.js";
 import type { Json } from "../json/json.js";
@@ -33,7 +32,6 @@ export class SubscriptionRouter {
     private readonly uris: UriResolver,
     private readonly taskIds: TaskIds,
     private readonly rateLimits: RateLimits,
-    private readonly guards: Guards | undefined,
     private readonly upstreamOf: (server: string) => Upstream,
   ) {}
 
@@ -77,7 +75,7 @@ export class SubscriptionRouter {
       return failedWatch(unknownTask());
     const expose = this.uris.exposer(host, serverCatalog);
     const topic: Topic = { kind: "task", name: address.taskId };
-    const deliver = (params: Json): void =>
+    return this.#on(serverCatalog.name, host, topic, recipient, (params) =>
       recipient.deliver(
         (expose ? mapTask(params, expose) : params).with({ taskId: sealed }),
         serverCatalog.name,
@@ -85,10 +83,8 @@ export class SubscriptionRouter {
           ...topic,
           tool: address.tool,
         },
-      );
-    const guarded: typeof deliver =
-      this.guards?.watchTask(host, serverCatalog.name, address.tool?.name, deliver) ?? deliver;
-    return this.#on(serverCatalog.name, host, topic, recipient, guarded);
+      ),
+    );
   }
 
   async #on(

@@ -2,7 +2,7 @@ import type { Host } from "../protocol/call.js";
 import type { Clock, Timer } from "../util/clock.js";
 import type { Json } from "../json/json.js";
 import type { Topic, Watch } from "../protocol/notice.js";
-import type { Outcome } from "../protocol/outcome.js";
+import { rpcCodeOf, type Outcome } from "../protocol/outcome.js";
 import { Backoff } from "../resilience/backoff.js";
 import type { NotificationSubject, Recipient } from "./subscription-router.js";
 
@@ -16,6 +16,12 @@ export interface SubscriptionServices {
   readonly clock: Clock;
   watch(host: Host, topic: Topic, recipient: Recipient, isFirstTry: boolean): Promise<Watch>;
   mayHear(host: Host, server: string, subject: NotificationSubject): boolean;
+  /** Present if guards must judge the states that a task announces. */
+  taskJudge(
+    host: Host,
+    server: string,
+    tool: string | undefined,
+  ): ((state: Json) => Promise<Outcome>) | undefined;
 }
 
 /** A host's subscription. It outlasts what carries it: a reloaded server, a new account, a lost replica. */
@@ -25,6 +31,9 @@ export class Subscription implements Watch, Recipient {
   #watching: Promise<Watch> | undefined;
   #timer: Timer | undefined;
   #isStopped = false;
+  #judging = Promise.resolve();
+  /** Of a task's states that wait to be judged, only the newest is kept. */
+  #unjudged: Json | undefined;
 
   constructor(
     private readonly services: SubscriptionServices,
@@ -42,7 +51,24 @@ export class Subscription implements Watch, Recipient {
   }
 
   deliver(params: Json, server: string, subject: NotificationSubject): void {
-    if (!this.#isStopped && this.services.mayHear(this.subscriber.host, server, subject)) this.send(params);
+    const { host } = this.subscriber;
+    if (this.#isStopped || !this.services.mayHear(host, server, subject)) return;
+    const judge = subject.kind === "task" && this.services.taskJudge(host, server, subject.tool?.name);
+    if (!judge) return this.send(params);
+    if (!this.#unjudged) this.#judging = this.#judging.then(() => this.#sendJudged(judge));
+    this.#unjudged = params;
+  }
+
+  async #sendJudged(judge: (state: Json) => Promise<Outcome>): Promise<void> {
+    const state = this.#unjudged!;
+    this.#unjudged = undefined;
+    const outcome = await judge(state);
+    if (this.#isStopped) return;
+    if (outcome.kind === "complete") this.send(outcome.result);
+    if (outcome.kind !== "failed") return;
+    const error = { code: rpcCodeOf(outcome), message: outcome.reason };
+    const withheld = { result: undefined, statusMessage: undefined, inputRequests: undefined };
+    this.send(state.with({ status: "failed", error, ...withheld }));
   }
 
   lost(): void {

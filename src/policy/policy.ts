@@ -32,6 +32,7 @@ export class Policy {
   readonly #alwaysListed = new Map<string | undefined, Scope>();
   /** The patterns of the rate limits and of `always`, kept only to be checked. */
   readonly #others: Clause[];
+  readonly #guarded: readonly Clause[];
   readonly #whole = compileView(undefined, "*", ["*"], []);
   readonly #nothing = compileView(undefined, "", [], []);
   readonly #scopes = new LRUCache<string, Scope>({ max: MAX_SCOPES });
@@ -40,7 +41,9 @@ export class Policy {
     access,
     views,
     rateLimits = [],
-  }: Pick<Config, "access" | "views"> & Partial<Pick<Config, "rateLimits">>) {
+    guards = [],
+  }: Pick<Config, "access" | "views"> & Partial<Pick<Config, "rateLimits" | "guards">>) {
+    this.#guarded = guards.flatMap(({ at, on }) => compile(on, at, false));
     this.#others = rateLimits.flatMap(({ at, on }) => compile(on, at, false));
     this.#rules = access?.map(({ at, who, allow, deny, readOnly }) => ({
       who,
@@ -75,11 +78,12 @@ export class Policy {
     return scope;
   }
 
-  /** The rules' denials and the views' exclusions, less those of whole servers and of URIs. */
+  /** The rules' denials, the views' exclusions and the guards' patterns, less those of whole servers and of URIs. */
   get nameDenials(): { at: string; pattern: string; matcher: Matcher }[] {
     return [
       ...this.#rules.map(({ deny }) => deny),
       ...[...this.#views.values()].map(({ exclude }) => exclude),
+      this.#guarded,
     ]
       .flat()
       .filter(({ matcher }) => !matcher.isEverything && !/[:/]/.test(matcher.name.text))
@@ -97,6 +101,7 @@ export class Policy {
       ...this.#rules.flatMap(({ allow, deny }) => [...allow, ...deny]),
       ...[...this.#views.values()].flatMap(({ include, exclude }) => [...include, ...exclude]),
       ...this.#others,
+      ...this.#guarded,
     ];
     return clauses.flatMap(({ matcher, decision: { rule } }) => {
       const { name } = matcher;

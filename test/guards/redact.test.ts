@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { redactMessage } from "../../src/guards/redact/redact-message.js";
 import { TextRedactor } from "../../src/guards/redact/text-redactor.js";
 import { ASK, asking, converse, form, PAIRINGS, questionOn, stage } from "../eras/support.js";
+import { AUTH } from "../kit/gateway.js";
 import { heard } from "../kit/raw-host.js";
 import { RpcError, text, type Context } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
@@ -181,7 +182,7 @@ test("a task's result is judged by its tool's guards, whether it is polled or an
     { ...webhook.guard, phases: ["result"] },
   ];
   const tools = { start: () => ({ resultType: "task", ...task }) };
-  const { upstream, join } = await stage({ era: "modern", tools, config: { guards } });
+  const { upstream, join, gateway } = await stage({ era: "modern", tools, config: { guards } });
   upstream.capabilities.extensions = capabilities.extensions;
   upstream.handlers["tasks/get"] = () => done(TOKEN);
   const host = await join("modern", capabilities);
@@ -202,4 +203,9 @@ test("a task's result is judged by its tool's guards, whether it is polled or an
     expect(heard(stream, "tasks")[1].params).toMatchObject({ status: "failed", error: { code: -31016 } }),
   );
   expect(heard(stream, "tasks")[1].params.result).toBeUndefined();
+
+  const mcpServers = { up: { ...upstream.config, era: "modern" } };
+  gateway.reconfigure({ mcpServers, auth: AUTH, guards: [{ ...REDACT_ALL, patterns: ["bad"] }] });
+  listen.notify("tasks", { ...done("bad"), _meta });
+  await until(() => expect(heard(stream, "tasks")[2].params.result).toEqual(text("[redacted]")));
 });
