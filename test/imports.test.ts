@@ -89,8 +89,10 @@ test("only the kinds of upstream ask which kind a server is", () => {
   const asks = new RegExp(
     `\\b(?:transport|kind)[?!]?\\.type\\b|\\b(?:type|transport) [!=]== "(?:${types})"|case "(?:${types})"`,
   );
+  // The second reads a registry's own words for transports.
+  const readers = ["config/kinds.ts", "cli/edit/server-json.ts"];
   const lines = files
-    .filter(({ path }) => !path.startsWith("upstream/kinds/") && path !== "config/kinds.ts")
+    .filter(({ path }) => !path.startsWith("upstream/kinds/") && !readers.includes(path))
     .flatMap(({ path, text }) =>
       text
         .split("\n")

@@ -43,7 +43,7 @@ export interface ToolSettings extends Omit<Loaded<z.ZodObject<typeof TOOL_KEYS>>
 }
 
 /** What a server's entry says about its tools. */
-export function readToolSettings(server: Section<typeof TOOL_KEYS>): ToolSettings {
+export function readToolSettings(server: Section<typeof TOOL_KEYS>, trustsByDefault?: boolean): ToolSettings {
   return {
     includeTools: readToolNames(server, "includeTools"),
     excludeTools: [
@@ -51,7 +51,7 @@ export function readToolSettings(server: Section<typeof TOOL_KEYS>): ToolSetting
       ...(readToolNames(server, "disabledTools") ?? []),
     ],
     readOnlyTools: readToolNames(server, "readOnlyTools") ?? [],
-    trustAnnotations: server.get("trustAnnotations"),
+    trustAnnotations: server.get("trustAnnotations", trustsByDefault),
     pin: server.get("pin"),
     tools: readOverrides(server),
   };

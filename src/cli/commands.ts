@@ -30,6 +30,8 @@ export const COMMANDS: readonly CommandEntry[] = [
     examples: [
       "files -- npx -y @modelcontextprotocol/server-filesystem ./docs",
       "wiki https://wiki.example.com/mcp --header 'Authorization: Bearer ${WIKI_TOKEN}'",
+      "orders --openapi https://orders.example.com/openapi.json",
+      "weather --from server.json --set REGION=eu",
     ],
     load: async () => (await import("./add.js")).addAddCommand,
   },

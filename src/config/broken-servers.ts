@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Node } from "jsonc-parser";
 import type { Config, ServerConfig } from "./config.js";
 import { withFingerprint } from "./fingerprint.js";
-import { MARKERS } from "./kinds.js";
+import { KIND_RESTRICTING_KEYS, MARKERS } from "./kinds.js";
 import { type Property, propertiesOf } from "./reader/document.js";
 import { readEnvFile } from "./reader/env-file.js";
 import { Section, type SectionOf } from "./reader/section.js";
@@ -105,7 +105,9 @@ function readFilters(entry: Node, top: Top): Filters | undefined {
     if (name === "transport") return propertiesOf(value).some(isUnreadable);
     // As an object, "tools" only renames and describes.
     if (name === "tools" && value.type === "object") return false;
-    if (suggestKey(name, RESTRICTING_KEYS) === undefined) return false;
+    const meant = suggestKey(name, [...RESTRICTING_KEYS, ...KIND_RESTRICTING_KEYS]);
+    if (meant === undefined) return false;
+    if (KIND_RESTRICTING_KEYS.includes(meant)) return true;
     const hasVariable = text.slice(value.offset, value.offset + value.length).includes("$");
     return report.errorsWithin(key.parent!) > 0 || (lacksVariables && hasVariable);
   };

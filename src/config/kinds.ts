@@ -7,6 +7,8 @@ import type { Section } from "./reader/section.js";
 export const KIND_KEYS: object = Object.assign({}, ...KINDS.map(({ keys }) => keys));
 export const KIND_DEFAULT_KEYS: object = Object.assign({}, ...KINDS.map(({ defaults }) => defaults?.keys));
 
+export const KIND_RESTRICTING_KEYS = KINDS.flatMap(({ restrictingKeys = [] }) => restrictingKeys);
+
 export const MARKERS = [...new Set(KINDS.flatMap(({ markers }) => markers))];
 
 /** The first kind with each marker, which is the one that an entry without `type` gets. */

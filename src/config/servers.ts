@@ -69,7 +69,11 @@ function readServer(
   const settings = readSettings(server, defaults.settings);
   const kind = readKind(server);
   const roots = server.get("roots");
-  const options = { era: server.get("era"), prefix: server.get("prefix"), ...readToolSettings(server) };
+  const options = {
+    era: server.get("era", kind?.implies?.era),
+    prefix: server.get("prefix"),
+    ...readToolSettings(server, kind?.implies?.trustAnnotations),
+  };
   if (kind === undefined) return undefined;
 
   warnOfOtherKindsKeys(server, kind);

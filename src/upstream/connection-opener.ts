@@ -16,12 +16,13 @@ export type OpenConnection = (
 
 /** How to open a connection to one upstream, over whichever transport it has. */
 export function connectionOpener(
-  { name, timeoutMs, transport }: ServerConfig,
+  server: ServerConfig,
   { upstreamBytes, limits, reader, clock, outbound, processes }: TransportServices,
   log: Log,
 ): OpenConnection {
+  const { name, timeoutMs, transport } = server;
   const backpressure = new Backpressure(upstreamBytes, clock, name, timeoutMs);
-  const context = { limits, reader, clock, outbound, processes, backpressure, log };
+  const context = { server, limits, reader, clock, outbound, processes, backpressure, log };
   const openOwn = transport.opener(context);
   const openFallback = transport.fallback?.opener(context) ?? openOwn;
   const connectionLog = throttled(log, clock);

@@ -29,6 +29,10 @@ export class SessionCredentials implements Redaction {
     this.headers = forwarded;
   }
 
+  get isPerCaller(): boolean {
+    return this.source?.isPerCaller === true || Object.keys(this.forwarded).length > 0;
+  }
+
   get mayHoldSecrets(): boolean {
     return (
       this.source !== undefined || this.fixedSecrets.all.length > 0 || Object.keys(this.forwarded).length > 0

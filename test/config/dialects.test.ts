@@ -79,7 +79,7 @@ test("sse is kept", () => {
 });
 
 test.each([
-  [{}, /neither "command" nor "url"/],
+  [{}, /neither "command", "url" nor "openapi"/],
   [{ command: "a", url: "https://a.example" }, /both "command" and "url"/],
   [{ type: "stdio", url: "https://a.example" }, /does not go with "url" \| write "http"/],
   [{ type: "ws", url: "https://a.example" }, /names no transport/],

@@ -8,6 +8,7 @@ const PROGRAMS = {
   nginx: "nginx",
   openssl: "openssl",
   prlimit: "util-linux",
+  "prometheus-alertmanager": "prometheus-alertmanager",
   python3: "python3",
   "redis-server": "redis-server",
 } as const;

@@ -105,6 +105,11 @@ async function examineOne(
       problem,
       fix: 'have the server corrected, or list the tool in "excludeTools"',
     })),
+    ...output.unmatched.map((problem): Finding => ({
+      code: "unmatched",
+      problem,
+      fix: "correct it, or remove it",
+    })),
     ...reviewNames(server, tools, "kind" in prompts ? undefined : prompts, generation.catalog.policy),
     ...reviewSchemas(tools),
     ...denials,

@@ -8,6 +8,8 @@ const MAX_WITHHELD = 100;
 export interface ServerOutput {
   stderr: string[];
   readonly withheld: string[];
+  /** What its entry names and it does not have. */
+  readonly unmatched: string[];
 }
 
 /** Stands in for the gateway's log, and keeps what explains a server's state. Nothing in it is redacted. */
@@ -16,7 +18,7 @@ export class LogCapture {
   readonly #servers = new Map<unknown, ServerOutput>();
 
   of(server: unknown): ServerOutput {
-    if (!this.#servers.has(server)) this.#servers.set(server, { stderr: [], withheld: [] });
+    if (!this.#servers.has(server)) this.#servers.set(server, { stderr: [], withheld: [], unmatched: [] });
     return this.#servers.get(server)!;
   }
 
@@ -31,9 +33,10 @@ export class LogCapture {
     };
   }
 
-  #note(message: string, { server, stream, stderr, name }: LogFields): void {
+  #note(message: string, { server, stream, stderr, name, unmatched }: LogFields): void {
     const output = this.of(server);
     if (Array.isArray(stderr)) output.stderr = [...(stderr as string[])];
+    else if (unmatched !== undefined) output.unmatched.push(message);
     else if (stream === "stderr") output.stderr = [...output.stderr, message].slice(-MAX_STDERR_LINES);
     else if (
       stream === undefined &&

@@ -6,7 +6,7 @@ import { mapTexts, type ServerEntry } from "./server-entry.js";
 
 /** A variable, or the start of one with a default. Splitting by it leaves literal text at the even places. */
 const VARIABLE = /(\$\{[\w:./-]+?(?::-(?=[^]*\})|\})|(?<=^|^Bearer )\$[A-Z_][A-Z\d_]*$|(?<=\$\{[^]*)\})/;
-const SECRET_HOLDERS = ["command", "args", "env", "url", "headers", "proxy", "credentials"];
+const SECRET_HOLDERS = ["command", "args", "env", "url", "openapi", "headers", "proxy", "credentials"];
 
 export function envFileNameFor(config: string): string {
   return `${parse(config).name}.env`;
@@ -20,8 +20,10 @@ export class SecretMover {
   constructor(private readonly taken: NodeJS.Dict<string>) {}
 
   /** Throws, having kept nothing, if a secret cannot be written in an env file. */
-  moveFrom(server: string, entry: ServerEntry): ServerEntry {
-    const secrets = secretsOf(entry);
+  moveFrom(server: string, entry: ServerEntry, known: readonly string[] = []): ServerEntry {
+    const secrets = [...new Set([...known, ...secretsOf(entry)])].sort(
+      (one, other) => other.length - one.length,
+    );
     for (const secret of secrets) quoted(secret);
     if (secrets.length === 0) return entry;
     const anySecret = new RegExp(secrets.map((text) => text.replace(/[^\w\s]/g, "\\$&")).join("|"), "g");
@@ -65,6 +67,7 @@ function secretsOf({
   args = [],
   env,
   url,
+  openapi,
   headers,
   proxy,
   credentials,
@@ -78,7 +81,9 @@ function secretsOf({
     if (typeof value === "string")
       for (const piece of literalsOf(value)) secrets.addNamed(name, [piece.trim()]);
   }
-  const texts = [...command.split(/\s+/), ...args, url, proxy].filter((text) => typeof text === "string");
+  const texts = [...command.split(/\s+/), ...args, url, openapi, proxy].filter(
+    (text) => typeof text === "string",
+  );
   // Whole, a URL can be parsed; in pieces, a variable's default is seen; in words, a shell's script is.
   secrets.addArguments(texts.map((text) => literalsOf(text).join("")));
   secrets.addArguments(texts.flatMap(literalsOf).flatMap((text) => text.split(/\s+/)));

@@ -5,8 +5,17 @@ export interface ServerEntry {
   env?: Record<string, string | null>;
   cwd?: string;
   url?: string;
+  openapi?: string;
   headers?: Record<string, string>;
   [key: string]: unknown;
+}
+
+/** An entry that is about to be added. */
+export interface GivenEntry {
+  readonly entry: ServerEntry;
+  /** Values in it that are known to be secret, however they look. */
+  readonly secrets?: readonly string[];
+  readonly notes?: readonly string[];
 }
 
 /** A copy of JSON data with each string changed. `key` is that of the nearest property. */

@@ -17,9 +17,9 @@ export interface SignInOptions {
   readonly load: (entry: ServerEntry) => HttpEndpoint | string;
 }
 
-export function lacksCredential({ url, credentials, headers }: ServerEntry): boolean {
+export function lacksCredential({ url, openapi, credentials, headers }: ServerEntry): boolean {
   const hasHeader = Object.keys(headers ?? {}).some((name) => name.toLowerCase() === "authorization");
-  return url !== undefined && credentials === undefined && !hasHeader;
+  return url !== undefined && openapi === undefined && credentials === undefined && !hasHeader;
 }
 
 /** Gives a remote server that wants OAuth its `credentials`, or a note for the user where that cannot be done. */

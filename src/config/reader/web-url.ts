@@ -1,6 +1,11 @@
 import { BlockList, isIPv6 } from "node:net";
 import type { ConfigLocation, Report } from "./report.js";
 
+/** For a value that may be a URL or a path: whether it is meant as a URL. */
+export function hasScheme(text: string): boolean {
+  return /^[a-z][\w+.-]+:\/\//i.test(text);
+}
+
 /** Reports anything but an absolute http or https URL. */
 export function parseWebUrl(text: string, what: string, at: ConfigLocation, report: Report): URL | undefined {
   const url = URL.parse(text);

@@ -2,6 +2,7 @@ import type { Shape } from "../../config/reader/keys.js";
 import type { Section } from "../../config/reader/section.js";
 import type { Template } from "../../config/reader/variables.js";
 import type { HttpEndpoint } from "../../net/config.js";
+import type { Era } from "../../protocol/mcp.js";
 import type { Failure } from "../../protocol/outcome.js";
 import type { SerialTools } from "../../resilience/serial-calls.js";
 import type { Program } from "../../sandbox/settings.js";
@@ -19,10 +20,14 @@ export interface UpstreamKind<Keys extends Shape = Shape, Defaults = unknown> {
   readonly purpose: string;
   /** The keys that it adds to a server's entry. Give a new one no zod default: see `fingerprintInput`. */
   readonly keys: Keys;
+  /** Those of its keys that withhold tools. The server does not outlive a mistake in an entry that has one. */
+  readonly restrictingKeys?: readonly string[];
   /** The keys that it adds to `defaults`. Kinds that share this object have it read once. */
   readonly defaults?: KindDefaults<Defaults>;
   /** Where its servers take a credential. Absent: they take none. */
   readonly credentialsIn?: "env" | "headers";
+  /** Settings of a server that are different for this kind, unless its entry gives them. */
+  readonly implies?: { readonly era?: Era; readonly trustAnnotations?: boolean };
   /** Gives `undefined` only after reporting an error. */
   read(entry: Section<Keys>, options: EntryOptions<Defaults>): TransportConfig | undefined;
 }

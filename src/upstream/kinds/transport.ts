@@ -1,5 +1,5 @@
 import type { Credential } from "../../auth/credential.js";
-import type { Limits } from "../../config/config.js";
+import type { Limits, ServerConfig } from "../../config/config.js";
 import type { Outbound } from "../../net/outbound.js";
 import { peekMessage } from "../../protocol/peek.js";
 import type { Json } from "../../json/json.js";
@@ -43,6 +43,7 @@ export interface TransportServices {
 
 /** What all transports to one server share. */
 export interface TransportContext extends Omit<TransportServices, "upstreamBytes"> {
+  readonly server: ServerConfig;
   /** Limits the bytes held of the server's unfinished messages. */
   readonly backpressure: Backpressure;
   /** The server's own log. */
@@ -50,7 +51,9 @@ export interface TransportContext extends Omit<TransportServices, "upstreamBytes
 }
 
 /** A session's credentials as they stand now. */
-interface TransportCredentials {
+export interface TransportCredentials {
+  /** Whether they are one caller's, so that nothing fetched with them may be shared. */
+  readonly isPerCaller: boolean;
   readonly headers: Readonly<Record<string, string>>;
   readonly credential: Credential | undefined;
   /** Hides them in text that came from the server. */

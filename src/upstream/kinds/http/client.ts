@@ -8,7 +8,7 @@ import { VERSION } from "../../../protocol/mcp.js";
 import { failure, type Failure } from "../../../protocol/outcome.js";
 import { ByteWriter } from "../../../json/byte-writer.js";
 import { CookieJar } from "./cookie-jar.js";
-import { Redirects } from "./redirects.js";
+import { isAnswer, Redirects } from "./redirects.js";
 import type { HttpRequest } from "./request.js";
 
 /** A redirect's body is read so that its socket can be used again, which is not worth more than this. */
@@ -55,8 +55,10 @@ export class HttpClient {
     for (const name in request.headers) headers.push(name, request.headers[name]!);
     const writer = request.body?.writeTo(new ByteWriter());
     if (writer) headers.push("content-type", "application/json", "content-length", `${writer.length}`);
+    const { payload } = request;
+    if (payload) headers.push("content-type", payload.type, "content-length", `${payload.bytes.length}`);
     const pieces = writer?.toPieces();
-    const body = pieces?.length === 1 ? pieces[0] : pieces;
+    const body = pieces?.length === 1 ? pieces[0] : (pieces ?? payload?.bytes);
     return new Exchange(
       this.route,
       { method: request.method, path, headers, body, connection: undefined },
@@ -110,6 +112,7 @@ export class PendingHttpRequest implements ExchangeListener {
     const redirect = isRedirect(response) && redirectOf(response, new URL(client.url.origin + this.#path));
     if (!redirect) return this.reader.open(response);
     const chain = (this.#redirects = [...(this.#redirects ?? []), redirect]);
+    if (isAnswer(request, chain)) return this.reader.open(response);
     const next = client.redirects.follow(request, chain);
     let length = 0;
     response.read({

@@ -1,6 +1,7 @@
 import { unescape } from "node:querystring";
 import { z } from "zod";
 import { scalar, text, texts } from "../../../config/reader/fields.js";
+import type { Shape } from "../../../config/reader/keys.js";
 import type { Section } from "../../../config/reader/section.js";
 import { parseWebUrl } from "../../../config/reader/web-url.js";
 import { type HttpEndpoint, networkSchema, readNetwork, type NetworkSettings } from "../../../net/config.js";
@@ -13,16 +14,19 @@ export const HTTP_KEYS = {
   ...networkSchema.shape,
 };
 
-type HttpEntry = Section<typeof HTTP_KEYS>;
-
 export const HTTP_DEFAULTS = { keys: networkSchema.shape, read: readNetwork };
 
-export function readEndpoint(server: HttpEntry, defaults: NetworkSettings): HttpEndpoint | undefined {
+/** `key` is the one that holds the address, or the addresses. */
+export function readEndpoint(
+  server: Section<Omit<typeof HTTP_KEYS, "urls">>,
+  defaults: NetworkSettings,
+  key: string,
+): HttpEndpoint | undefined {
   const { proxy = defaults.proxy, ca = defaults.ca } = readNetwork(server);
   const { report, secrets } = server.context;
   const headers = readHeaders(server);
-  const key = server.has("urls") ? "urls" : "url";
-  const addresses = readAddresses(server, key);
+  const entry: Section<Shape> = server;
+  const addresses = readAddresses(entry, key);
   const [first] = addresses;
   if (first === undefined) return undefined;
 
@@ -30,7 +34,7 @@ export function readEndpoint(server: HttpEntry, defaults: NetworkSettings): Http
   if (login !== ":") {
     if (headers.has("authorization")) {
       const problem = 'the URL holds a user name or password, and "headers" has Authorization too';
-      report.error(server.at(key), problem, "keep one of the two");
+      report.error(entry.at(key), problem, "keep one of the two");
     }
     const credential = Buffer.from(unescape(login)).toString("base64");
     headers.set("authorization", `Basic ${credential}`);
@@ -38,7 +42,7 @@ export function readEndpoint(server: HttpEntry, defaults: NetworkSettings): Http
   }
   const urls: string[] = [];
   for (const [index, url] of addresses.entries()) {
-    const at = server.at(key, index);
+    const at = entry.at(key, index);
     if (loginOf(url) !== login) {
       const problem = "this address differs from the first in its user name or password";
       report.error(at, problem, "give all the same, since every address gets the same headers");
@@ -52,9 +56,9 @@ export function readEndpoint(server: HttpEntry, defaults: NetworkSettings): Http
 }
 
 /** None if any is wrong, which has been reported. */
-function readAddresses(server: HttpEntry, key: "url" | "urls"): URL[] {
+function readAddresses(server: Section<Shape>, key: string): URL[] {
   const { report, secrets } = server.context;
-  const written = server.require(key);
+  const written = server.require(key) as string | string[] | undefined;
   if (written === undefined) return [];
   if (written.length === 0) report.error(server.at(key), `"${key}" is empty`, "list at least one address");
   const urls = [written].flat().map((text, index) => parseWebUrl(text, key, server.at(key, index), report));

@@ -24,7 +24,7 @@ export function httpKind(variant: HttpVariant): UpstreamKind<typeof HTTP_KEYS, N
     defaults: HTTP_DEFAULTS,
     credentialsIn: "headers",
     read(entry, { defaults }) {
-      const endpoint = readEndpoint(entry, defaults);
+      const endpoint = readEndpoint(entry, defaults, entry.has("urls") ? "urls" : "url");
       return endpoint && transportOf(variant, endpoint);
     },
   };

@@ -2,6 +2,11 @@ import { isPermanent, judgeRedirect, mayHaveActed, type Redirect } from "../../.
 import { failure, type Failure } from "../../../protocol/outcome.js";
 import { type HttpRequest, isRepeatable } from "./request.js";
 
+/** Whether the last redirect of `chain` is a REST API's answer, rather than a way to the answer. */
+export function isAnswer({ isRest, method }: HttpRequest, chain: readonly Redirect[]): boolean {
+  return isRest === true && judgeRedirect(chain, method, method === "HEAD") !== "repeat";
+}
+
 /** What one connection has learnt from its upstream's redirects. */
 export class Redirects {
   /** Where a request goes first. */

@@ -1,0 +1,171 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { connectAccount } from "../credentials/support.js";
+import { FakeClock } from "../kit/fake-clock.js";
+import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
+import { scriptedProvider } from "../kit/net.js";
+import { startProxy } from "../kit/proxy.js";
+import { connect, ERAS, heard } from "../kit/raw-host.js";
+import { advanceUntil } from "../kit/until.js";
+import { described, query, serveApi, startApi } from "./support.js";
+
+const PETS = described({
+  "/pets": {
+    get: { tags: ["pets"], parameters: [query("q")] },
+    head: { tags: ["pets"] },
+    post: { tags: ["pets"] },
+  },
+  "/users": { get: { tags: ["admin"] } },
+});
+const MORE = described({ "/new": { get: {} } });
+
+test.each([
+  [{ includeTags: ["Pets"] }, ["get_pets", "head_pets", "post_pets"]],
+  [{ excludeTags: ["pets"] }, ["get_users"]],
+  [{ includeMethods: ["get"], excludeTools: ["get_pets"] }, ["get_users"]],
+  [{ includeTools: ["post_pets"] }, ["post_pets"]],
+])("%j chooses operations, and no other can be called", async (entry, names) => {
+  const { api, host } = await serveApi(PETS, entry);
+  expect(await host.toolNames()).toEqual(names);
+  const other = ["get_pets", "get_users"].find((name) => !names.includes(name));
+  expect(await host.request("tools/call", { name: other })).toHaveProperty("error");
+  expect(api.seen).toEqual([]);
+});
+
+test("a readOnly rule admits GET and HEAD, and a guard judges the arguments", async () => {
+  const api = await startApi(PETS);
+  const { url } = await runGateway({
+    mcpServers: { api: { openapi: `${api.origin}/openapi.json` } },
+    auth: AUTH,
+    access: [{ who: ["key:alice"], allow: ["api/*"], readOnly: true }],
+    guards: [{ on: ["api/get_pets"], when: "args.q == 'all'", action: "deny" }],
+  });
+  const alice = await connect(url, "legacy", { key: "alice-key" });
+  expect(await alice.toolNames()).toEqual(["api__get_pets", "api__head_pets", "api__get_users"]);
+  expect((await alice.call("api__get_pets", { q: "all" })).isError).toBe(true);
+  await alice.call("api__get_pets", { q: "one" });
+  expect((await alice.call("api__head_pets")).content[0].text).toContain("content-type: application/json");
+  expect(api.seen.map(({ url }) => url)).toEqual(["/pets?q=one", "/pets"]);
+});
+
+test.each(ERAS)(
+  "a changed description is announced to a %s host, and a broken one changes nothing",
+  async (era) => {
+    const clock = new FakeClock();
+    const { api, gateway } = await serveApi(PETS, {}, { clock });
+    const host = await connect(gateway.url, era);
+    const stream = await host.listen();
+    api.description = "{ broken";
+    await advanceUntil(clock, 5000, () =>
+      expect(JSON.stringify(gateway.logs)).toContain("the last good one still serves"),
+    );
+    expect(await host.call("get_pets")).not.toHaveProperty("isError");
+    expect(heard(stream, "tools/list_changed")).toEqual([]);
+    api.description = MORE;
+    await advanceUntil(clock, 5000, () => expect(heard(stream, "tools/list_changed")).toHaveLength(1));
+    expect(await host.toolNames()).toEqual(["get_new"]);
+  },
+);
+
+test("a file is watched, goes to the base address with its query, and its new tools can be pinned", async () => {
+  const [clock, folder, api] = [new FakeClock(), tempFolder(), await startApi({})];
+  writeFileSync(join(folder, "api.json"), JSON.stringify(PETS));
+  const entry = { openapi: "api.json", url: `${api.origin}/v2?tenant=a` };
+  const { url, origin } = await runGateway(
+    { mcpServers: { api: entry, pinned: { ...entry, pin: true } } },
+    { clock, folder },
+  );
+  const host = await connect(url, "modern");
+  await host.call("api__get_pets", { q: 1 });
+  expect(api.seen[0]!.url).toBe("/v2/pets?tenant=a&q=1");
+  const changed = described({ "/new": { get: {} }, "/users": { get: {} } });
+  writeFileSync(join(folder, "api.json"), JSON.stringify(changed));
+  await advanceUntil(clock, 1000, async () =>
+    expect(await host.toolNames()).toEqual(["api__get_new", "api__get_users"]),
+  );
+  const changes = async () => (await fetch(`${origin}/admin/api/changes?server=pinned`)).text();
+  await advanceUntil(clock, 1000, async () => expect(await changes()).toContain("get_new"));
+  expect(await host.request("tools/call", { name: "pinned__get_new" })).toHaveProperty("error");
+});
+
+test("a broken edit that also withholds a tag does not leave the tag's tools served", async () => {
+  const { api, gateway, host } = await serveApi(PETS);
+  const entry = {
+    openapi: `${api.origin}/openapi.json`,
+    prefix: false,
+    excludeTags: ["admin"],
+    timeoutMs: "soon",
+  };
+  gateway.reconfigure({ mcpServers: { api: entry } });
+  expect(await host.toolNames()).toEqual([]);
+});
+
+test("the API's headers go to a description on its origin alone, and through its proxy", async () => {
+  const [api, docs, proxy] = [await startApi(PETS), await startApi(PETS), await startProxy()];
+  const entry = { url: api.origin, headers: { "X-Key": "secret" }, proxy: proxy.url };
+  const mcpServers = {
+    near: { ...entry, openapi: `${api.origin}/openapi.json` },
+    far: { ...entry, openapi: `${docs.origin}/openapi.json` },
+  };
+  const host = await connect((await runGateway({ mcpServers })).url, "modern");
+  await host.call("far__get_pets");
+  const keys = [api.fetches, docs.fetches, api.seen].map((seen) =>
+    seen.map(({ headers }) => headers["x-key"]),
+  );
+  expect(keys).toEqual([["secret"], [undefined], ["secret"]]);
+  expect(proxy.seen).toEqual(
+    expect.arrayContaining([`GET ${docs.origin}/openapi.json`, `GET ${api.origin}/pets`]),
+  );
+});
+
+test("callers have their own tokens and identities, and share one description that none of them fetched", async () => {
+  const parameters = ["X-Token", "X-Groups"].map((name) => ({ name, in: "header" }));
+  const api = await startApi(described({ "/me": { get: { parameters } } }));
+  const credentials = { type: "token", header: "X-Token" };
+  const up = {
+    openapi: `${api.origin}/openapi.json`,
+    credentials,
+    identityHeaders: { id: "X-Id", groups: "X-Groups" },
+  };
+  const { url } = await runGateway({ mcpServers: { up }, auth: AUTH });
+  for (const [name, era] of [
+    ["alice", "modern"],
+    ["bob", "legacy"],
+  ] as const) {
+    const host = await connect(url, era, { key: `${name}-key` });
+    await connectAccount(host, `token-of-${name}`);
+    expect((await host.result("tools/list")).tools[0].inputSchema.properties).toEqual({});
+    await host.call("up__get_me");
+    expect(api.seen.at(-1)!.headers).toMatchObject({
+      "x-token": expect.stringContaining(`token-of-${name}`),
+      "x-id": `key:${name}`,
+    });
+  }
+  expect(api.fetches.map(({ headers }) => [headers["x-token"], headers["x-id"]])).toEqual([
+    [undefined, undefined],
+  ]);
+});
+
+test("a refused token is renewed, and one that the API repeats is hidden", async () => {
+  let issued = 0;
+  const provider = await scriptedProvider(() => ({
+    access_token: `token-number-${++issued}-abcdefgh`,
+    token_type: "Bearer",
+  }));
+  const credentials = {
+    type: "clientCredentials",
+    clientId: "id",
+    clientSecret: "secret",
+    tokenUrl: `${provider}/token`,
+  };
+  const { api, host } = await serveApi(PETS, { credentials });
+  api.reply = (response, { headers: { authorization } }) =>
+    response.writeHead(authorization!.includes("-1-") ? 401 : 400).end(`bad request from ${authorization}`);
+  const { content } = await host.call("post_pets");
+  expect(api.seen.map(({ headers }) => headers.authorization)).toEqual(
+    [1, 2].map((n) => `Bearer token-number-${n}-abcdefgh`),
+  );
+  expect(content[0].text).toMatch(/^HTTP 400 Bad Request: bad request from /);
+  expect(content[0].text).not.toContain("abcdefgh");
+});
