@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
 import { asking, form } from "../eras/support.js";
-import { HOUR, MINUTE } from "../kit/fake-clock.js";
+import { FakeClock, HOUR, MINUTE } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
+import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
 import { connect, ERAS } from "../kit/raw-host.js";
-import { text } from "../kit/scripted-server.js";
+import { NEVER, text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { range } from "../kit/wait.js";
-import { auditLines, signedIn } from "../personal-keys/support.js";
+import { startReplicas } from "../replicas/support.js";
+import { auditLines, signedIn, Visitor } from "../personal-keys/support.js";
 import {
   answering,
   APPROVE,
@@ -17,6 +19,7 @@ import {
   outwait,
   personAt,
   startGuarded,
+  startProd,
   textOf,
   WAIT_MS,
   YES,
@@ -82,7 +85,10 @@ test("only those in by approve: not the caller, an admin, or a personal key", as
     const tries = await Promise.all([as(name).details(id), as(name).allow(id), as(name).deny(id)]);
     expect(tries.map(({ status }) => status)).toEqual([404, 404, 404]);
   }
-  expect([401, 403]).toContain((await personAt(origin, bobsKey!).allow(id)).status);
+  expect(await personAt(origin, bobsKey!).allow(id)).toEqual({
+    status: 403,
+    error: expect.stringContaining("personal key"),
+  });
   expect((await as("nobody").allow(id)).status).toBe(401);
   expect(idIn(await deploy(await host()))).toBe(id);
   expect(upstream.runs()).toEqual([]);
@@ -311,4 +317,54 @@ test("the metrics count each verdict, and the audit trail says who gave it", asy
     { caller: "key:bob", method: "approval", decision: "denied" },
     { caller: "key:alice", decision: "denied", guards: guards("denied", { by: "key:bob" }) },
   ]);
+});
+
+test("a person at the provider cannot approve what their personal key asked for, in a browser or by their key in the config", async () => {
+  const clock = new FakeClock();
+  clock.shiftDate(Date.now() - clock.now());
+  const provider = await startIdentityProvider({
+    accounts: { alice: { groups: ["leads"] }, erin: { groups: ["leads"] } },
+    clock,
+  });
+  const oidc = { issuer: provider.issuer, audience: "gateway", ...GATEWAY_CLIENT };
+  const auth = { ...AUTH, oidc, personalKeys: { who: ["*"] } };
+  const { origin, url, as } = await startGuarded([APPROVE], { auth }, { clock });
+  const [alice, erin] = [
+    await new Visitor(origin).signInAt(provider, "alice"),
+    await new Visitor(origin).signInAt(provider, "erin"),
+  ];
+  const calling = (await connect(url, "modern", { key: await alice.makeKey() })).call("prod__deploy");
+  const id = await as("bob").next();
+  const allow = async (visitor: Visitor, from = origin) =>
+    (await visitor.postJson(`/admin/api/approvals/${id}/allow`, from)).status;
+  expect([await allow(alice), (await as("alice").allow(id)).status]).toEqual([403, 404]);
+  expect([await allow(erin, "https://example.com"), await allow(erin)]).toEqual([403, 200]);
+  expect(textOf(await calling)).toBe("deployed");
+});
+
+test("a call that ran has used its yes, even if its answer was lost", async () => {
+  const { host, as, deploy, upstream } = await startGuarded([APPROVE]);
+  upstream.handlers.deploy = ({ response }) => (response!.destroy(), NEVER);
+  const alice = await host();
+  await as("bob").allow(idIn(await deploy(alice)));
+  expect(failureOf(await deploy(alice)).mayHaveRun).toBe(true);
+  expect(failureOf(await deploy(alice)).code).toBe("needs_approval");
+  expect(upstream.runs()).toHaveLength(1);
+});
+
+test("while the store is down, a held call fails and others go on", async () => {
+  const upstream = await startProd();
+  const { redis, urls, replicas } = await startReplicas(
+    { mcpServers: { prod: upstream.config }, auth: AUTH, guards: [APPROVE] },
+    1,
+  );
+  const alice = await connect(urls[0]!, "modern", { key: "alice-key" });
+  await redis.close();
+  expect(failureOf(await alice.call("prod__deploy"))).toMatchObject({
+    code: "store_unavailable",
+    mayHaveRun: false,
+  });
+  expect((await personAt(replicas[0]!.origin, "bob-key").details("0")).status).toBe(503);
+  await alice.call("prod__echo");
+  expect(upstream.runs().map(({ params }) => params.name)).toEqual(["echo"]);
 });

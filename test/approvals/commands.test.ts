@@ -6,7 +6,7 @@ import { sandbox } from "../cli/support.js";
 import { listenOnLoopback } from "../kit/net.js";
 import { until } from "../kit/until.js";
 import { range } from "../kit/wait.js";
-import { APPROVE, idIn, outwait, startGuarded, textOf } from "./support.js";
+import { APPROVE, CONFIRM, idIn, outwait, startGuarded, textOf } from "./support.js";
 
 test("an approver who is no admin lists, allows and denies calls from the command line", async () => {
   const { host, deploy, origin } = await startGuarded([APPROVE]);
@@ -32,6 +32,14 @@ test("an approver who is no admin lists, allows and denies calls from the comman
     ["approved", "denied"].map((word) => `prod/deploy for key:alice: ${word}.\n`),
   );
   expect(textOf(await deploy(alice, { n: 2 }))).toContain("Too soon");
+});
+
+test("with no auth, `call` prints the link, and `approvals allow` confirms it", async () => {
+  const { origin } = await startGuarded([CONFIRM], { auth: undefined });
+  const { run } = sandbox();
+  const call = async () => Object.values(await run("call", "prod__deploy", "--url", origin)).join(" ");
+  await run("approvals", "allow", /\?id=(\w+)/.exec(await call())![1]!, "--url", origin);
+  expect(await call()).toContain("deployed");
 });
 
 async function startChat(status = 200) {

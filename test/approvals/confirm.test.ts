@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { systemClock } from "../../src/util/clock.js";
+import { publishedServer } from "../eras/sdk-hosts.js";
 import { MINUTE } from "../kit/fake-clock.js";
 import { connect, ERAS } from "../kit/raw-host.js";
 import { range } from "../kit/wait.js";
@@ -110,18 +112,23 @@ test("it holds at a server's own endpoint, in a search view and for reads", asyn
   expect(await alice.result("resources/read", { uri: "prod://keys" })).toMatchObject({ contents: [] });
 });
 
-test("the console's Run gets the link, and runs once it is confirmed", async () => {
-  const { origin, as } = await startGuarded([CONFIRM]);
-  const run = async () => {
-    const response = await fetch(`${origin}/admin/api/call`, {
-      method: "POST",
-      headers: { "x-api-key": "root-key", "content-type": "application/json" },
-      body: JSON.stringify({ name: "prod__deploy" }),
-    });
-    return JSON.parse(((await response.json()) as any).json);
+test("a server that is told no capabilities still gets its calls confirmed by a form", async () => {
+  const memory = {
+    ...publishedServer("server-memory"),
+    env: { MEMORY_FILE_PATH: "${dataDir}/${caller}.jsonl" },
+    sandbox: false,
   };
-  await as("root").allow(idIn(await run()));
-  expect(textOf(await run())).toBe("deployed");
+  const { host } = await startGuarded(
+    [{ ...CONFIRM, on: ["*"] }],
+    { mcpServers: { memory } },
+    { clock: systemClock },
+  );
+  const result = await answering(
+    await host("alice", "modern", FORMS),
+    { name: "memory__read_graph", arguments: {} },
+    () => YES,
+  );
+  expect(textOf(result)).toContain("entities");
 });
 
 test("forms that were never answered make way for new ones", async () => {

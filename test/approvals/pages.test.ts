@@ -3,7 +3,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import type { Page } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
-import { MARKUP, setHidden, shows, tabTo, useBrowser } from "../console/support.js";
+import { MARKUP, press, setHidden, shows, tabTo, useBrowser } from "../console/support.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { writeConfig } from "../kit/gateway.js";
 import { CLI } from "../kit/paths.js";
@@ -103,6 +103,23 @@ test("a caller confirms by keyboard, and cannot then approve their own call", as
   await shows(page, "For group:leads");
   expect(await page.locator(":focus").getAttribute("aria-disabled")).toBe("true");
   expect(await as("bob").list()).toMatchObject([{ state: "needs_approval", approvedBy: [] }]);
+});
+
+test("the console's Run links to its call, and runs it once that is confirmed", async () => {
+  const { origin, upstream } = await startGuarded([CONFIRM]);
+  const page = await open(`${origin}/admin/catalog`, { key: "root-key" });
+  await page.getByRole("link", { name: "prod__deploy" }).click();
+  const run = () => press(page, "Run").then(() => press(page, "Run it"));
+  await run();
+  const [tab] = await Promise.all([
+    page.waitForEvent("popup"),
+    page.getByRole("link", { name: "waits for a person" }).click(),
+  ]);
+  await buttons(tab, "Confirm").click();
+  await shows(tab, "Allowed");
+  expect(upstream.runs()).toEqual([]);
+  await run();
+  await shows(page, "deployed");
 });
 
 async function onStdio(guard: object, capabilities: object) {

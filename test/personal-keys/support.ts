@@ -65,6 +65,16 @@ export class Visitor {
     return this.get(path, { method: "POST", body: new URLSearchParams({ csrf, ...fields }) });
   }
 
+  /** As a script on a page of `origin` does. */
+  postJson(path: string, origin: string) {
+    const headers = {
+      cookie: [...this.#cookies.values()].join("; "),
+      "content-type": "application/json",
+      origin,
+    };
+    return this.get(path, { method: "POST", headers, body: "{}" });
+  }
+
   async signInAt(provider: IdentityProvider, login: string, query = "?lasting"): Promise<this> {
     const { location } = await this.get(`/sign-in/start${query}`);
     await this.get((await provider.signIn(location!, login)).href);

@@ -84,6 +84,8 @@ export interface CallResponse {
   readonly ms: number;
   /** For an unknown name: the nearest known ones. */
   readonly suggestions?: readonly string[];
+  /** For a call that waits for a person: its page. */
+  readonly heldAt?: string | undefined;
 }
 
 /** `GET calls?server=&caller=&name=&outcome=&limit=`: newest first. `outcome` may also be `failed`. */

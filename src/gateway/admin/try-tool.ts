@@ -32,6 +32,7 @@ export async function tryTool(
     isError: outcome.kind !== "complete" || outcome.result.get("isError")?.boolean === true,
     json: runtime.generation.redactSecrets((answer.result ?? answer.error).toString()),
     ms: clock.monotonic() - startedAt,
+    heldAt: outcome.kind === "failed" && outcome.guard ? outcome.link : undefined,
     suggestions: isUnknown ? nearestNames(name, knownNames()).filter((each) => each !== name) : undefined,
   };
 }

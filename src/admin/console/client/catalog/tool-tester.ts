@@ -110,7 +110,7 @@ export class ToolTester {
   }
 }
 
-function responseView({ isError, json, ms, suggestions }: CallResponse): Child {
+function responseView({ isError, json, ms, suggestions, heldAt }: CallResponse): Child {
   const rest = json.length - MAX_SHOWN;
   return [
     h(
@@ -119,6 +119,13 @@ function responseView({ isError, json, ms, suggestions }: CallResponse): Child {
       isError ? badge("bad", "Error") : badge("good", "OK"),
       h("span", { class: "muted" }, ` in ${duration(ms)}`),
     ),
+    heldAt &&
+      h(
+        "p",
+        {},
+        h("a", { href: heldAt, target: "_blank" }, "This call waits for a person."),
+        " Once it is allowed, run it again.",
+      ),
     // Only an unknown name has these, and a denied one is answered as unknown.
     suggestions &&
       h("p", {}, "Access rules apply to admins too, and may deny you this tool. View as yourself to see."),
