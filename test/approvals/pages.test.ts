@@ -107,8 +107,7 @@ test("a caller confirms by keyboard, and cannot then approve their own call", as
 
 test("the console's Run links to its call, and runs it once that is confirmed", async () => {
   const { origin, upstream } = await startGuarded([CONFIRM]);
-  const page = await open(`${origin}/admin/catalog`, { key: "root-key" });
-  await page.getByRole("link", { name: "prod__deploy" }).click();
+  const page = await open(`${origin}/admin/catalog?from=prod&name=deploy`, { key: "root-key" });
   const run = () => press(page, "Run").then(() => press(page, "Run it"));
   await run();
   const [tab] = await Promise.all([

@@ -25,7 +25,7 @@ export interface ApprovalRequest {
   readonly end?: RequestEnd | undefined;
 }
 
-export interface RequestEnd {
+interface RequestEnd {
   readonly outcome: "ran" | "denied";
   readonly at: number;
 }

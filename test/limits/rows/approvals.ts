@@ -3,19 +3,23 @@ import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Message } from "../../kit/messages.js";
 import { times } from "../../kit/wait.js";
-import { assertNames, refused, served } from "../checks.js";
+import { refused, textOf } from "../checks.js";
 import { padded } from "../client.js";
 import { KIB, type Limit } from "../limit.js";
 import type { Trial } from "../trial.js";
 
 const CONFIRMS = { guards: [{ on: ["a/*"], action: "confirm" }] };
-const HELD = "needs the user's confirmation";
 /** Allows for a busy machine. */
 const MARGIN_MS = 1500;
 
+/** Requires that the caller was asked, by a form or a link. */
+function requestIdIn(answer: Message): string {
+  const text = JSON.stringify(answer);
+  return /(?:confirm\/|\?id=)(\w+)/.exec(text)?.[1] ?? assert.fail(`it was not held: ${text.slice(0, 400)}`);
+}
+
 async function confirm(trial: Trial, held: Message): Promise<void> {
-  const id = /\?id=(\w+)/.exec(JSON.stringify(held))![1];
-  await trial.fetch(`/admin/api/approvals/${id}/allow`, "{}");
+  await trial.fetch(`/admin/api/approvals/${requestIdIn(held)}/allow`, "{}");
 }
 
 export const APPROVALS: readonly Limit[] = [
@@ -33,8 +37,8 @@ export const APPROVALS: readonly Limit[] = [
         return host.call({ waitMs });
       };
       const [early, late] = await Promise.all([callAfter(ms - MARGIN_MS), callAfter(ms + 200)]);
-      served(early);
-      assertNames(late, HELD);
+      assert.equal(textOf(early), "done");
+      requestIdIn(late);
     },
   },
   {
@@ -43,9 +47,9 @@ export const APPROVALS: readonly Limit[] = [
     async run(trial, size) {
       await trial.start({ config: CONFIRMS, hasKeys: true });
       const host = await trial.host();
-      await times(size, (index) => refused(host.call({ index }), HELD));
+      await times(size, async (index) => requestIdIn(await host.call({ index })));
       await refused(host.call(), `${size} other calls of yours`);
-      await refused((await trial.host("modern", 1)).call(), HELD);
+      requestIdIn(await (await trial.host("modern", 1)).call());
     },
   },
   {
@@ -57,7 +61,7 @@ export const APPROVALS: readonly Limit[] = [
       const argumentsOf = (bytes: number): object =>
         JSON.parse(padded(bytes - "work".length, (text) => JSON.stringify({ text })));
       await confirm(trial, await host.call(argumentsOf(size)));
-      served(await host.call(argumentsOf(size)));
+      assert.equal(textOf(await host.call(argumentsOf(size))), "done");
       await refused(host.call(argumentsOf(size + 1)), `over the ${size} bytes`);
       assert.equal(trial.upstream.count(), 1);
     },
