@@ -5,6 +5,7 @@ import { oneCondition, redaction, unmatchedGuards } from "./guards.js";
 import { largeFleet } from "./large-fleet.js";
 import { consoleApi, search } from "./interactive.js";
 import { latency } from "./latency.js";
+import { stalls } from "./stalls.js";
 import { idleMemory, startUp } from "./start-up.js";
 
 /** What is not a cost per request, and so is not a row of scenarios.ts. */
@@ -12,6 +13,7 @@ export const MEASUREMENTS: Readonly<Record<string, (stage: Stage) => Promise<Fin
   "p99-half-load": latency,
   "fleet-500": largeFleet,
   "fan-out-10000": fanOut,
+  "stalls-largest": stalls,
   "search-10000": search,
   "guards-unmatched": unmatchedGuards,
   "guards-condition": oneCondition,

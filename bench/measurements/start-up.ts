@@ -27,7 +27,7 @@ export async function idleMemory(stage: Stage): Promise<Finding[]> {
       what: "resident with ten upstreams, after one list",
       value: residentBytes(server.pid) / 1e6,
       unit: "MB",
-      atMost: 130,
+      atMost: 120,
     },
   ];
 }

@@ -33,27 +33,23 @@ function mapBlock(block: Json, expose: ExposeUri): Json {
     : block;
 }
 
-function mapToolResult(result: Json, expose: ExposeUri): Json {
-  const mapped = result.update("content", (content) => content.map((block) => mapBlock(block, expose)));
-  return mapAppUris(mapped, expose);
-}
-
 /** A task's state holds, once it is complete, the result of its tool. */
 export function mapTask(task: Json, expose: ExposeUri): Json {
-  return task.update("result", (result) => mapToolResult(result, expose));
+  const mapContent = (content: Json): Json => content.map((block) => mapBlock(block, expose));
+  return task.update("result", (result) => mapAppUris(result.update("content", mapContent), expose));
 }
 
 /** Maps the URIs where MCP puts them. Free text and `structuredContent` are never looked into. */
-export function mapResult(method: string, result: Json, expose: ExposeUri): Json {
+export function mapResult(method: string, result: Json, expose: ExposeUri): Json | Promise<Json> {
   switch (method) {
     case "tools/call":
-      return mapToolResult(result, expose);
+      return mapAppUris(result, expose).updateItems("content", (block) => mapBlock(block, expose));
     case "prompts/get":
-      return result.update("messages", (messages) =>
-        messages.map((message) => message.update("content", (block) => mapBlock(block, expose))),
+      return result.updateItems("messages", (message) =>
+        message.update("content", (block) => mapBlock(block, expose)),
       );
     case "resources/read":
-      return result.update("contents", (contents) => contents.map((each) => mapOwnUri(each, expose)));
+      return result.updateItems("contents", (each) => mapOwnUri(each, expose));
     case "tasks/get":
       return mapTask(result, expose);
     default:

@@ -9,8 +9,6 @@ import { asLogLevel, META_VERSION, wantsLog, type LogWish } from "../protocol/mc
 import type { Pieces } from "../json/pieces.js";
 
 const MAX_BATCH = 100;
-/** Of the objects that every request is looked up in and rewritten at. Millions would stall all other callers. */
-const MAX_MEMBERS = 1000;
 
 /** An error that answers no request in particular, unless an id is given. MCP has no null id. */
 export function errorMessage(code: number, message: string, id?: Json): Json {
@@ -36,33 +34,38 @@ export function invalidMessage({ problem, id }: rpc.Invalid): Json {
 }
 
 /** A host's message or batch of them, or else the error to send back. */
-export function parseHostMessage(bytes: Pieces, reader: JsonReader): rpc.Message | rpc.Message[] | Json {
-  let json: Json;
+type HostInput = rpc.Message | rpc.Message[] | Json;
+
+export function parseHostMessage(bytes: Pieces, reader: JsonReader): HostInput | Promise<HostInput> {
   try {
-    json = reader.read(bytes);
+    const json = reader.readAnySize(bytes);
+    if (!(json instanceof Promise)) return readHostInput(json, bytes);
+    return json.then(
+      (each) => readHostInput(each, bytes),
+      (error: unknown) => unreadable(error, bytes),
+    );
   } catch (error) {
-    if (!(error instanceof JsonError)) throw error;
-    if (error.problem === "depth")
-      return errorMessage(rpc.INVALID_REQUEST, error.message, requestIdOf(bytes));
-    return errorMessage(rpc.PARSE_ERROR, `Parse error: ${error.message}`);
+    return unreadable(error, bytes);
   }
-  if (!json.isArray) return readHostMessage(json);
+}
+
+function unreadable(error: unknown, bytes: Pieces): Json {
+  if (!(error instanceof JsonError)) throw error;
+  if (error.problem === "depth") return errorMessage(rpc.INVALID_REQUEST, error.message, requestIdOf(bytes));
+  return errorMessage(rpc.PARSE_ERROR, `Parse error: ${error.message}`);
+}
+
+function readHostInput(json: Json, bytes: Pieces): HostInput {
+  if (!json.isArray) return readHostMessage(json, bytes);
   const batch = json.items(MAX_BATCH + 1);
-  if (batch.length > 0 && batch.length <= MAX_BATCH) return batch.map(readHostMessage);
+  if (batch.length > 0 && batch.length <= MAX_BATCH) return batch.map((each) => readHostMessage(each));
   return errorMessage(rpc.INVALID_REQUEST, `A batch must hold between 1 and ${MAX_BATCH} messages`);
 }
 
-function readHostMessage(json: Json): rpc.Message {
-  if (json.hasMoreMembersThan(MAX_MEMBERS)) return tooWide("a message", requestIdOf([json.toBuffer()]));
-  const message = rpc.readMessage(json);
-  if (!("params" in message)) return message;
-  const id = message.kind === "request" ? message.id : undefined;
-  if (message.params.hasMoreMembersThan(MAX_MEMBERS)) return tooWide('"params"', id);
-  return message.params.get("_meta")?.hasMoreMembersThan(MAX_MEMBERS) ? tooWide('"_meta"', id) : message;
-}
-
-function tooWide(what: string, id: Json | undefined): rpc.Invalid {
-  return { kind: "invalid", id, problem: `${what} may have at most ${MAX_MEMBERS} members` };
+function readHostMessage(json: Json, bytes?: Pieces): rpc.Message {
+  const problem = rpc.whyTooWide(json);
+  if (!problem) return rpc.readMessage(json);
+  return { kind: "invalid", id: requestIdOf(bytes ?? [json.toBuffer()]), problem };
 }
 
 export function hasModernEnvelope(message: rpc.Message): boolean {

@@ -76,7 +76,8 @@ export class StdioEndpoint {
   async #receive(line: Pieces): Promise<void> {
     const { service } = this;
     if (line.every((piece) => piece.every((byte) => byte <= 0x20))) return;
-    const message = parseHostMessage(line, service.reader);
+    const parsed = parseHostMessage(line, service.reader);
+    const message = parsed instanceof Promise ? await parsed : parsed;
     if (message instanceof Json) return this.#write(message);
     if (Array.isArray(message)) {
       return this.#session

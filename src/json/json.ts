@@ -1,6 +1,7 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { SHORT_BYTES, JsonSource } from "./source.js";
 import { foldCase, MemberTable } from "./member-table.js";
-import { joined, slice, type Pieces } from "./pieces.js";
+import { joined, lengthOf, slice, type Pieces } from "./pieces.js";
 import { ByteWriter } from "./byte-writer.js";
 
 const QUOTE = 0x22;
@@ -12,6 +13,17 @@ const MAX_DISMANTLED = 64;
 /** The most members or items that become values at once. Millions of tiny ones would exhaust the heap. */
 const MAX_AT_ONCE = 1024;
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
+
+/** The ends of shorter values are too many to be worth sending to another thread. */
+const SHORTEST_SENT_SPAN = 4096;
+
+/** A parsed value, in a form that can be sent to another thread. */
+export interface ScannedJson {
+  readonly bytes: Uint8Array;
+  readonly start: number;
+  readonly end: number;
+  readonly ends: Map<number, number>;
+}
 
 interface Member {
   readonly key: string;
@@ -56,6 +68,11 @@ export class Json {
   /** As `parse`, for bytes that were written here, such as by another thread. */
   static fromBytes(bytes: Uint8Array): Json {
     return Json.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), Infinity);
+  }
+
+  static fromScanned({ bytes, start, end, ends }: ScannedJson): Json {
+    const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    return Json.span(new JsonSource(buffer, Infinity, ends), start, end);
   }
 
   /** From plain data, which may hold `Json` values. Members that are `undefined` are left out. */
@@ -240,16 +257,24 @@ export class Json {
 
   /** As `update`, for each item of an array. */
   map(change: (item: Json) => Json): Json {
-    const items = this.items(this.elements ? Infinity : MAX_AT_ONCE);
-    if (this.source && items.length === MAX_AT_ONCE) return this.mapInRuns(change);
-    const changed = items.map(change);
-    return changed.every((item, index) => item === items[index]) ? this : Json.array(changed);
+    return this.mapFew(change) ?? finish(this.mapInRuns(change));
+  }
+
+  /** As `map`, for the array under a key. A long one is taken over several turns of the event loop. */
+  updateItems(key: string, change: (item: Json) => Json): Json | Promise<Json> {
+    const array = this.get(key);
+    if (array === undefined) return this;
+    const changed = array.mapFew(change);
+    if (changed) return changed === array ? this : this.with({ [key]: changed });
+    return finishInTurns(array.mapInRuns(change)).then((all) =>
+      all === array ? this : this.with({ [key]: all }),
+    );
   }
 
   /** As `update`, for each member of an object. */
   mapValues(change: (value: Json) => Json): Json {
     const old = this.members ?? this.lookInside();
-    if (old instanceof MemberTable) return this.mapInRuns(change);
+    if (old instanceof MemberTable) return finish(this.mapInRuns(change));
     const members = old.map((member) => ({ ...member, value: change(member.value) }));
     return members.every(({ value }, index) => value === old[index]!.value) ? this : Json.object(members);
   }
@@ -276,6 +301,13 @@ export class Json {
     return Json.object(
       members.map((member) => ({ ...member, value: member.value.movedTo(original, budget) })),
     );
+  }
+
+  /** For a value just parsed. */
+  toScanned(): ScannedJson {
+    const { bytes, ends = [] } = this.source!;
+    const long = [...ends].filter(([start, end]) => end - start >= SHORTEST_SENT_SPAN);
+    return { bytes, start: this.start, end: this.end, ends: new Map(long) };
   }
 
   /** Plain data, in which large numbers lose precision. Not for what is passed on. */
@@ -346,12 +378,21 @@ export class Json {
     return items;
   }
 
+  /** `undefined` for a span with too many items to hold at once. */
+  private mapFew(change: (item: Json) => Json): Json | undefined {
+    const items = this.items(this.elements ? Infinity : MAX_AT_ONCE);
+    if (this.source && items.length === MAX_AT_ONCE) return undefined;
+    const changed = items.map(change);
+    return changed.every((item, index) => item === items[index]) ? this : Json.array(changed);
+  }
+
   /** Each run of a span's items or members is bytes again before the next is looked at. */
-  private mapInRuns(change: (value: Json) => Json): Json {
+  private *mapInRuns(change: (value: Json) => Json): Generator<void, Json> {
     const source = this.source!;
     const runs: Buffer[] = [];
     let isChanged = false;
     for (let at = source.skipSpace(this.start + 1); at < this.end - 1;) {
+      yield;
       const members = this.isObject ? this.membersFrom(at, MAX_AT_ONCE) : undefined;
       const values = members?.map(({ value }) => value) ?? this.itemsFrom(at, MAX_AT_ONCE);
       const changed = values.map(change);
@@ -366,9 +407,10 @@ export class Json {
       at = source.nextAfter(end);
     }
     if (!isChanged) return this;
-    const bytes = Json.array(runs).toBuffer();
-    if (this.isObject) bytes.fill("{", 0, 1).fill("}", bytes.length - 1);
-    return Json.ofPieces([bytes], bytes.length);
+    const [opener, closer] = this.isObject ? "{}" : "[]";
+    const pieces = runs.flatMap((run, index) => [Buffer.from(index === 0 ? opener! : ","), run]);
+    pieces.push(Buffer.from(closer!));
+    return Json.ofPieces(pieces, lengthOf(pieces));
   }
 
   private membersFrom(start: number, limit: number): Member[] {
@@ -394,6 +436,17 @@ export class Json {
     if (this.members || !this.isObject) return this.members ?? [];
     const members = this.membersFrom(this.scanned()!.skipSpace(this.start + 1), limit);
     return members.length < limit ? (this.members = members) : members;
+  }
+}
+
+function finish(steps: Generator<void, Json>): Json {
+  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+}
+
+async function finishInTurns(steps: Generator<void, Json>): Promise<Json> {
+  for (let step = steps.next(); ; step = steps.next()) {
+    if (step.done) return step.value;
+    await nextTurn();
   }
 }
 

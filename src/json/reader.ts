@@ -1,10 +1,16 @@
 import { isUtf8 } from "node:buffer";
 import { Json } from "./json.js";
+import {
+  jsonFromWorker,
+  MAX_INLINE_SCAN_BYTES,
+  runJsonJob,
+  type JsonJob,
+  type JsonJobResult,
+} from "./off-thread.js";
 import { JsonError } from "./scanner.js";
 import { joined, lengthOf, type Pieces } from "./pieces.js";
 
 const SMALLEST_BORROWED = 64 * 1024;
-const LARGEST_BORROWED = 16 * 1024 * 1024;
 
 /**
  * Reads messages that arrive in pieces. Joining a large one into a new buffer costs more in garbage
@@ -23,7 +29,7 @@ export class JsonReader {
   /** Takes ownership of the pieces. Throws a `JsonError` unless they are one JSON value. */
   read(pieces: Pieces): Json {
     const length = lengthOf(pieces);
-    const borrows = pieces.length > 1 && length >= SMALLEST_BORROWED && length <= LARGEST_BORROWED;
+    const borrows = pieces.length > 1 && length >= SMALLEST_BORROWED && length <= MAX_INLINE_SCAN_BYTES;
     const bytes = borrows ? this.#copied(pieces, length) : joined(pieces);
     if (!isUtf8(bytes)) {
       if (this.requireUtf8) throw new JsonError("syntax", "invalid JSON: it is not UTF-8");
@@ -33,6 +39,13 @@ export class JsonReader {
     return borrows ? json.movedTo(pieces) : json;
   }
 
+  /** As `read`, but a message that would hold up other work is scanned by a worker. */
+  readAnySize(pieces: Pieces): Json | Promise<Json> {
+    if (lengthOf(pieces) <= MAX_INLINE_SCAN_BYTES) return this.read(pieces);
+    const { maxDepth, requireUtf8 } = this;
+    return jsonFromWorker("json/reader.js", readBytes, pieces, { maxDepth, requireUtf8 });
+  }
+
   #copied(pieces: Pieces, length: number): Buffer {
     if (this.#scratch.length < length)
       this.#scratch = Buffer.allocUnsafeSlow(2 ** Math.ceil(Math.log2(length)));
@@ -40,4 +53,8 @@ export class JsonReader {
     for (const piece of pieces) at += piece.copy(this.#scratch, at);
     return this.#scratch.subarray(0, length);
   }
+}
+
+export function readBytes(job: JsonJob<{ maxDepth: number; requireUtf8: boolean }>): Promise<JsonJobResult> {
+  return runJsonJob(job.bytes, (bytes) => new JsonReader(job.maxDepth, job.requireUtf8).read([bytes]));
 }

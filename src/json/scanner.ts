@@ -33,11 +33,12 @@ const REMEMBERED_DEPTH = 8;
 export class JsonScanner {
   hadLineBreaks = false;
   readonly #words: DataView;
-  #ends: Map<number, number> | undefined;
 
   constructor(
     readonly bytes: Buffer,
     private readonly maxDepth: number,
+    /** Where long values end, by where they start. */
+    public ends?: Map<number, number>,
   ) {
     this.#words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
@@ -46,7 +47,7 @@ export class JsonScanner {
   knownValueEnd(start: number): number {
     const first = byteAt(this.bytes, start);
     if (first !== QUOTE && first !== OPEN_BRACE && first !== OPEN_BRACKET) return this.#scalarEnd(start);
-    return this.#ends?.get(start) ?? (first === QUOTE ? this.stringEnd(start) : this.valueEnd(start));
+    return this.ends?.get(start) ?? (first === QUOTE ? this.stringEnd(start) : this.valueEnd(start));
   }
 
   /** One loop rather than recursion: it is faster on dense data, and no depth can overflow the stack. */
@@ -155,7 +156,7 @@ export class JsonScanner {
   }
 
   #remember(start: number, end: number): void {
-    (this.#ends ??= new Map()).set(start, end);
+    (this.ends ??= new Map()).set(start, end);
   }
 
   #tooDeep(): JsonError {

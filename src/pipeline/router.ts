@@ -188,7 +188,8 @@ export class Router {
     const outcome = await this.next({ ...call, host, params, target });
     switch (outcome.kind) {
       case "complete": {
-        const result = expose ? mapResult(call.method, outcome.result, expose) : outcome.result;
+        const mapped = expose ? mapResult(call.method, outcome.result, expose) : outcome.result;
+        const result = mapped instanceof Promise ? await mapped : mapped;
         return result === outcome.result ? outcome : complete(result);
       }
       case "error":

@@ -27,6 +27,7 @@ export class Backpressure {
   readonly #paused = new Map<Readable, Drop>();
   readonly #holder: string;
   #timeout: Timer | undefined;
+  #wholeMessages = 0;
 
   constructor(
     private readonly quota: ByteQuota,
@@ -64,10 +65,23 @@ export class Backpressure {
     (this.#messages.get(stream)?.reservation ?? this.#reserve(stream)).resize(length);
   }
 
-  /** The oldest message always may, or all might wait for each other. */
+  /** Goes on counting a whole message for as long as `work` on it lasts. */
+  holdUntil(length: number, work: Promise<unknown>): void {
+    const reservation = new Reservation(this.quota, this.#holder);
+    const end = (): void => {
+      reservation.release();
+      this.#wholeMessages--;
+      this.#wakeAll();
+    };
+    reservation.resize(length);
+    this.#wholeMessages++;
+    work.then(end, end);
+  }
+
+  /** Unless room is about to be freed, the oldest message may, or all might wait for each other. */
   #mayGrow(stream: Readable, amount: number): boolean {
     if (!this.#messages.has(stream) || this.quota.hasRoom(this.#holder, amount)) return true;
-    return this.#messages.keys().next().value === stream;
+    return this.#wholeMessages === 0 && this.#messages.keys().next().value === stream;
   }
 
   #reserve(stream: Readable): Reservation {

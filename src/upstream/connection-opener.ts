@@ -30,7 +30,11 @@ export function connectionOpener(
     const open = useFallback ? openFallback : openOwn;
     return new JsonRpcConnection(
       (receiver) =>
-        open(credentials.mayHoldSecrets ? redacting(receiver, credentials) : receiver, credentials, callerId),
+        open(
+          credentials.mayHoldSecrets ? redacting(receiver, credentials, backpressure) : receiver,
+          credentials,
+          callerId,
+        ),
       clock,
       connectionLog,
     );

@@ -1,7 +1,17 @@
 import { Json } from "../json/json.js";
 import { ByteWriter } from "../json/byte-writer.js";
+import {
+  jsonFromWorker,
+  MAX_INLINE_SCAN_BYTES,
+  runJsonJob,
+  type JsonJob,
+  type JsonJobResult,
+} from "../json/off-thread.js";
+import { lengthOf } from "../json/pieces.js";
 import { createExactRedactor } from "../telemetry/redact.js";
 
+/** Rewriting this much takes up to about 25 ms, if it is all tiny strings. */
+const MAX_INLINE_REWRITE_BYTES = 256 * 1024;
 const MAX_NEEDLE_BYTES = 32;
 const ESCAPE = Buffer.from("\\u00");
 const ESCAPE_BYTES = 6;
@@ -14,17 +24,25 @@ export class JsonRedactor {
   /** Of each line of each secret, a run of letters and digits, which every spelling of it holds. */
   readonly #needles: readonly Buffer[];
 
-  constructor(secrets: readonly string[]) {
+  constructor(private readonly secrets: readonly string[]) {
     this.text = createExactRedactor(secrets.flatMap(withEscapedForms));
     this.#needles = [...new Set(secrets.flatMap(needlesOf))].map((needle) => Buffer.from(needle));
   }
 
-  json(json: Json): Json {
-    if (this.#needles.length === 0 || !this.#mayHoldSecret(json.writeTo(new ByteWriter()).toPieces()))
-      return json;
+  json(json: Json): Json | Promise<Json> {
+    if (this.#needles.length === 0) return json;
+    const pieces = json.writeTo(new ByteWriter()).toPieces();
+    const length = lengthOf(pieces);
+    if (length <= MAX_INLINE_SCAN_BYTES && !this.#mayHoldSecret(pieces)) return json;
+    if (length > MAX_INLINE_REWRITE_BYTES)
+      return jsonFromWorker("upstream/json-redactor.js", redactBytes, pieces, { secrets: this.secrets });
     const written = json.toString();
     const redacted = mapStrings(written, this.text);
     return redacted === written ? json : Json.parse(Buffer.from(redacted), Infinity);
+  }
+
+  bytes(json: Buffer): Buffer {
+    return this.#isSuspect(json) ? Buffer.from(mapStrings(json.toString(), this.text)) : json;
   }
 
   #mayHoldSecret(pieces: readonly Buffer[]): boolean {
@@ -43,6 +61,10 @@ export class JsonRedactor {
     for (const needle of this.#needles) if (bytes.includes(needle)) return true;
     return escapesLetterOrDigit(bytes);
   }
+}
+
+export function redactBytes(job: JsonJob<{ secrets: readonly string[] }>): Promise<JsonJobResult> {
+  return runJsonJob(job.bytes, (bytes) => Json.parse(new JsonRedactor(job.secrets).bytes(bytes), Infinity));
 }
 
 /** A result's text often holds JSON of its own, in which a secret is escaped once more. */

@@ -61,6 +61,7 @@ export class JsonRpcConnection implements Receiver {
     number,
     { readonly pending: PendingRequest; readonly delivery: Delivery }
   > = {};
+  readonly #expected = new Set<Promise<void>>();
   #markGone: (closing: Promise<void>) => void = ignore;
   /** Counts the answers, questions and progress that have come, which show that the other end is working. */
   #signsOfLife = 0;
@@ -210,8 +211,16 @@ export class JsonRpcConnection implements Receiver {
     }
   }
 
+  expect(work: Promise<void>): void {
+    const settled = work
+      .catch((error: unknown) => this.#logInternalError(error))
+      .finally(() => this.#expected.delete(settled));
+    this.#expected.add(settled);
+  }
+
   closed(reason: Failure): void {
     if (this.ended) return;
+    if (this.#expected.size > 0) return void Promise.all(this.#expected).then(() => this.closed(reason));
     this.#end(reason);
     try {
       this.handlers.closed(reason);

@@ -42,12 +42,12 @@ export class SessionCredentials implements Redaction {
   /** Hides what this session has sent to the upstream. */
   readonly redact = (text: string): string => this.#diagnosticRedactor().text(text);
 
-  diagnostic(json: Json): Json {
+  diagnostic(json: Json): Json | Promise<Json> {
     return this.#diagnosticRedactor().json(json);
   }
 
   /** Hides what is the organisation's. A person's own token is theirs to see. */
-  content(json: Json): Json {
+  content(json: Json): Json | Promise<Json> {
     const { inResults } = this.fixedSecrets;
     if (!inResults) return json;
     this.#forContent ??= new JsonRedactor([

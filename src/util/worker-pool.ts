@@ -11,9 +11,18 @@ let pool: Promise<Piscina> | undefined;
  * Runs a function that would stall the event loop on a worker thread, which is started when it is needed.
  * `file` exports it under its own name, and is relative to `dist`. Buffers cross as plain `Uint8Array`s.
  */
-export async function runInWorker<In, Out>(file: string, task: (input: In) => Out, input: In): Promise<Out> {
+export async function runInWorker<In, Out>(
+  file: string,
+  task: (input: In) => Out | Promise<Out>,
+  input: In,
+  transferList: ArrayBuffer[] = [],
+): Promise<Out> {
   pool ??= import("piscina").then(
     ({ Piscina }) => new Piscina({ minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS, recordTiming: false }),
   );
-  return (await pool).run(input, { filename: builtFile(file), name: task.name }) as Promise<Out>;
+  return (await pool).run(input, {
+    filename: builtFile(file),
+    name: task.name,
+    transferList,
+  }) as Promise<Out>;
 }

@@ -119,7 +119,7 @@ test.each([
 ])("%s is hidden, and the bytes around it are kept", (spelling) => {
   const around = (value: string) =>
     `{"n": 12345678901234567890, "a\\"\\\\": "\\u00e9é", "${value}": ["${value}"]}`;
-  expect(redactor.json(parse(around(spelling))).toString()).toBe(around("[redacted]"));
+  expect((redactor.json(parse(around(spelling))) as Json).toString()).toBe(around("[redacted]"));
 });
 
 test("a value without a secret is the same value", () => {
@@ -132,7 +132,7 @@ test("a secret is found wherever a large message was cut", () => {
     const bytes = Buffer.from(`{"text":"${"x".repeat(70_000)}${spelling}"}`);
     for (let cut = bytes.length - 35; cut < bytes.length - 3; cut++) {
       const pieces = [bytes.subarray(0, cut), bytes.subarray(cut, cut + 2), bytes.subarray(cut + 2)];
-      const json = redactor.json(new JsonReader(10, true).read(pieces));
+      const json = redactor.json(new JsonReader(10, true).read(pieces)) as Json;
       expect(json.toString().slice(-13)).toBe('x[redacted]"}');
     }
   }

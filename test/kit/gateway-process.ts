@@ -10,6 +10,7 @@ export interface GatewayProcessOptions {
   readonly folder: string;
   readonly name?: string;
   readonly dist?: string;
+  readonly node?: string;
   readonly nodeFlags?: readonly string[];
   /** Sees each process before it has printed anything. */
   readonly onStart?: (child: Child) => void;
@@ -48,9 +49,9 @@ export class GatewayProcess {
   }
 
   async start(): Promise<this> {
-    const { dist = DIST, nodeFlags = [], onStart } = this.options;
+    const { dist = DIST, node = process.execPath, nodeFlags = [], onStart } = this.options;
     const serve = [cliIn(dist), "serve", "--config", this.file, "--port", String(this.port)];
-    const child = (this.child = new Child(this.#name, [process.execPath, ...nodeFlags, ...serve]));
+    const child = (this.child = new Child(this.#name, [node, ...nodeFlags, ...serve]));
     vitest?.onTestFinished(async () => {
       await child.stop("SIGKILL");
     });

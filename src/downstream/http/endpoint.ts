@@ -132,7 +132,8 @@ export class McpEndpoint {
     if (!accepted.json && !accepted.events) {
       return refuse(response, 406, "Accept must allow application/json or text/event-stream");
     }
-    const message = parseHostMessage(body, service.reader);
+    const parsed = parseHostMessage(body, service.reader);
+    const message = parsed instanceof Promise ? await parsed : parsed;
     if (message instanceof Json) return sendJson(response, 400, message);
     const overload = admission.admit(message);
     if (Array.isArray(message)) {

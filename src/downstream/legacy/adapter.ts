@@ -37,7 +37,8 @@ export async function serveLegacy(
         : await perform(service, session, message, reply, cancellation);
     if (cancellation.reason === "host") return reply.end(undefined);
     const kept = activity.affordable(outcome, session.host.caller);
-    reply.end(rpc.response(message.id, legacyAnswer(kept, message.method, session.version, service.redact)));
+    const answer = legacyAnswer(kept, message.method, session.version, service.redact);
+    reply.end(rpc.response(message.id, answer instanceof Promise ? await answer : answer));
   } finally {
     session.requests.end(known);
     activity.callEnded(running);

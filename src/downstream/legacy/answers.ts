@@ -10,10 +10,12 @@ export function legacyAnswer(
   method: string,
   version: string,
   redact: (text: string) => string,
-): rpc.Answer {
+): rpc.Answer | Promise<rpc.Answer> {
   switch (outcome.kind) {
-    case "complete":
-      return { result: fitResult(method, withoutModernMembers(method, outcome.result), version) };
+    case "complete": {
+      const fitted = fitResult(method, withoutModernMembers(method, outcome.result), version);
+      return fitted instanceof Promise ? fitted.then((result) => ({ result })) : { result: fitted };
+    }
     case "error":
       return { error: legacyError(method, outcome.error) };
     case "failed": {

@@ -22,16 +22,18 @@ export function fitTool(tool: Json): Json {
 }
 
 /** Turns what a revision cannot express into something that it can, losing nothing. */
-export function fitResult(method: string, result: Json, version: string): Json {
-  if (method === "tools/call") return fitStructured(fitBlocks(result, version), version);
-  if (method !== "prompts/get" || version >= FIRST_WITH_LINKS) return result;
-  return result.update("messages", (messages) => messages.map((message) => fitBlocks(message, version)));
+export function fitResult(method: string, result: Json, version: string): Json | Promise<Json> {
+  if (version < FIRST_WITH_LINKS) return fitWithoutLinks(method, result, version);
+  return method === "tools/call" ? fitStructured(result, version) : result;
 }
 
-function fitBlocks(holder: Json, version: string): Json {
-  if (version >= FIRST_WITH_LINKS) return holder;
+async function fitWithoutLinks(method: string, result: Json, version: string): Promise<Json> {
   const fit = (block: Json): Json => fitBlock(block, version);
-  return holder.update("content", (content) => (content.isArray ? content.map(fit) : fit(content)));
+  if (method === "tools/call") return fitStructured(await result.updateItems("content", fit), version);
+  if (method !== "prompts/get") return result;
+  return result.updateItems("messages", (message) =>
+    message.update("content", (content) => (content.isArray ? content.map(fit) : fit(content))),
+  );
 }
 
 function fitBlock(block: Json, version: string): Json {

@@ -5,9 +5,9 @@ import { peekMessage } from "../../protocol/peek.js";
 import type { Json } from "../../json/json.js";
 import type { JsonReader } from "../../json/reader.js";
 import { JsonError } from "../../json/scanner.js";
-import { readMessage, type Message } from "../../protocol/jsonrpc.js";
+import { readMessage, whyTooWide, type Message } from "../../protocol/jsonrpc.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
-import type { Pieces } from "../../json/pieces.js";
+import { lengthOf, type Pieces } from "../../json/pieces.js";
 import type { Backpressure } from "../../resilience/backpressure.js";
 import type { ByteQuota } from "../../resilience/byte-quota.js";
 import type { Log } from "../../telemetry/log.js";
@@ -82,25 +82,52 @@ export interface Receiver {
   dropped(failure: Failure): void;
   /** The stream of messages that belong to no request has opened, or has broken. */
   listening(open: boolean, failure?: Failure): void;
+  /** A large message will be received when `work` ends. Others may pass it, but `closed` does not. */
+  expect(work: Promise<void>): void;
   /** The transport has ended by itself. */
   closed(failure: Failure): void;
 }
 
 const MAX_BATCH = 100;
 
-/** The messages in some bytes: one, or several in a batch. */
-export function parseMessages(bytes: Pieces, reader: JsonReader): Message[] | Failure {
+export type ReadSetup = Pick<TransportContext, "reader" | "backpressure">;
+/** One message or a batch of them, or why there are none. */
+export type Messages = Message[] | Failure;
+
+/** Gives `use` the messages in some bytes. For large ones that is later, and there is a promise of it. */
+export function readMessages(
+  bytes: Pieces,
+  { reader, backpressure }: ReadSetup,
+  use: (messages: Messages) => void,
+): Promise<void> | undefined {
+  let json: Json | Failure | Promise<Json>;
   try {
-    const json = reader.read(bytes);
-    if (!json.isArray) return [readMessage(json)];
-    const batch = json.items(MAX_BATCH + 1);
-    if (batch.length <= MAX_BATCH) return batch.map(readMessage);
-    return failure("too_large", `its reply is a batch of more than ${MAX_BATCH} messages`, { sent: true });
+    json = reader.readAnySize(bytes);
   } catch (error) {
-    if (!(error instanceof JsonError)) throw error;
-    const code = error.problem === "depth" ? "too_large" : "broken_reply";
-    return failure(code, `its reply cannot be read (${error.message})`, { sent: true });
+    json = unreadable(error);
   }
+  if (!(json instanceof Promise)) {
+    use("kind" in json ? json : messagesIn(json));
+    return undefined;
+  }
+  backpressure.holdUntil(lengthOf(bytes), json);
+  return json.then(messagesIn, unreadable).then(use);
+}
+
+function messagesIn(json: Json): Messages {
+  const batch = json.isArray ? json.items(MAX_BATCH + 1) : [json];
+  if (batch.length > MAX_BATCH)
+    return failure("too_large", `its reply is a batch of more than ${MAX_BATCH} messages`, { sent: true });
+  for (const each of batch) {
+    const problem = whyTooWide(each);
+    if (problem) return failure("too_large", `its reply cannot be read (${problem})`, { sent: true });
+  }
+  return batch.map(readMessage);
+}
+
+function unreadable(error: unknown): Failure {
+  const code = error instanceof JsonError && error.problem === "depth" ? "too_large" : "broken_reply";
+  return failure(code, `its reply cannot be read (${(error as Error).message})`, { sent: true });
 }
 
 export function tooLarge({ maxResponseBytes }: Limits): Failure {
@@ -121,14 +148,22 @@ export function receiveSkipped(ends: Pieces, reason: Failure, receiver: Receiver
   else receiver.fail(id, reason);
 }
 
-/** Hands over what arrived on a channel that all requests share. Says whether it was meant as a message. */
-export function receiveShared(bytes: Pieces, reader: JsonReader, receiver: Receiver): boolean {
-  const messages = parseMessages(bytes, reader);
-  if (Array.isArray(messages)) {
-    for (const message of messages) receiver.receive(message);
-    return messages.some((message) => message.kind !== "invalid");
-  }
-  const id = answeredId(bytes);
-  if (id !== undefined) receiver.fail(id, messages);
-  return id !== undefined;
+/** Hands over what arrived on a channel that all requests share. `junk` gets what was not meant as a message. */
+export function receiveShared(
+  bytes: Pieces,
+  setup: ReadSetup,
+  receiver: Receiver,
+  junk?: (bytes: Pieces) => void,
+): void {
+  const reading = readMessages(bytes, setup, (messages) => {
+    if (Array.isArray(messages)) {
+      for (const message of messages) receiver.receive(message);
+      if (messages.every((message) => message.kind === "invalid")) junk?.(bytes);
+      return;
+    }
+    const id = answeredId(bytes);
+    if (id === undefined) junk?.(bytes);
+    else receiver.fail(id, messages);
+  });
+  if (reading) receiver.expect(reading);
 }

@@ -75,11 +75,10 @@ export class HttpSseTransport implements Transport {
 
   #read(response: HttpResponse): void {
     if (!isEventStream(response)) return this.#ended(statusFailure(response));
-    const { reader, client } = this.setup;
-    client.beginSession(response);
+    this.setup.client.beginSession(response);
     readEvents(response, this.setup, {
       event: (type, data) => {
-        if (type === "message") receiveShared(data, reader, this.receiver);
+        if (type === "message") receiveShared(data, this.setup, this.receiver);
         else if (type === "endpoint") this.#useEndpoint(joined(data).toString().trim());
       },
       skipped: (ends, reason) => receiveSkipped(ends, reason, this.receiver),

@@ -16,7 +16,7 @@ import type { Processes } from "./process-tree.js";
 import { startOfTrailingObject } from "./trailing-object.js";
 import {
   answeredId,
-  parseMessages,
+  readMessages,
   receiveShared,
   tooLarge,
   type Delivery,
@@ -132,15 +132,12 @@ export class StdioTransport implements Transport {
   }
 
   #readStdout(): void {
-    const { limits, backpressure, reader, output, redact } = this.setup;
+    const { limits, backpressure, output } = this.setup;
     const { stdout } = this.#child;
+    const readJunk = (line: Pieces): void => this.#readJunk(line);
     let crowding: Failure | undefined;
     const lines = new LineSplitter(limits.maxResponseBytes, {
-      line: (line) => {
-        if (receiveShared(line, reader, this.receiver)) return;
-        const text = redact(printable(this.#takeReplyAfterJunk(line)));
-        if (text) output.info(text, { stream: "stdout" });
-      },
+      line: (line) => receiveShared(line, this.setup, this.receiver, readJunk),
       overlong: (ends) => {
         const id = answeredId(ends);
         const refusal = crowding ?? tooLarge(limits);
@@ -157,18 +154,26 @@ export class StdioTransport implements Transport {
   }
 
   /**
-   * A server that prints something with no line break puts it before its next message. Gives back the junk.
+   * A server that prints something with no line break puts it before its next message.
    * Only a reply is taken, since a log line can end with a request that the server was sent.
    */
-  #takeReplyAfterJunk(line: Pieces): Pieces {
+  #readJunk(line: Pieces): void {
+    const { output, redact } = this.setup;
+    const print = (junk: Pieces): void => {
+      const text = redact(printable(junk));
+      if (text) output.info(text, { stream: "stdout" });
+    };
     const bytes = joined(line);
     const start = startOfTrailingObject(bytes);
-    const messages = start ? parseMessages([bytes.subarray(start)], this.setup.reader) : undefined;
-    const message = Array.isArray(messages) ? messages[0] : undefined;
-    const id = message?.kind === "response" ? message.id?.number : undefined;
-    if (id === undefined || this.#responseIds.includes(id)) return line;
-    this.receiver.receive(message!);
-    return [bytes.subarray(0, start)];
+    if (!start) return print(line);
+    const reading = readMessages([bytes.subarray(start)], this.setup, (messages) => {
+      const message = Array.isArray(messages) ? messages[0] : undefined;
+      const id = message?.kind === "response" ? message.id?.number : undefined;
+      if (id === undefined || this.#responseIds.includes(id)) return print(line);
+      this.receiver.receive(message!);
+      print([bytes.subarray(0, start)]);
+    });
+    if (reading) this.receiver.expect(reading);
   }
 
   #readStderr(): void {

@@ -47,13 +47,13 @@ export class NotificationStream implements ResponseReader {
       response.abort();
       return this.fail(statusFailure(response));
     }
-    const { reader, clock } = this.setup;
+    const { clock } = this.setup;
     const openedAt = clock.monotonic();
     this.#hasOpened = true;
     this.receiver.listening(true);
     this.settled();
     readEvents(response, this.setup, {
-      event: (type, data) => type === "message" && receiveShared(data, reader, this.receiver),
+      event: (type, data) => type === "message" && receiveShared(data, this.setup, this.receiver),
       skipped: (ends, reason) => receiveSkipped(ends, reason, this.receiver),
       end: ({ lastEventId, retryMs }) => {
         if (this.#closed) return;

@@ -15,7 +15,7 @@ import {
   statusFailure,
 } from "../http/response.js";
 import type { HttpSetup } from "../http/setup.js";
-import { parseMessages, type Delivery, type Receiver } from "../transport.js";
+import { readMessages, type Delivery, type Messages, type Receiver } from "../transport.js";
 
 const DEFAULT_RETRY_MS = 1000;
 const SHORTEST_RETRY_MS = 10;
@@ -46,6 +46,8 @@ function wrongTransport(): Failure {
 export class RequestStream implements Delivery, ResponseReader {
   #exchange: PendingHttpRequest;
   #timer: Timer | undefined;
+  /** The large messages that a worker has, which may hold the answer. */
+  #reading: Promise<unknown> | undefined;
   #over = false;
   #resumed = false;
   #lastEventId: string | undefined;
@@ -75,14 +77,20 @@ export class RequestStream implements Delivery, ResponseReader {
     const { setup } = this.session;
     this.session.opened(response, this.request);
     if (response.status >= 400) setup.client.redirects.forget();
-    if (!isEventStream(response))
-      return readBody(response, setup, (bytes) => this.#readWhole(response, bytes));
+    if (!isEventStream(response)) {
+      const use = (messages: Messages): void => this.#takeWhole(response, messages);
+      return readBody(response, setup, (bytes) => ("kind" in bytes ? use(bytes) : this.#read(bytes, use)));
+    }
+    const takeEvent = (messages: Messages): void => this.#takeEvent(messages);
     readEvents(response, setup, {
       event: (type, data) => {
-        if (type === "message") this.#readEvent(data);
+        if (type === "message") this.#read(data, takeEvent);
         else if (type === "endpoint" && isHandshake(this.request)) this.fail(wrongTransport());
       },
-      end: (reader, problem) => this.#streamEnded(reader, problem),
+      end: (reader, problem) => {
+        if (this.#reading) void this.#reading.then(() => this.#streamEnded(reader, problem));
+        else this.#streamEnded(reader, problem);
+      },
     });
   }
 
@@ -94,9 +102,15 @@ export class RequestStream implements Delivery, ResponseReader {
     this.session.receiver.fail(this.id, reported);
   }
 
-  #readWhole(response: HttpResponse, bytes: Pieces | Failure): void {
+  #read(bytes: Pieces, use: (messages: Messages) => void): void {
+    const reading = this.#over ? undefined : readMessages(bytes, this.session.setup, use);
+    if (!reading) return;
+    this.#reading = Promise.allSettled([this.#reading, reading]);
+    this.session.receiver.expect(reading);
+  }
+
+  #takeWhole(response: HttpResponse, messages: Messages): void {
     const { status } = response;
-    const messages = "kind" in bytes ? bytes : parseMessages(bytes, this.session.setup.reader);
     const isAnsweredElsewhere = status === 202 && this.session.hasNotificationStream;
     if (!Array.isArray(messages))
       return isAnsweredElsewhere ? undefined : this.fail(status === 200 ? messages : statusFailure(response));
@@ -107,10 +121,9 @@ export class RequestStream implements Delivery, ResponseReader {
     this.fail(statusFailure(response, detail && this.session.setup.redact(detail)));
   }
 
-  #readEvent(data: Pieces): void {
+  #takeEvent(messages: Messages): void {
     if (this.#over) return;
-    const { reader, clock } = this.session.setup;
-    const messages = parseMessages(data, reader);
+    const { clock } = this.session.setup;
     if (!Array.isArray(messages)) return this.fail(messages);
     for (const message of messages) this.#receive(message, 200);
     if (this.#over) this.#timer = clock.after(LINGER_MS, () => this.#exchange.abort());
