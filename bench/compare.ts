@@ -7,7 +7,7 @@ import type { Finding, Result, Run } from "./results.js";
 import type { Measurable } from "./rig.js";
 import type { Scenario } from "./scenarios.js";
 import type { Peers } from "./servers/peers/peers.js";
-import { relay } from "./servers/relay.js";
+import { leanRelay, relay } from "./servers/relay.js";
 import type { Subject } from "./servers/subject.js";
 import { keyOf, OTHER_BUILD, type Stage } from "./stage.js";
 
@@ -50,6 +50,7 @@ export class Comparer {
     else entrants.push({ subject: relay.name, start: () => this.#relayFor(scenario, stage) });
     if (!options.relayOnly) enter("gateway", () => startOn(stage, flags));
     if (!options.relayOnly && !against) {
+      if (scenario.hasFloor) enter(leanRelay.name, () => stage.start(leanRelay, scenario.baseline));
       if (versus) enter(`gateway, ${versus.name}`, () => stage.startGateway(versus.workload));
       for (const peer of options.peers ? peers : [])
         enter(peer, () => stage.start(this.#installed(peer), workload));
@@ -125,6 +126,7 @@ function findingsOf({ target, versus, peers = [], lead }: Scenario, runs: readon
   const findings = [
     ...against(relay.name, target),
     ...(versus ? against(`gateway, ${versus.name}`, versus.target) : []),
+    ...against(leanRelay.name, undefined),
     ...against("nginx", undefined),
     ...against(OTHER_BUILD, undefined),
   ];

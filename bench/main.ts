@@ -22,6 +22,7 @@ function notesOn({ options, cores }: BenchContext): string[] {
     `Medians of ${options.rounds} x ${options.seconds} s at full load, after ${options.warmup} s of warm-up.`,
     "CPU is the server's own, per request. Where it is not busy, the other core limits req/s.",
     "relay: a node:http server piped to a keep-alive node:http client. In the rows of lists it carries a small call.",
+    "lean relay: a node:http server that buffers each message and sends it by undici's dispatch.",
   ];
 }
 

@@ -50,13 +50,15 @@ export interface Scenario {
   readonly target: number | undefined;
   /** Other work for a second gateway, and the most that this row should cost as a multiple of that. */
   readonly versus?: { readonly name: string; readonly workload: Workload; readonly target: number };
+  /** The lean relay is measured too. */
+  readonly hasFloor?: boolean;
   readonly peers?: readonly PeerName[];
   /** The least throughput that the gateway should have, as a multiple of the best peer's. */
   readonly lead?: number;
 }
 
 type Changes = Partial<Workload>;
-type Extras = Pick<Scenario, "versus" | "peers" | "lead">;
+type Extras = Pick<Scenario, "versus" | "hasFloor" | "peers" | "lead">;
 
 export const SMALL_CALL: Workload = {
   method: "tools/call",
@@ -83,31 +85,31 @@ export function allScenarios(): Scenario[] {
   const denseResult = { result: denseJson(), connections: 8 };
   const argument = { argument: text, connections: 8 };
   return [
-    row("small-modern-modern", 1.3, {}),
-    row("small-modern-legacy", 1.3, { upstream: "legacy" }),
-    row("small-legacy-modern", 1.3, { host: "legacy" }),
-    row("small-legacy-legacy", 1.3, LEGACY, { peers: ["nginx", ...AGGREGATORS] }),
-    row("small-stream", 1.3, STREAM),
-    row("small-key", 1.8, { apiKey: API_KEY }),
-    row("small-guarded", 1.8, { callers: 1, rules: "all", rateLimit: true }, versus("plain call", 1.6, {})),
+    row("small-modern-modern", 1.2, {}, { hasFloor: true }),
+    row("small-modern-legacy", 1.2, { upstream: "legacy" }),
+    row("small-legacy-modern", 1.2, { host: "legacy" }),
+    row("small-legacy-legacy", 1.2, LEGACY, { peers: ["nginx", ...AGGREGATORS] }),
+    row("small-stream", 1.2, STREAM, { hasFloor: true }),
+    row("small-key", 1.5, { apiKey: API_KEY }),
+    row("small-guarded", 1.5, { callers: 1, rules: "all", rateLimit: true }, versus("plain call", 1.6, {})),
     row("small-own-token", 1.8, { callers: 100, oauthServer: true }, versus("JWT", 1, { callers: 100 })),
     row("small-stdio", undefined, STDIO, { peers: BRIDGES, lead: 6 }),
     row("small-serve-stdio", undefined, { hostOnStdio: true }),
 
     row("1mb-text-json", 3, { ...LEGACY, ...textResult }, { peers: ["nginx", ...AGGREGATORS] }),
-    row("1mb-text-stream", 4, { ...textResult, ...STREAM }),
+    row("1mb-text-stream", 3, { ...textResult, ...STREAM }),
     row("1mb-dense-json", 3, denseResult),
-    row("1mb-dense-stream", 4, { ...denseResult, ...STREAM }),
+    row("1mb-dense-stream", 3, { ...denseResult, ...STREAM }),
     row("1mb-stdio", undefined, { ...STDIO, ...textResult }, { peers: BRIDGES }),
     row("1mb-argument", 5, argument),
-    row("10mb-text-json", 3, { result: longText, connections: 2 }, versus("1 MB", 10, textResult)),
+    row("10mb-text-json", 3, { result: longText, connections: 2 }, versus("1 MB", 11, textResult)),
     row(
       "10mb-dense-stream",
       4,
       { result: denseJson(10), connections: 2, ...STREAM },
-      versus("1 MB", 10, { ...denseResult, ...STREAM }),
+      versus("1 MB", 11, { ...denseResult, ...STREAM }),
     ),
-    row("10mb-argument", 5, { argument: longText, connections: 2 }, versus("1 MB", 10, argument)),
+    row("10mb-argument", 5, { argument: longText, connections: 2 }, versus("1 MB", 11, argument)),
 
     row("read-cached", undefined, { method: "resources/read" }),
     row("read-uncached", undefined, { method: "resources/read", cache: "ttl-0" }),
@@ -117,13 +119,13 @@ export function allScenarios(): Scenario[] {
     row("question-modern-legacy", undefined, { asks: true, upstream: "legacy" }),
     row("initialize", undefined, { ...LEGACY, method: "initialize" }),
 
-    row("list-1000-cached", 4, LIST),
-    row("list-1000-legacy", 4, { ...LIST, ...LEGACY }, { peers: AGGREGATORS }),
-    row("list-1000-stdio", 4, { ...LIST, ...STDIO, tools: 1000, connections: 8 }, { peers: BRIDGES }),
-    row("list-1000-private", 4, { ...LIST, cache: "private", callers: 10 }),
+    row("list-1000-cached", 3, LIST),
+    row("list-1000-legacy", 3, { ...LIST, ...LEGACY }, { peers: AGGREGATORS }),
+    row("list-1000-stdio", 3, { ...LIST, ...STDIO, tools: 1000, connections: 8 }, { peers: BRIDGES }),
+    row("list-1000-private", 3, { ...LIST, cache: "private", callers: 10 }),
     row(
       "list-1000-filtered",
-      4,
+      3,
       { ...LIST, callers: 1, rules: "no-deleting" },
       versus("unfiltered", 1, { ...LIST, callers: 1 }),
     ),

@@ -2,7 +2,7 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { GatewayProcess } from "../../test/kit/gateway-process.js";
 import { connect } from "../../test/kit/raw-host.js";
-import { startUpstream } from "../../test/kit/upstream.js";
+import { Upstream } from "../../test/kit/upstream.js";
 import type { Finding } from "../results.js";
 import type { Stage } from "../stage.js";
 import { probe, PROBE_FLAGS } from "./probe.js";
@@ -34,7 +34,7 @@ const ARGUMENTS: Readonly<Record<string, Shape>> = {
 /** How long one message of the slowest shapes keeps the event loop, and so every other caller, waiting. */
 export async function stalls(stage: Stage): Promise<Finding[]> {
   const { scratch, options } = stage.context;
-  const upstream = await startUpstream("modern");
+  const upstream = await new Upstream("modern", "http", { isUnderLoad: true }).start();
   stage.defer(() => upstream.stop());
   const up = { url: upstream.url, headers: { authorization: `Bearer ${TOKEN}` } };
   const gateway = await new GatewayProcess(
@@ -63,7 +63,6 @@ export async function stalls(stage: Stage): Promise<Finding[]> {
     )
       throw new Error(`${what}: ${reply.toString("utf8", 0, 300)}`);
     findings.push({ what, value: await probe(gateway.child), unit: "ms", atMost: 50 });
-    upstream.received.length = 0;
   }
 
   await host.call("up__echo");

@@ -176,7 +176,8 @@ export class ScriptedServer {
     const answer: any = await (handler ? handler(context) : this.answer(context));
     const { id } = message;
     if (answer instanceof RpcError) return JSON.stringify({ jsonrpc: "2.0", id, error: answer });
-    const typed = this.era === "modern" ? { resultType: "complete", ...answer } : answer;
+    const typed =
+      this.era === "modern" && typeof answer !== "string" ? { resultType: "complete", ...answer } : answer;
     return `{"result":${typeof answer === "string" ? answer : JSON.stringify(typed)},"jsonrpc":"2.0","id":${JSON.stringify(id)}}`;
   }
 
