@@ -9,8 +9,8 @@ import { probe, PROBE_FLAGS } from "./probe.js";
 
 const MIB = 1024 * 1024;
 /** Just under the most that the main thread scans, and under each default limit. */
-const RESULT_SIZES = [12, 64];
-const REQUEST_SIZES = [12, 32];
+const RESULT_SIZES = [4, 64];
+const REQUEST_SIZES = [4, 32];
 const KEY = "bench-0123456789abcdef0123456789abcdef";
 const TOKEN = "tok-9fQ2xLm7Tz4Rb8WcKp3V";
 

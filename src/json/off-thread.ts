@@ -4,8 +4,8 @@ import { Json, type ScannedJson } from "./json.js";
 import { lengthOf, slice, type Pieces } from "./pieces.js";
 import { JsonError } from "./scanner.js";
 
-/** Scanning this much takes up to about 35 ms, if it is all tiny values. More than that goes to the worker. */
-export const MAX_INLINE_SCAN_BYTES = 12 * 1024 * 1024;
+/** Scanning this much takes up to about 20 ms, if it is all tiny values. More than that goes to the worker. */
+export const MAX_INLINE_SCAN_BYTES = 4 * 1024 * 1024;
 const COPIED_PER_TURN = 4 * 1024 * 1024;
 
 export type JsonJob<Options> = Options & { readonly bytes: Uint8Array };

@@ -5,7 +5,8 @@ import { builtFile } from "./package.js";
 export const MAX_INLINE_BYTES = 32 * 1024;
 const IDLE_MS = 10_000;
 
-let pool: Promise<Piscina> | undefined;
+/** By file, so that slow work of one kind holds up no other. */
+const pools = new Map<string, Promise<Piscina>>();
 
 /**
  * Runs a function that would stall the event loop on a worker thread, which is started when it is needed.
@@ -17,9 +18,13 @@ export async function runInWorker<In, Out>(
   input: In,
   transferList: ArrayBuffer[] = [],
 ): Promise<Out> {
-  pool ??= import("piscina").then(
-    ({ Piscina }) => new Piscina({ minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS, recordTiming: false }),
-  );
+  const pool =
+    pools.get(file) ??
+    import("piscina").then(
+      ({ Piscina }) =>
+        new Piscina({ minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS, recordTiming: false }),
+    );
+  pools.set(file, pool);
   return (await pool).run(input, {
     filename: builtFile(file),
     name: task.name,
