@@ -20,7 +20,8 @@ import { SessionCredentials } from "./session-credentials.js";
 import { connectionOpener } from "./connection-opener.js";
 import type { ProcessQuota } from "./process-quota.js";
 import type { ProcessLocks } from "./process-lock.js";
-import { closedFailure, UpstreamSession, type SessionContext } from "./session.js";
+import { closedFailure, type SessionContext } from "./session-context.js";
+import { UpstreamSession } from "./session.js";
 import { SessionTable } from "./session-table.js";
 import { Sharing } from "./sharing.js";
 import {

@@ -12,48 +12,24 @@ import {
   type Watch,
   type Watcher,
 } from "../protocol/notice.js";
-import { cancelled, failure, needsUrlVisit, type Failure, type Outcome } from "../protocol/outcome.js";
-import type { Profile } from "../protocol/profile.js";
+import { cancelled, failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import { Backoff, STEADY_MS } from "../resilience/backoff.js";
 import type { Log } from "../telemetry/log.js";
-import type { Adapter, AdapterEvents, AdapterSetup, SignOfLoss } from "./adapter.js";
-import type { QuotaHolder, SessionQuota } from "./connection-quota.js";
-import { asConnectFailure, Handshake, type Detected } from "./handshake.js";
+import type { Adapter, AdapterEvents, SignOfLoss } from "./adapter.js";
+import type { QuotaHolder } from "./connection-quota.js";
+import { AdapterOpener } from "./adapter-opener.js";
+import { closedFailure, type SessionContext, type SessionRole } from "./session-context.js";
 import type { SessionCredentials } from "./session-credentials.js";
-import type { OpenConnection } from "./connection-opener.js";
-import type { ProcessLock } from "./process-lock.js";
-import type { SessionStatus, UpstreamListener } from "./upstream.js";
+import { SessionUse } from "./session-use.js";
+import type { SessionStatus } from "./upstream.js";
 import { Watchers } from "./watchers.js";
 
 /** A restart that is due this soon is waited for, rather than failing the call. */
 const SHORT_WAIT_MS = 1000;
 
-/** What the sessions with one server share. */
-export interface SessionContext extends Omit<AdapterSetup, "profile" | "events"> {
-  readonly log: Log;
-  readonly detected: Detected;
-  readonly listener: UpstreamListener;
-  /** What a session counts against while it is open. */
-  readonly quota: SessionQuota;
-  readonly isPersonal: boolean;
-  readonly startsProcess: boolean;
-  readonly openConnection: OpenConnection;
-}
-
-export interface SessionRole {
-  /** Absent if what arrives on the session concerns everyone. */
-  readonly owner: Owner | undefined;
-  readonly profile: Profile;
-  /** Whether it is for the legacy side of a server of both eras. */
-  readonly prefersLegacy: boolean;
-  readonly credentials: SessionCredentials;
-  readonly lock: ProcessLock | undefined;
+export interface UpstreamSessionRole extends SessionRole {
   /** Removes a session that has gone idle. The primary one has none: it is kept for as long as the server. */
   readonly expire: ((session: UpstreamSession, wasEvicted: boolean) => void) | undefined;
-}
-
-export function closedFailure(): Failure {
-  return failure("shutting_down", "the connection to it was closed");
 }
 
 /** One owner's process or conversation with a server. It connects on demand, notices a loss, and reconnects. */
@@ -67,17 +43,15 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
   readonly #changed = new Set<Feature>();
   readonly #backoff = new Backoff();
   readonly #closing = new Cancellation();
+  readonly #opener: AdapterOpener;
+  readonly #use: SessionUse;
   #adapter: Adapter | undefined;
-  #handshake: Handshake | undefined;
   #opening: Promise<Failure | undefined> | undefined;
   #checking: Promise<Outcome | undefined> | undefined;
   #recovery: Timer | undefined;
   #idleTimer: Timer | undefined;
   #restartAt = -Infinity;
   #openedAt: number | undefined;
-  #usedAt: number;
-  /** Until then a host may come back with what the user was asked for. */
-  #awaitedUntil = -Infinity;
   /** Calls, and questions from outside any call. */
   #underWay = 0;
   /** Requests that wait for it to open. */
@@ -85,7 +59,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
 
   constructor(
     private readonly context: SessionContext,
-    private readonly role: SessionRole,
+    private readonly role: UpstreamSessionRole,
   ) {
     const { owner, expire } = role;
     this.owner = owner;
@@ -94,7 +68,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
       subscribe: (topic) => this.#subscribe(topic),
       unsubscribe: (topic) => this.#adapter?.unsubscribe(topic),
     });
-    this.#usedAt = context.clock.monotonic();
+    this.#opener = new AdapterOpener(context, role, this, this.#closing);
+    this.#use = new SessionUse(context, expire !== undefined);
     if (expire) this.#expireWhenIdle();
   }
 
@@ -111,7 +86,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
   }
 
   get neededAt(): number {
-    return Math.max(this.#usedAt, this.#awaitedUntil);
+    return this.#use.neededAt;
   }
 
   get server(): string {
@@ -144,10 +119,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
 
   /** The least time until it will have been unused for `idleMs`. */
   get idleInMs(): number {
-    const { clock, config } = this.context;
-    return (
-      config.idleMs - (this.#hasWork || this.isWatched ? 0 : Math.max(0, clock.monotonic() - this.#usedAt))
-    );
+    return this.context.config.idleMs - (this.#hasWork || this.isWatched ? 0 : this.#use.unusedMs);
   }
 
   /** Makes one try. A session that was not open is only opened, and gives `undefined` unless that fails. */
@@ -172,7 +144,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     } finally {
       this.#underWay--;
     }
-    this.#noteUse(call, outcome);
+    this.#use.noteCall(call, outcome);
     if (outcome.kind === "failed" || outcome.kind === "error")
       return this.#mend(adapter, call, outcome, credential);
     // Some servers list for anyone, so a list says nothing of the credential.
@@ -222,7 +194,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     this.#closing.cancel("shutdown");
     this.#recovery?.cancel();
     this.#idleTimer?.cancel();
-    this.#handshake?.abort();
+    this.#opener.abort();
     this.watchers.abandon();
     this.#drop();
     this.context.quota.dismiss(this);
@@ -263,7 +235,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     this.#underWay++;
     return ask(withdrawal).finally(() => {
       this.#underWay--;
-      this.#usedAt = Math.max(this.#usedAt, this.context.clock.monotonic());
+      this.#use.noteAnswer();
     });
   }
 
@@ -323,17 +295,6 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     listener.notify({ kind: "credentials_refused", owner: isPersonal ? this.owner : undefined });
   }
 
-  /** A task goes on inside the process after its call has ended, so it counts as use for a while. */
-  #noteUse({ method }: Call, outcome: Outcome): void {
-    const { clock, config, limits, startsProcess } = this.context;
-    if (!this.role.expire && (!startsProcess || isListing(method))) return;
-    const now = clock.monotonic();
-    const awaitsUser =
-      outcome.kind === "input_required" ? outcome.parked === undefined : needsUrlVisit(outcome);
-    if (awaitsUser) this.#awaitedUntil = now + limits.inputTimeoutMs;
-    this.#usedAt = Math.max(this.#usedAt, now + (outcome.kind === "task" ? config.maxTimeoutMs : 0));
-  }
-
   #learnFrom(outcome: Outcome): void {
     if (outcome.kind !== "failed") {
       this.#backoff.reset();
@@ -376,7 +337,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     }
     // Its last owner may have been a replica that died before it could announce this.
     this.#notifyOwner("session_reset");
-    const adapter = await this.#newAdapter(true);
+    const adapter = await this.#opener.open(true);
     if ("connection" in adapter) {
       this.#adopt(adapter);
       return undefined;
@@ -384,44 +345,6 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     quota.dismiss(this);
     this.#wentDown(adapter);
     return adapter;
-  }
-
-  /** One that has shaken hands and has the session's subscriptions, ready for calls. */
-  async #newAdapter(mayReplaceCredential: boolean): Promise<Adapter | Failure> {
-    const { clock, config } = this.context;
-    const result = await this.#shakeHands(mayReplaceCredential);
-    if ("connection" in result) {
-      const subscribing = this.watchers.agreedTopics().map((topic) => result.subscribe(topic));
-      await within(clock, config.listTimeoutMs, Promise.all(subscribing));
-      if (!result.connection.ended && !this.#closing.reason) return result;
-      void result.connection.close();
-    }
-    if (this.#closing.reason) return closedFailure();
-    return asConnectFailure("connection" in result ? result.connection.ended! : result);
-  }
-
-  async #shakeHands(mayReplaceCredential: boolean): Promise<Adapter | Failure> {
-    const { context } = this;
-    const { credentials, lock, profile, prefersLegacy } = this.role;
-    const refusal = await credentials.renew();
-    // Nothing is awaited between the last look at the lock and the start of the process.
-    if (lock && !refusal) while (lock.isHeld && !this.#closing.reason) await lock.demand(this.#closing);
-    if (refusal ?? this.#closing.reason) return refusal ?? closedFailure();
-    const { credential } = credentials;
-    const callerId = this.owner?.callerId ?? (context.config.isolation === "shared" ? "shared" : "gateway");
-    this.#handshake = new Handshake(
-      { ...context, profile, events: this },
-      context.detected,
-      prefersLegacy,
-      (sse) => {
-        const connection = context.openConnection(callerId, credentials, sse);
-        lock?.hold(connection);
-        return connection;
-      },
-    );
-    const result = await this.#handshake.run();
-    if ("connection" in result || result.code !== "needs_credentials" || !mayReplaceCredential) return result;
-    return (await credentials.replace(credential, result)) ?? this.#shakeHands(false);
   }
 
   #adopt(adapter: Adapter): void {
@@ -484,7 +407,7 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
 
   /** If a new session fares no better, the fault is the server's or the credential's, and the old one is kept. */
   async #replaceAdapter(old: Adapter): Promise<void> {
-    const fresh = await this.#newAdapter(false);
+    const fresh = await this.#opener.open(false);
     if (!("connection" in fresh)) return;
     const isNoBetter = fresh.signOfLoss(await fresh.check(), true) !== undefined;
     if (isNoBetter || old !== this.#adapter || fresh.connection.ended) return void fresh.connection.close();
