@@ -1,7 +1,9 @@
 import { dirname, extname, join } from "node:path";
+import { CALLER_SEGMENT } from "../config/reader/slug.js";
 import { barriersAt, type Boundary } from "./boundary.js";
+import { escaped } from "./data-paths.js";
 import { namedPaths } from "./named-paths.js";
-import { entriesOf, isWithin, resolveLinks, type ResolvedPath } from "./paths.js";
+import { isWithin, resolveLinks, type ResolvedPath } from "./paths.js";
 import { canReplace, canWrite, rulesFor, WRITE, type Barrier } from "./rules.js";
 import { CALLER, mapTexts, type Program } from "./settings.js";
 
@@ -24,21 +26,14 @@ export class OtherServers {
 
   /** Around what they keep for each caller, such as `/srv/notes/${caller}.json`. */
   barriers(): Barrier[] {
-    return [...new Set(this.#paths.flat())].flatMap((path) => {
-      const [, folder, name, rest] = new RegExp(`^(.*?)/([^/]*${ANY_CALLER}[^/]*)(.*)$`).exec(path) ?? [];
+    return [...new Set(this.#paths.flat())].flatMap((written): Barrier | Barrier[] => {
+      const [, folder, name, rest] = new RegExp(`^(.*?)/([^/]*${ANY_CALLER}[^/]*)(.*)$`).exec(written) ?? [];
       if (!folder || !name) return [];
       if (name === ANY_CALLER) return barriersAt(folder, { allows: 0, opens: "itself" });
-      const [start, end] = [name.split(ANY_CALLER)[0]!, name.split(ANY_CALLER).at(-1)!];
-      const { real } = resolveLinks(folder);
-      const theirs = entriesOf(real).filter((each) => each.name.startsWith(start) && each.name.endsWith(end));
-      const isFile = !rest && extname(name) !== "";
-      // The pattern itself is a barrier, so that an entry which appears later has no rule either.
-      return [{ name }, ...theirs].map((each): Barrier => ({
-        path: join(real, each.name),
-        allows: 0,
-        opens: "itself",
-        isFile,
-      }));
+      const path = join(resolveLinks(folder).real, name);
+      // With their drafts, such as `name.tmp`.
+      const names = new RegExp(`^\\.?${escaped(name).replaceAll(ANY_CALLER, CALLER_SEGMENT)}(?:$|\\W)`);
+      return { path, names, allows: 0, opens: "itself", isFile: !rest && extname(name) !== "" };
     });
   }
 

@@ -38,6 +38,8 @@ export interface Barrier {
   readonly opens: "itself" | "contents" | "nothing";
   /** Whether it is a file, whose name gives nothing away. */
   readonly isFile?: boolean;
+  /** The other entries of its folder that it stands for. */
+  readonly names?: RegExp;
 }
 
 /** The rights to a path that are left once the barriers around it have had their say. */
@@ -78,7 +80,12 @@ function spread(
     if (entry.isSymbolicLink()) return [];
     const child = join(path, entry.name);
     const left = here
-      .filter((barrier) => barrier.path === child || (entry.isFile() && isCopyOf(entry.name, barrier)))
+      .filter(
+        (barrier) =>
+          barrier.path === child ||
+          barrier.names?.test(entry.name) ||
+          (entry.isFile() && isCopyOf(entry.name, barrier)),
+      )
       .reduce((rights, { allows }) => rights & allows, access);
     const beneath = barriers.filter((barrier) => barrier.path !== child && isWithin(barrier.path, child));
     return left === whole ? [] : spread(child, entry.isDirectory(), left, beneath);

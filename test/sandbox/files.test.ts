@@ -9,6 +9,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
+import { callerSegment } from "../../src/config/reader/slug.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { ROOT } from "../kit/paths.js";
 import { needsFeature } from "../kit/programs.js";
@@ -275,21 +276,24 @@ test("a file named after the caller is closed to other callers", async () => {
 });
 
 test("what one server keeps for each caller is closed to other servers", async () => {
-  const at = folderWith({ "people/a": "", "notes/readme": "text", "work/a": "" });
+  const at = folderWith({ "people/a": "", "notes/package.json": "text", "work/a": "" });
   const mcpServers = {
-    s: evaluator({ args: [at("people/${caller}")], env: { NOTES_FILE: at("notes/of-${caller}.json") } }),
+    s: evaluator({ args: [at("people/${caller}")], env: { NOTES_FILE: at("notes/${caller}.json") } }),
     given: evaluator({ args: [at()] }),
     bare: evaluator(),
   };
   const { url } = await runGateway({ auth: AUTH, mcpServers });
   const startedBefore = await processOf(url, "bob", "given");
-  expect(await startedBefore.read(at("notes/readme"))).toBe("text");
+  expect(await startedBefore.read(at("notes/package.json"))).toBe("text");
   const { write } = await processOf(url, "alice");
-  for (const path of [at("people/key-alice/diary"), at("notes/of-key-alice.json")]) {
+  for (const path of [at("people/key-alice/diary"), at("notes/key-alice.json")]) {
     expect(await write(path)).toBe("done");
     for (const other of [startedBefore, await processOf(url, "bob", "bare")])
       expect(await other.read(path), path).toBe("EACCES");
   }
+  const person = at(`notes/${callerSegment("user:https://id.example.com 7")}.json`);
+  writeFileSync(person, "");
+  expect(await (await processOf(url, "alice", "given")).read(person)).toBe("EACCES");
   expect(await startedBefore.write(at("work/b"))).toBe("done");
 });
 

@@ -20,6 +20,9 @@ export function namespaceOf(key: string): string {
   return /^[a-z]/.test(words) ? name : `mcp-${name}`;
 }
 
+/** A pattern for what `callerSegment` gives for a key, a person or the anonymous caller. */
+export const CALLER_SEGMENT = "(?:key-[a-z0-9-]+|[a-z0-9-]*_[0-9a-f]{20}|anonymous)";
+
 /** What `${caller}` expands to: one path segment that no other caller gets, even where case is ignored. */
 export function callerSegment(callerId: string): string {
   // These map one to one, since the first hyphen can only have been the colon.
