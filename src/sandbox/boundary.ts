@@ -110,7 +110,9 @@ export function barriersAt(path: string, barrier: Omit<Barrier, "path">): Barrie
 function gatewayCode(): string[] {
   const root = PACKAGE_ROOT;
   const modules = [root, ...ancestorsOf(root)].map((folder) => join(folder, "node_modules"));
-  return [join(root, "dist"), join(root, "package.json"), process.execPath, ...modules].filter(statOf);
+  // In a checkout, the next build runs what is in `src`.
+  const own = ["src", "dist", "package.json"].map((name) => join(root, name));
+  return [...own, process.execPath, ...modules].filter(statOf);
 }
 
 /** A `ca` is often the machine's own bundle, without which no server could use TLS. */
