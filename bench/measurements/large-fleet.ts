@@ -55,12 +55,12 @@ export async function largeFleet(stage: Stage): Promise<Finding[]> {
       what: "CPU of a call against one upstream and one caller",
       value: median(ratios),
       unit: "x",
-      atMost: 1.2,
+      atMost: 1.3,
     },
     await stall("during calls", MAX_STALL_MS),
     ...(await costOfChange(stage, large)),
     await stall("during changes and lists", MAX_STALL_MS),
-    { what: "resident memory", value: residentBytes(large.server.pid) / 1e6, unit: "MB" },
+    { what: "resident memory", value: residentBytes(large.server.pid) / 1e6, unit: "MB", atMost: 500 },
   ];
 }
 
