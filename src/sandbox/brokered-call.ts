@@ -13,7 +13,7 @@ export interface BrokeredCall {
 }
 
 /** A descriptor of the gateway's that goes to the process: as the call's result, or in place of one of its own. */
-export interface PassedDescriptor {
+interface PassedDescriptor {
   readonly fd: number;
   readonly flags: number;
   readonly replaces?: number;
