@@ -25,7 +25,7 @@ interface PassedCall {
 const PROMPT_SCHEMA = { additionalProperties: { type: "string" } };
 const schemas = new WeakMap<Json, unknown>();
 
-export function takesArguments(method: string): boolean {
+function takesArguments(method: string): boolean {
   return method === "tools/call" || method === "prompts/get";
 }
 

@@ -44,6 +44,21 @@ export const GUARDS: readonly Limit[] = [
     },
   },
   {
+    name: "Time to redact a result",
+    stated: 10_000,
+    isWait: true,
+    async run(trial, size) {
+      // Each match of this pattern reads to the end of the text.
+      await trial.start({
+        config: { guards: [{ on: ["a/*"], action: "redact", patterns: ["a*b|a"] }] },
+        script: { "tools/call": ({ arguments: args }) => text("a".repeat(args!.size!)) },
+      });
+      const host = await trial.host();
+      await refused(host.call({ size: 1_000_000 }), `more than ${size / 1000} s`);
+      served(await host.call({ size: 100 }));
+    },
+  },
+  {
     name: "Bytes of a notification that is redacted",
     stated: 8 * KIB,
     async run(trial, size) {
