@@ -1,6 +1,7 @@
 import { quote } from "../catalog/quote.js";
 import { Json } from "../json/json.js";
 import type { RoutedCall } from "../protocol/call.js";
+import { takesArguments } from "../protocol/mcp.js";
 import type { Failure } from "../protocol/outcome.js";
 import type { CallFacts } from "./conditions/condition.js";
 import { evaluate, objectionOf, type Evaluation } from "./conditions/evaluate.js";
@@ -24,10 +25,6 @@ interface PassedCall {
 
 const PROMPT_SCHEMA = { additionalProperties: { type: "string" } };
 const schemas = new WeakMap<Json, unknown>();
-
-function takesArguments(method: string): boolean {
-  return method === "tools/call" || method === "prompts/get";
-}
 
 export function argumentsOf({ method, params, target }: RoutedCall): Json {
   if (method === "resources/read") return Json.of({ uri: target.name });

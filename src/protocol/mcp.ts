@@ -93,6 +93,10 @@ export function mayAsk(method: string): boolean {
   return method === "tools/call" || method === "prompts/get" || method === "resources/read";
 }
 
+export function takesArguments(method: string): boolean {
+  return method === "tools/call" || method === "prompts/get";
+}
+
 export function isTaskMethod(method: string): boolean {
   return method === "tasks/get" || method === "tasks/update" || method === "tasks/cancel";
 }

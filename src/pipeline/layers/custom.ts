@@ -2,6 +2,7 @@ import type { CustomLayer, LayerCall, LayerOutcome } from "../../api/types.js";
 import { EditableJson } from "../../json/editable.js";
 import { Json } from "../../json/json.js";
 import type { Handler, Layer, RoutedCall } from "../../protocol/call.js";
+import { takesArguments } from "../../protocol/mcp.js";
 import { cancelled, complete, failure, type Failure, type Outcome } from "../../protocol/outcome.js";
 import type { Log } from "../../telemetry/log.js";
 import { throttled } from "../../telemetry/throttle.js";
@@ -45,7 +46,7 @@ class LayerRun {
     private readonly logFault: (error: unknown) => void,
   ) {
     const { id, groups, user } = call.host.caller;
-    const given = takesArguments(call) ? call.params.get("arguments") : undefined;
+    const given = takesArguments(call.method) ? call.params.get("arguments") : undefined;
     const args = (this.#args = new LazyObject(given?.isObject ? given : Json.EMPTY));
     this.#plainCall = Object.freeze({
       method: call.method,
@@ -136,7 +137,7 @@ class LayerRun {
     if (!this.#args.isTouched) return call;
     const args = this.#args.encode("args");
     const isChanged = args !== this.#args.json;
-    if (!takesArguments(call)) {
+    if (!takesArguments(call.method)) {
       if (isChanged) throw new TypeError(`${call.method} has no args to change`);
       return call;
     }
@@ -203,10 +204,6 @@ class LazyObject {
     if (!json?.isObject) throw new TypeError(`A layer's ${what} must be a plain object`);
     return json;
   }
-}
-
-function takesArguments({ method }: RoutedCall): boolean {
-  return method === "tools/call" || method === "prompts/get";
 }
 
 /** Frozen, since a change to it would be lost. */
