@@ -12,6 +12,8 @@ export interface Options {
   readonly peers: boolean;
   /** The `dist` folder of another build of the gateway. */
   readonly against?: string;
+  /** The path of a large OpenAPI description. */
+  readonly description?: string;
   readonly json?: string;
   readonly markdown?: true;
   readonly profile?: true;
@@ -32,6 +34,7 @@ export function readOptions(all: readonly string[]): Options {
     .option("--against <dist>", "measure this build beside another, and nothing else", (path) =>
       resolve(path),
     )
+    .option("--description <file>", "the OpenAPI description for openapi-load, in place of a made-up one")
     .option("--json <file>", "write the results, from which `node build/bench/chart.js FILE` draws a chart")
     .option("--markdown", "print Markdown tables at the end, and progress to stderr")
     .option("--profile", "write a CPU profile of the gateway for each scenario, which slows it")

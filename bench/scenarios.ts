@@ -18,6 +18,10 @@ export interface Workload extends Size {
   readonly argument?: Payload;
   /** A string is returned as text content, anything else as `structuredContent`. */
   readonly result?: Payload;
+  /** The upstreams are REST APIs, reached through their OpenAPI descriptions. */
+  readonly openapi?: boolean;
+  /** Entries to add to the gateway's servers. They must have no tools at the start. */
+  readonly moreServers?: object;
   /** The host talks to `serve --stdio`. */
   readonly hostOnStdio?: boolean;
   /** What modern upstreams say of lists and reads. Absent: public, for an hour. */
@@ -94,6 +98,16 @@ export function allScenarios(): Scenario[] {
     row("small-guarded", 1.5, { callers: 1, rules: "all", rateLimit: true }, versus("plain call", 1.6, {})),
     row("small-own-token", 1.8, { callers: 100, oauthServer: true }, versus("JWT", 1, { callers: 100 })),
     row("small-stdio", undefined, STDIO, { peers: BRIDGES, lead: 6 }),
+    row(
+      "small-openapi",
+      undefined,
+      { host: "legacy", openapi: true },
+      {
+        ...versus("MCP call", 1.5, { host: "legacy" }),
+        peers: ["fastmcp"],
+        lead: 10,
+      },
+    ),
     row("small-serve-stdio", undefined, { hostOnStdio: true }),
 
     row("1mb-text-json", 3, { ...LEGACY, ...textResult }, { peers: ["nginx", ...AGGREGATORS] }),

@@ -60,7 +60,19 @@ export class Stage {
 
   async upstreams(workload: Workload): Promise<WatchedUpstream[]> {
     const { method, upstream, reply, argument, result, servers, tools, cache, asks, announces } = workload;
-    const key = keyOf({ method, upstream, reply, argument, result, servers, tools, cache, asks, announces });
+    const key = keyOf({
+      method,
+      upstream,
+      reply,
+      argument,
+      result,
+      servers,
+      tools,
+      cache,
+      asks,
+      announces,
+      openapi: workload.openapi,
+    });
     const fleet =
       this.#fleets.get(key) ??
       (await Promise.all(serversOf(workload).map((name) => startHttpUpstream(name, workload))));

@@ -96,8 +96,9 @@ export class Host {
         .map(({ name }) => name)
         .sort()
         .join();
+    const isRewritten = this.#subject.rewritesTools || this.#workload.openapi;
     const accepts = ({ tools }: Result): boolean =>
-      isPayload(tools, payload) || (!!this.#subject.rewritesTools && names(tools) === names(payload.value));
+      isPayload(tools, payload) || (!!isRewritten && names(tools) === names(payload.value));
     return this.#exchange(SERVERS[0], "tools/list", undefined, accepts, payload);
   }
 

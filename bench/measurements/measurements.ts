@@ -6,6 +6,7 @@ import { largeFleet } from "./large-fleet.js";
 import { consoleApi, search } from "./interactive.js";
 import { latency } from "./latency.js";
 import { stalls } from "./stalls.js";
+import { loadDescription } from "./load-description.js";
 import { idleMemory, startUp } from "./start-up.js";
 
 /** What is not a cost per request, and so is not a row of scenarios.ts. */
@@ -19,6 +20,7 @@ export const MEASUREMENTS: Readonly<Record<string, (stage: Stage) => Promise<Fin
   "guards-condition": oneCondition,
   "guards-redact-1mb": redaction,
   "console-api": consoleApi,
+  "openapi-load": loadDescription,
   "start-100": startUp,
   "idle-memory": idleMemory,
 };

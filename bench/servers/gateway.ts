@@ -27,7 +27,12 @@ export function gatewayIn(dist: string, name: string): Subject {
 function configFor(launch: Launch): object {
   const { folder, upstreams, workload, issuer, store } = launch;
   const mcpServers: Record<string, object> = Object.fromEntries(
-    upstreams.map(({ name, port }) => [name, { url: `http://127.0.0.1:${port}/mcp` }]),
+    upstreams.map(({ name, port }) => [
+      name,
+      workload.openapi
+        ? { openapi: `http://127.0.0.1:${port}/openapi.json` }
+        : { url: `http://127.0.0.1:${port}/mcp` },
+    ]),
   );
   if (workload.transport === "stdio") {
     const [command, ...args] = stdioCommand(launch);
@@ -36,7 +41,7 @@ function configFor(launch: Launch): object {
   const { oauthServer } = workload;
   const keys = workload.apiKey && { keys: [{ name: "bench", key: workload.apiKey }] };
   return {
-    mcpServers,
+    mcpServers: { ...mcpServers, ...workload.moreServers },
     auth: issuer ? { oidc: { issuer, audience: AUDIENCE, ...(oauthServer && CLIENT) }, oauthServer } : keys,
     access: workload.rules && accessRules(workload.rules),
     rateLimits: workload.rateLimit ? [{ calls: 1_000_000_000, perMs: 60_000 }] : undefined,

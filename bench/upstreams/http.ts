@@ -6,6 +6,7 @@ import { byteLength, parse, serialise, type Parts } from "../data/payload.js";
 import { event, EVENT_STREAM, LIST_CHANGED, subscriptionEvent, type Message } from "../protocol.js";
 import type { Workload } from "../scenarios.js";
 import { answer } from "./answer.js";
+import { answerRest } from "./rest.js";
 
 /** One id for all upstreams, because through the relay a host's one session reaches all ten. */
 const SESSION_ID = "7f0c1d52-5b0e-4c7a-9a43-2f6e8b1d9c30";
@@ -87,6 +88,7 @@ export async function startHttpUpstream(name: string, workload: Workload): Promi
   }
 
   const server = http.createServer((request, response) => {
+    if (workload.openapi) return answerRest(name, behaviour.toolList, request, response);
     if (request.method !== "POST") return void response.writeHead(405).end();
     const chunks: Buffer[] = [];
     request.on("data", (chunk: Buffer) => chunks.push(chunk));

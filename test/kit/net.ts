@@ -18,8 +18,11 @@ export async function freePort(): Promise<number> {
 }
 
 /** Gives its origin. It stops when the test ends, and keeps no process running. */
-export async function serveHttp(listener: http.RequestListener): Promise<string> {
-  const server = http.createServer(listener).unref();
+export async function serveHttp(
+  listener: http.RequestListener,
+  options: http.ServerOptions = {},
+): Promise<string> {
+  const server = http.createServer(options, listener).unref();
   vitest?.onTestFinished(() => server.close().closeAllConnections());
   return `http://127.0.0.1:${await listenOnLoopback(server)}`;
 }

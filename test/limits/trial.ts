@@ -21,6 +21,8 @@ export interface Scene {
   readonly script?: Script;
   /** Its settings, or with `command` its whole entry. */
   readonly server?: Config;
+  /** Other servers' whole entries. */
+  readonly servers?: Config;
   /** More names for it. */
   readonly aliases?: readonly string[];
   /** Without keys, all hosts are one caller, who may use all of a limit. */
@@ -47,6 +49,7 @@ export class Trial {
     era = "modern",
     script,
     server = {},
+    servers,
     aliases = [],
     hasKeys,
     config,
@@ -55,6 +58,7 @@ export class Trial {
     const entry = server.command ? server : { ...(await this.upstream.listen()), ...server };
     const mcpServers = {
       ...Object.fromEntries(["a", ...aliases].map((name) => [name, entry])),
+      ...servers,
       other: await this.#other.listen(),
     };
     const whole = { mcpServers, auth: hasKeys ? AUTH : undefined, ...config };

@@ -263,12 +263,16 @@ test("an argument cannot change the path, or name another operation or a credent
     "1/secrets",
     "export",
     "export/",
+    "EXPORT",
     "\ud800",
     null,
   ];
   const refused = [
     ...ids.map((id) => ({ id })),
-    ...[{ KEY: 1 }, { limit: 1 }, { _method: "DELETE" }].map((filter) => ({ id: 1, filter })),
+    ...[{ KEY: 1 }, { limit: 1 }, { _method: "DELETE" }, { "access.token": 1 }].map((filter) => ({
+      id: 1,
+      filter,
+    })),
     { id: 1, "X-Note": "a\r\nX-Key: theirs" },
     { id: 1, X_Key: "theirs" },
     { id: 1, body: {} },
@@ -281,3 +285,13 @@ test("an argument cannot change the path, or name another operation or a credent
     headers: { "x-key": "mine" },
   });
 });
+
+test.each(["application/json", "application/x-www-form-urlencoded", "multipart/form-data"])(
+  "a body of %s cannot override the method",
+  async (type) => {
+    const { sent } = await serveApi(
+      described({ "/a": { post: { requestBody: { content: { [type]: {} } } } } }),
+    );
+    await expect(sent("post_a", { body: { _method: "DELETE" } })).rejects.toThrow("Nothing was sent");
+  },
+);

@@ -1,14 +1,16 @@
 import { writeFileSync } from "node:fs";
+import http from "node:http";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { connectAccount } from "../credentials/support.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
-import { scriptedProvider } from "../kit/net.js";
+import { freePort, scriptedProvider } from "../kit/net.js";
+import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { startProxy } from "../kit/proxy.js";
 import { connect, ERAS, heard } from "../kit/raw-host.js";
 import { advanceUntil } from "../kit/until.js";
-import { described, query, serveApi, startApi } from "./support.js";
+import { described, jsonBody, query, serveApi, startApi } from "./support.js";
 
 const PETS = described({
   "/pets": {
@@ -168,4 +170,34 @@ test("a refused token is renewed, and one that the API repeats is hidden", async
   );
   expect(content[0].text).toMatch(/^HTTP 400 Bad Request: bad request from /);
   expect(content[0].text).not.toContain("abcdefgh");
+});
+
+test("a caller signs in to an API with OAuth", async () => {
+  // The protected endpoint stands in for an operation.
+  const [crm, folder] = [await startOAuthUpstream("legacy"), tempFolder()];
+  crm.authorizationServer.person = "alice";
+  const post = { servers: [{ url: "/" }], requestBody: jsonBody({}) };
+  const description = described({ "/mcp": { post } }, { servers: [{ url: "/mcp" }] });
+  writeFileSync(join(folder, "api.json"), JSON.stringify(description));
+  const { url } = await runGateway(
+    { mcpServers: { up: { ...crm.config, openapi: "api.json" } } },
+    { folder },
+  );
+  const host = await connect(url, "modern");
+  await connectAccount(host);
+  await host.call("up__post_mcp", { body: { method: "hello" } });
+  expect(crm.calls).toContainEqual(expect.objectContaining({ method: "hello", person: "alice" }));
+});
+
+test("an API that is down is reported until it is back", async () => {
+  const [clock, folder, port] = [new FakeClock(), tempFolder(), await freePort()];
+  writeFileSync(join(folder, "api.json"), JSON.stringify(PETS));
+  const api = { openapi: join(folder, "api.json"), url: `http://127.0.0.1:${port}` };
+  const gateway = await runGateway({ mcpServers: { api } }, { clock });
+  const host = await connect(gateway.url, "legacy");
+  expect(JSON.stringify(gateway.logs)).toContain("ECONNREFUSED");
+  const server = http.createServer((_, response) => response.end("here")).listen(port, "127.0.0.1");
+  onTestFinished(() => server.close().closeAllConnections());
+  await advanceUntil(clock, 1000, async () => expect(await host.toolNames()).toContain("api__get_pets"));
+  expect((await host.call("api__get_pets")).content[0].text).toBe("here");
 });

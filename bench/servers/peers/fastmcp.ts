@@ -21,15 +21,15 @@ export function fastmcp(): Peer {
     );
   }
   return {
-    note: `${VERSION} from conda-forge: \`create_proxy\` on a connected client (session reuse) for each upstream, mounted under its name; JSON replies, no access log, no update check, ${CONNECTIONS} requests in flight.`,
+    note: `${VERSION} from conda-forge: \`create_proxy\` on a connected client (session reuse) or \`from_openapi\` for each upstream, mounted under its name; JSON replies, no access log, no update check, ${CONNECTIONS} requests in flight.`,
     subject: {
       ...ONE_ENDPOINT,
       name: "fastmcp",
       program: ["env", "FASTMCP_CHECK_FOR_UPDATES=off", "no_proxy=127.0.0.1", join(prefix, "bin/python")],
       maxConnections: CONNECTIONS,
       nameOf: (server, tool) => `${server}_${tool}`,
-      prepare: ({ port, upstreams }) => [
-        join(PEERS_FOLDER, "fastmcp_proxy.py"),
+      prepare: ({ port, upstreams, workload }) => [
+        join(PEERS_FOLDER, workload.openapi ? "fastmcp_openapi.py" : "fastmcp_proxy.py"),
         String(port),
         ...upstreams.map(({ name, port }) => `${name}=${port}`),
       ],

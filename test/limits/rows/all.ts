@@ -6,6 +6,7 @@ import { COMMANDS } from "./commands.js";
 import { GUARDS } from "./guards.js";
 import { LOGS } from "./logs.js";
 import { MESSAGES } from "./messages.js";
+import { OPENAPI } from "./openapi.js";
 import { POOLS } from "./pools.js";
 import { RECORDS } from "./records.js";
 import { REPLIES } from "./replies.js";
@@ -36,6 +37,7 @@ export const LIMITS: readonly Limit[] = [
   TABLES,
   RESERVES,
   SHAPES,
+  OPENAPI,
   GUARDS,
   LOGS,
   COMMANDS,

@@ -19,6 +19,7 @@ interface Upload {
 /** Encodes the `body` argument. */
 export function payloadOf(body: RequestBody, value: Json): HttpPayload {
   const { encoding, contentType: type } = body;
+  if (value.get("_method")) checkFieldName("_method");
   if (encoding === "json") return { type, bytes: value.toBuffer() };
   if (encoding === "text") return { type, bytes: Buffer.from(textOf(value)) };
   if (encoding === "file") {
@@ -88,7 +89,7 @@ function uploadOf(name: string, value: Json): Upload {
 
 /** Rails, Laravel and others take this field for the request's method. */
 function checkFieldName(name: string): void {
-  if (/^[_. ]method$/i.test(name)) throw new ArgumentError('a form may not have a field named "_method"');
+  if (/^[_. ]method$/i.test(name)) throw new ArgumentError('"body" may not have a field named "_method"');
 }
 
 /** As browsers write it, and with no backslash that could escape the closing quote. */

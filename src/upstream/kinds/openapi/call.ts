@@ -72,15 +72,19 @@ export class ApiCall implements Delivery, ResponseReader {
       return this.#answer(response, undefined, message.slice(0, MAX_ERROR_BYTES).trim());
     }
     if (lengthOf(pieces) === 0) return this.#answer(response, undefined);
-    const { server } = this.channel.context;
+    const { server, reader, backpressure } = this.channel.context;
     const body = {
       bytes: joined(pieces),
       contentType: response.header("content-type") ?? "",
       uri: `openapi://${server.name}${this.request.path.split("?", 1)[0]}`,
     };
     if (body.bytes.length <= MAX_INLINE_BYTES) return this.#answer(response, contentOf(body));
-    runInWorker("upstream/kinds/openapi/content.js", contentBytesOf, body).then(
-      (bytes) => this.#answer(response, Json.fromBytes(bytes)),
+    const encoding = runInWorker("upstream/kinds/openapi/content.js", contentBytesOf, body).then((bytes) =>
+      reader.readAnySize([Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)]),
+    );
+    backpressure.holdUntil(body.bytes.length, encoding);
+    encoding.then(
+      (content) => this.#answer(response, content),
       (error: unknown) =>
         this.fail(failure("too_large", `its reply could not be encoded (${String(error)})`, { sent: true })),
     );

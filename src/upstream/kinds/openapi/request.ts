@@ -111,7 +111,11 @@ function addToQuery(
     const key = name.toLowerCase().split("[", 1)[0]!;
     const isTaken = (other: Parameter): boolean =>
       other !== parameter && other.in === "query" && other.name.toLowerCase() === key;
-    if (rules.reservedQueryNames.includes(key) || operation.parameters.some(isTaken))
+    // PHP reads a dot or a space in a name as an underscore.
+    const isReserved = [key, key.replace(/[. ]/g, "_")].some((each) =>
+      rules.reservedQueryNames.includes(each),
+    );
+    if (isReserved || operation.parameters.some(isTaken))
       throw new ArgumentError(`"${parameter.argument}" may not have a member named "${key}"`);
   }
 }

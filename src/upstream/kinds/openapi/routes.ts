@@ -23,6 +23,10 @@ export function matchRoute(routes: ReadonlySet<string>, method: string, path: st
   return find(method, 0);
 }
 
+/** Many servers route without regard to case. */
 function segmentsOf(path: string): string[] {
-  return path.split("/").filter((segment) => segment !== "");
+  return path
+    .toLowerCase()
+    .split("/")
+    .filter((segment) => segment !== "");
 }

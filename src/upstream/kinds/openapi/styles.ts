@@ -13,7 +13,7 @@ export function textOf(value: Json): string {
   return value.string ?? (value.isNull ? "" : value.toString());
 }
 
-export function percentEncoded(text: string): string {
+function percentEncoded(text: string): string {
   try {
     return encodeURIComponent(text);
   } catch {

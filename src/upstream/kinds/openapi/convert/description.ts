@@ -1,3 +1,4 @@
+import { unescape } from "node:querystring";
 import { fingerprint } from "../../../../config/reader/slug.js";
 import type { Conversion, ConversionTask, OperationFilter } from "../operation.js";
 import { addRoute } from "../routes.js";
@@ -56,7 +57,7 @@ function convert(document: ApiDocument, task: ConversionTask): Conversion {
     const isWanted = isChosen(each, task.filter);
     const reason = attempt(() => {
       const template = servers.basePathFor(fields.servers ?? pathItem.servers) + path;
-      const route = addRoute(routes, method, template.split(/[?#]/, 1)[0]!);
+      const route = addRoute(routes, method, unescape(template.split(/[?#]/, 1)[0]!));
       if (!isWanted) return;
       const { tool, operation } = convertOperation(document, { ...each, template, route }, reserved);
       tools.push(JSON.stringify(tool));
