@@ -74,8 +74,10 @@ export class SessionPool implements Upstream, UpstreamStatus {
     const { limits, clock, parked, connectionQuotas } = services;
     const { startsProcess } = config.transport.traits;
     const forwarding = new ForwardedHeaders(config);
-    const detected = { era: undefined, usesFallback: false, legacySide: new LegacySide(clock) };
     const isPersonal = (this.isPersonal = (credentials?.isPerCaller ?? false) || forwarding.identifies);
+    // Nothing is opened for everyone, so a first call would otherwise look for an owner that it does not need.
+    const era = isPersonal && config.era === "modern" ? config.era : undefined;
+    const detected = { era, usesFallback: false, legacySide: new LegacySide(clock) };
     this.sharing = new Sharing(config, isPersonal, detected, forwarding);
     this.log = log;
     this.#others = new SessionTable((id) => services.openSessions.isOpen(id));

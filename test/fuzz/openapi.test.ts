@@ -135,7 +135,8 @@ test("any arguments are refused, or make a request for their own operation with 
           baseQuery: "",
         });
       } catch (error) {
-        return expect(error).toBeInstanceOf(ArgumentError);
+        expect(error).toBeInstanceOf(ArgumentError);
+        return;
       }
       sent++;
       const url = new URL(request.path, "https://api.test");

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import http from "node:http";
 import { join } from "node:path";
+import { createClient } from "redis";
 import { expect, onTestFinished, test } from "vitest";
 import { connectAccount } from "../credentials/support.js";
 import { FakeClock } from "../kit/fake-clock.js";
@@ -9,6 +10,7 @@ import { freePort, scriptedProvider } from "../kit/net.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { startProxy } from "../kit/proxy.js";
 import { connect, ERAS, heard } from "../kit/raw-host.js";
+import { startRedis } from "../kit/redis.js";
 import { advanceUntil } from "../kit/until.js";
 import { described, jsonBody, query, serveApi, startApi } from "./support.js";
 
@@ -200,4 +202,31 @@ test("an API that is down is reported until it is back", async () => {
   onTestFinished(() => server.close().closeAllConnections());
   await advanceUntil(clock, 1000, async () => expect(await host.toolNames()).toContain("api__get_pets"));
   expect((await host.call("api__get_pets")).content[0].text).toBe("here");
+});
+
+test("among replicas, a caller's own credential needs no owner, so nothing is forwarded", async () => {
+  const [redis, api] = [await startRedis(), await startApi(PETS)];
+  onTestFinished(() => redis.close());
+  const up = { openapi: `${api.origin}/openapi.json`, identityHeaders: { id: "X-Id" } };
+  const config = { mcpServers: { up }, auth: AUTH, store: redis.url, secret: "s".repeat(40) };
+  for (const era of ERAS) {
+    const host = await connect((await runGateway(config)).url, era, { key: "alice-key" });
+    expect(await host.call("up__get_pets")).not.toHaveProperty("isError");
+  }
+  const client = await createClient({ url: redis.url }).connect();
+  const leases = await client.keys("manifold:leased:*");
+  client.destroy();
+  expect([leases, api.fetches.length, api.seen.length]).toEqual([[], 2, 2]);
+});
+
+test("a description over limits.maxResponseBytes is refused, from a URL or a file", async () => {
+  const [api, folder] = [await startApi(" ".repeat(5000)), tempFolder()];
+  writeFileSync(join(folder, "api.json"), " ".repeat(5000));
+  const mcpServers = {
+    far: { openapi: `${api.origin}/openapi.json` },
+    near: { openapi: "api.json", url: api.origin },
+  };
+  const { logs } = await runGateway({ mcpServers, limits: { maxResponseBytes: 4096 } }, { folder });
+  const refused = logs.filter((line) => JSON.stringify(line).includes("larger than limits.maxResponseBytes"));
+  expect(new Set(refused.map(({ server }) => server))).toEqual(new Set(["far", "near"]));
 });
