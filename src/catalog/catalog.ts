@@ -9,6 +9,7 @@ import type { Names } from "./server-list.js";
 import type { CatalogServices, ServerCatalog } from "./server-catalog.js";
 
 const NOTHING: Names = { entries: [], byName: new Map(), hidden: new Set(), hasApps: false };
+const NO_SERVERS: readonly ServerCatalog[] = [];
 
 interface CatalogOptions {
   readonly namespaces: Namespaces;
@@ -23,6 +24,7 @@ export class Catalog {
   readonly policy: Policy;
   readonly alwaysPrivate: boolean;
   readonly unprefixed: readonly ServerCatalog[];
+  readonly #unprefixedInMain: readonly ServerCatalog[];
   readonly #byName: ReadonlyMap<string, ServerCatalog>;
   readonly #reached = new WeakMap<Scope, readonly ServerCatalog[]>();
 
@@ -36,10 +38,18 @@ export class Catalog {
     this.alwaysPrivate = alwaysPrivate;
     this.#byName = new Map(serverCatalogs.map((serverCatalog) => [serverCatalog.name, serverCatalog]));
     this.unprefixed = serverCatalogs.filter(({ source }) => !source.config.prefix);
+    this.#unprefixedInMain = this.unprefixed.filter(({ source }) => !source.config.file);
   }
 
   serverCatalog(name: string | undefined): ServerCatalog | undefined {
     return name === undefined ? undefined : this.#byName.get(name);
+  }
+
+  /** The unprefixed servers whose names come before this one's in the merged catalog. */
+  before(serverCatalog: ServerCatalog): readonly ServerCatalog[] {
+    const { prefix, file } = serverCatalog.source.config;
+    if (!prefix) return this.unprefixed.slice(0, this.unprefixed.indexOf(serverCatalog));
+    return file ? this.#unprefixedInMain : NO_SERVERS;
   }
 
   scopeOf({ caller, view }: RequestContext): Scope {

@@ -147,12 +147,9 @@ export function takenBefore(
   serverCatalog: ServerCatalog,
   list: ListKind,
 ): ((entry: CatalogEntry) => boolean) | undefined {
-  const position =
-    host.endpoint === undefined && !serverCatalog.source.config.prefix
-      ? catalog.unprefixed.indexOf(serverCatalog)
-      : 0;
-  if (position === 0) return undefined;
-  const earlier = catalog.unprefixed.slice(0, position).map((other) => other.list(list).getCached(host));
+  const others = host.endpoint === undefined ? catalog.before(serverCatalog) : [];
+  if (others.length === 0) return undefined;
+  const earlier = others.map((other) => other.list(list).getCached(host));
   return ({ exposed }) => earlier.some((serverList) => serverList?.byExposed.has(exposed));
 }
 

@@ -23,7 +23,15 @@ export class NameResolver {
   resolve(host: Host, list: ListKind, name: string): FoundName | Promise<FoundName | Failure> {
     const { catalog } = this;
     const named = catalog.serverCatalog(host.endpoint ?? catalog.namespaces.serverOfName(name));
-    const serverCatalogs = named ? [named] : host.endpoint === undefined ? catalog.unprefixed : [];
+    const isMerged = host.endpoint === undefined;
+    const rivals = isMerged && named?.source.config.file ? catalog.before(named) : undefined;
+    const serverCatalogs = named
+      ? rivals
+        ? [...rivals, named]
+        : [named]
+      : isMerged
+        ? catalog.unprefixed
+        : [];
     const found = firstWith(host, list, name, serverCatalogs);
     if (found && permits(catalog.scopeOf(host), found.serverCatalog, list, found.entry))
       return list === TOOLS ? this.#checked(host, name, found) : found;

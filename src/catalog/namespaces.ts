@@ -9,6 +9,8 @@ const LEAST_ROOM = SEPARATOR.length + 1 + HASH_LENGTH;
 export interface Naming {
   readonly name: string;
   readonly prefix: boolean;
+  /** Set if it is from an included file. */
+  readonly file?: string | undefined;
 }
 
 function hash(text: string): string {
@@ -16,24 +18,35 @@ function hash(text: string): string {
   return createHash("sha256").update(text, "utf16le").digest("hex").slice(0, HASH_LENGTH);
 }
 
+/** What stands for a server's name where a tool's name would otherwise be too long. */
+export function shortFormOf(server: string, maxLength: number): string {
+  const room = maxLength - LEAST_ROOM;
+  return server.length <= room
+    ? server
+    : `${server.slice(0, Math.min(room, 24) - 1 - HASH_LENGTH)}-${hash(server)}`;
+}
+
 /** The names and URIs under which upstreams' own appear in the merged catalog. */
 export class Namespaces {
   /** Each server by its name, and by the short form that stands in for a very long one. */
   readonly #servers = new Map<string, string>();
+  readonly #included: ReadonlySet<string>;
 
   constructor(
     servers: readonly Naming[],
     private readonly maxLength: number,
   ) {
-    for (const { name } of servers) this.#servers.set(this.#shortForm(name), name);
+    for (const { name } of servers) this.#servers.set(shortFormOf(name, maxLength), name);
     for (const { name } of servers) this.#servers.set(name, name);
+    this.#included = new Set(servers.flatMap(({ name, file }) => (file ? name : [])));
   }
 
-  /** An unprefixed server still gets its prefix on a name that would pass for another server's. */
+  /** An unprefixed server still gets its prefix on a name that would pass for another server's. Included ones give way. */
   exposeName(server: Naming, name: string): string {
     const plain = server.prefix ? undefined : this.#fit("", "", name);
-    if (plain !== undefined && this.serverOfName(plain) === undefined) return plain;
-    return this.#fit(server.name + SEPARATOR, this.#shortForm(server.name) + SEPARATOR, name);
+    const other = plain && this.serverOfName(plain);
+    if (plain !== undefined && (!other || (!server.file && this.#included.has(other)))) return plain;
+    return this.#fit(server.name + SEPARATOR, shortFormOf(server.name, this.maxLength) + SEPARATOR, name);
   }
 
   /** The server whose table to look the name up in. No server's name holds the separator. */
@@ -61,12 +74,5 @@ export class Namespaces {
     if (prefix.length + name.length <= this.maxLength && /^[A-Za-z0-9_-]+$/.test(name)) return prefix + name;
     const room = this.maxLength - shortPrefix.length - 1 - HASH_LENGTH;
     return `${shortPrefix}${name.slice(0, room).replaceAll(/[^A-Za-z0-9_-]/g, "_")}_${hash(name)}`;
-  }
-
-  #shortForm(server: string): string {
-    const room = this.maxLength - LEAST_ROOM;
-    return server.length <= room
-      ? server
-      : `${server.slice(0, Math.min(room, 24) - 1 - HASH_LENGTH)}-${hash(server)}`;
   }
 }

@@ -29,11 +29,21 @@ export function addCheckCommand(program: Command): void {
 function check({ config: file, strict, secrets }: CheckOptions): CommandResult {
   const { config, warnings } = loadConfig(file, { env: process.env, noSecrets: !secrets });
   const servers = config.servers.map(({ name }) => name);
-  const fails = strict && warnings.length > 0;
+  const errors = config.included?.errors ?? [];
+  const fails = errors.length > 0 || (strict && warnings.length > 0);
+  const verdict = errors.length > 0 ? "includes files with errors" : fails ? "fails --strict" : "is valid";
   const counts = `${counted(servers.length, "server")}, ${counted(warnings.length, "warning")}`;
+  const included = [...(config.included?.files.keys() ?? [])].map((path) => ({
+    file: path,
+    servers: config.servers.filter((server) => server.file === path).map(({ name }) => name),
+  }));
   return {
-    data: { file: config.file, servers, warnings },
-    lines: [...warnings.map(explain), `${file} ${fails ? "fails --strict" : "is valid"}: ${counts}`],
+    data: { file: config.file, servers, warnings, ...(config.included && { included, errors }) },
+    lines: [
+      ...[...errors, ...warnings].map(explain),
+      ...included.map((each) => `${each.file}: ${each.servers.join(", ") || "no servers"}`),
+      `${file} ${verdict}: ${counts}`,
+    ],
     exitCode: fails ? EXIT_BAD_CONFIG : 0,
   };
 }

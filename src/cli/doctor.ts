@@ -58,24 +58,35 @@ async function doctor(
   }).finally(() => clearInterval(notices));
 
   const failed = servers.filter(({ status }) => status === "failed").length;
+  const fileOf = (name: string): string | undefined =>
+    config.servers.find((each) => each.name === name)?.file;
+  const reports = servers.map((report) => ({ ...report, file: fileOf(report.name) }));
+  const errors = names.length === 0 ? config.included?.errors : undefined;
   return {
-    data: { servers, gateway, warnings },
+    data: { servers: reports, gateway, warnings, errors },
     lines: [
-      ...warnings.map(explain),
-      ...servers.flatMap(describe),
+      ...[...(errors ?? []), ...warnings].map(explain),
+      ...reports.flatMap(describe),
       ...(gateway.status === "ok" ? [] : describe(gateway)),
       "",
       `${failed} of ${counted(servers.length, "server")} failed.`,
     ],
-    exitCode: failed > 0 || gateway.status === "failed" ? EXIT_UNHEALTHY : 0,
+    exitCode: failed > 0 || errors?.length || gateway.status === "failed" ? EXIT_UNHEALTHY : 0,
   };
 }
 
-function describe({ name, status, era, tools, findings }: DoctorReport): string[] {
+function describe({
+  name,
+  status,
+  era,
+  tools,
+  findings,
+  file,
+}: DoctorReport & { file?: string | undefined }): string[] {
   const facts = tools === undefined ? "" : ` (${era}, ${counted(tools, "tool")})`;
   return [
     "",
-    `${name}: ${status}${facts}`,
+    `${name}: ${status}${facts}${file ? `, from ${file}` : ""}`,
     ...findings.flatMap(({ problem, stderr = [], fix }) => [
       `  ${problem.replaceAll("\n", " ")}`,
       ...stderr.map((line) => `    | ${line}`),

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { z } from "zod";
+import { FREE_KEYS } from "../config/include/grants.js";
 import type { Dialect } from "../config/reader/keys.js";
 import { configSchema, SERVER, TOP_LEVEL } from "../config/schema.js";
 import { print } from "./output.js";
@@ -12,8 +13,11 @@ const AS_TEXT: Schema = { type: "string", pattern: "\\$\\{|^\\$[A-Z_]|^(-?\\d+|t
 export function addSchemaCommand(program: Command): void {
   program
     .command("schema")
+    .option("--included", "give the schema of an included file, with the keys that need no grant")
     .option("--json", "has no effect: the schema is always JSON")
-    .action(() => print(process.stdout, JSON.stringify(jsonSchema(), undefined, 2)));
+    .action(({ included }: { included?: boolean }) =>
+      print(process.stdout, JSON.stringify(included ? includedSchema() : jsonSchema(), undefined, 2)),
+    );
 }
 
 function jsonSchema(): Schema {
@@ -21,7 +25,12 @@ function jsonSchema(): Schema {
   const servers = top.properties!.mcpServers as Schema;
   const server = withDialect(servers.additionalProperties as Schema, SERVER.dialect, "#/definitions/server");
   servers.additionalProperties = { $ref: "#/definitions/server" };
-  const spellings = ["mcpServers", ...TOP_LEVEL.dialect.aliases.keys(), ...TOP_LEVEL.dialect.wrappers];
+  const spellings = [
+    "mcpServers",
+    "include",
+    ...TOP_LEVEL.dialect.aliases.keys(),
+    ...TOP_LEVEL.dialect.wrappers,
+  ];
   const root = withDialect({ ...top, required: undefined }, TOP_LEVEL.dialect, "#/definitions/top");
   return {
     ...root,
@@ -29,6 +38,14 @@ function jsonSchema(): Schema {
     anyOf: spellings.map((key) => ({ required: [key] })),
     definitions: { server, top: { ...root, $schema: undefined } },
   };
+}
+
+function includedSchema(): Schema {
+  const keys = Object.entries(SERVER.shape).filter(([key]) => FREE_KEYS.includes(key));
+  const mcpServers = z.record(z.string(), z.object(Object.fromEntries(keys)));
+  const file = z.object({ $schema: configSchema.shape.$schema, mcpServers });
+  const schema = asLoaded(z.toJSONSchema(file, { io: "input", target: "draft-7" }));
+  return { ...schema, title: "A file that Manifold's config includes" };
 }
 
 /** Closes each object to unknown keys, so that an editor marks a typo, and opens each value to variables. */

@@ -13,7 +13,7 @@ import { suggestKey } from "./reader/suggest.js";
 import { readToolSettings } from "../catalog/config.js";
 
 type Top = SectionOf<typeof TOP_LEVEL>;
-type Filters = Omit<ReturnType<typeof readToolSettings>, "tools">;
+type Filters = Partial<Omit<ReturnType<typeof readToolSettings>, "tools">>;
 
 /** The keys that withhold something, and those of a rule, which get written in a server for the same end. */
 const RESTRICTING_KEYS = [
@@ -42,6 +42,7 @@ export interface BrokenServer {
 export function findBrokenServers(
   top: Top,
   isAdmitted: (key: string) => boolean,
+  kind = SERVER,
 ): BrokenServer[] | undefined {
   const { report } = top.context;
   const entries = propertiesOf(top.at("mcpServers"));
@@ -54,7 +55,7 @@ export function findBrokenServers(
   return [...new Set(broken.map(({ name }) => namespaceOf(name)))].map((name) => {
     const [filters, ...others] = entries
       .filter((entry) => namespaceOf(entry.name) === name)
-      .map((entry) => (isAdmitted(entry.name) ? readFilters(entry.value, top) : undefined));
+      .map((entry) => (isAdmitted(entry.name) ? readFilters(entry.value, top, kind) : undefined));
     // Of two entries under one name, either may be the running server's.
     return { name, filters: others.every((each) => isDeepStrictEqual(each, filters)) ? filters : undefined };
   });
@@ -65,8 +66,9 @@ export function lastGoodServer(
   { name, filters }: BrokenServer,
   running: Config,
   auth: Config["auth"],
+  file?: string,
 ): ServerConfig | undefined {
-  const server = running.servers.find((each) => each.name === name);
+  const server = running.servers.find((each) => each.name === name && each.file === file);
   if (!server || !filters) return undefined;
   // Callers' credentials were checked against the way in which callers were told apart then.
   const isPerCaller = server.credentials !== undefined && server.credentials.type !== "clientCredentials";
@@ -93,9 +95,9 @@ function holdsAnothersSetting({ name, value }: Property, top: Top): boolean {
   );
 }
 
-function readFilters(entry: Node, top: Top): Filters | undefined {
+function readFilters(entry: Node, top: Top, kind: typeof SERVER): Filters | undefined {
   const { report, text, variables } = top.context;
-  const written = Section.open(entry, SERVER, top.context);
+  const written = Section.open(entry, kind, top.context);
   if (!written || !isOn(written)) return undefined;
   const { tools: _, ...filters } = readToolSettings(
     written.withVariables(variables.overriddenBy(readEnvFile(written))),

@@ -6,6 +6,7 @@ import type { Guard } from "../guards/config.js";
 import type { PolicyConfig } from "../policy/config.js";
 import type { AuditConfig } from "../telemetry/audit-config.js";
 import type { TransportConfig } from "../upstream/kinds/kind.js";
+import type { Included } from "./include/include.js";
 import type { Loaded } from "./reader/fields.js";
 import type { configSchema, limitsSchema, serverSchema } from "./schema.js";
 import type { CallSettings } from "./settings.js";
@@ -19,6 +20,8 @@ export interface Config
   readonly file: string;
   /** Absolute path of every file that was read, the config file first. */
   readonly files: readonly string[];
+  /** Absent without `include`. */
+  readonly included?: Included;
   readonly listen: ListenConfig;
   /** Enabled servers, in the file's order. */
   readonly servers: readonly ServerConfig[];
@@ -36,6 +39,8 @@ export interface ServerConfig
   extends CallSettings, ToolSettings, Pick<Loaded<typeof serverSchema>, "era" | "prefix"> {
   /** The namespace: the server's key as a slug. */
   readonly name: string;
+  /** The included file that it is from. Absent: the main config. */
+  readonly file?: string;
   readonly transport: TransportConfig;
   /** Whether a host's roots are passed on. By default they are, except to a process. */
   readonly roots: boolean;

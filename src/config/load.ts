@@ -6,6 +6,7 @@ import { readAuth } from "../auth/config.js";
 import { type BrokenServer, findBrokenServers, lastGoodServer } from "./broken-servers.js";
 import type { Config } from "./config.js";
 import { defaultDataDir } from "./data-dir.js";
+import { readIncluded } from "./include/include.js";
 import { propertiesOf, readDocument } from "./reader/document.js";
 import { readEnvFile } from "./reader/env-file.js";
 import { Files } from "./reader/files.js";
@@ -17,7 +18,7 @@ import { Secrets } from "./reader/secrets.js";
 import { Section, type SectionOf } from "./reader/section.js";
 import { LIMITS, TOP_LEVEL, HOMES } from "./schema.js";
 import { readServerFilter } from "./server-filter.js";
-import { readServers } from "./servers.js";
+import { readServerDefaults, readServers } from "./servers.js";
 import { namespaceOf } from "./reader/slug.js";
 import { readSecret, readStore } from "../store/config.js";
 import { Variables } from "./reader/variables.js";
@@ -28,6 +29,8 @@ export interface LoadOptions extends ListenOptions {
   readonly text?: string | undefined;
   /** Lets variables and files be missing. What is loaded then is for looking at, and cannot be served. */
   readonly noSecrets?: boolean | undefined;
+  /** The config in force, from which a broken included file keeps its servers. */
+  readonly running?: Config | undefined;
 }
 
 export interface LoadedConfig {
@@ -99,17 +102,34 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
   const listen = readListen(top, options);
   const auth = readAuth(top, options.stdio ? undefined : listen);
   const isAdmitted = readServerFilter(root, report);
-  const servers = readServers(top, { env, auth }, isAdmitted);
-  const known = knownNames(top, auth);
+  const limits = top.section("limits", LIMITS).getAll();
+  const serversOptions = { auth, defaults: readServerDefaults(top, env) };
+  const own = readServers(top, serversOptions, isAdmitted);
+  const others = top.has("include")
+    ? readIncluded(top, {
+        ...serversOptions,
+        file: path,
+        dataDir,
+        listen,
+        limits,
+        servers: own,
+        running: options.running,
+      })
+    : undefined;
+  const servers = [...own, ...(others?.servers ?? [])];
+  for (const file of others?.included.files.values() ?? [])
+    for (const each of file.secrets) secrets.add(each);
+  const known = knownNames(top, auth, others && [...others.included.holders.keys()]);
   const settings = {
     listen,
     auth,
     servers,
+    included: others?.included,
     ...readPolicy(top, known, servers),
     guards: readGuards(top, known),
     audit: readAudit(top, dataDir, typeof auth === "object"),
     store: readStore(top),
-    limits: top.section("limits", LIMITS).getAll(),
+    limits,
     logLevel: top.get("logLevel"),
   };
   const config: Config = {
@@ -120,11 +140,12 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
     ...settings,
     secrets: secrets.list(),
   };
-  const { errors, warnings } = report;
+  const { errors } = report;
+  const warnings = [...report.warnings, ...(others?.warnings ?? [])];
   if (errors.length === 0) return { config, warnings };
   const broken = findBrokenServers(top, isAdmitted);
   if (!broken) throw new ConfigError(errors);
-  const order = propertiesOf(top.at("mcpServers")).map(({ name }) => namespaceOf(name));
+  const order = [...propertiesOf(top.at("mcpServers")), ...servers].map(({ name }) => namespaceOf(name));
   throw new ServerEntriesError(
     errors,
     broken.map(({ name }) => name),

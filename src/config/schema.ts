@@ -9,6 +9,7 @@ import { BREAKER } from "../resilience/config.js";
 import { STORE_KEYS } from "../store/config.js";
 import { AUDIT_KEYS } from "../telemetry/audit-config.js";
 import { SERVER_DIALECT, TOP_LEVEL_DIALECT } from "./dialects.js";
+import { INCLUDE_KEYS } from "./include/config.js";
 import { KIND_DEFAULT_KEYS, KIND_KEYS, KIND_MARKERS, KIND_TYPES } from "./kinds.js";
 import { amount, duration, MIB, text, texts } from "./reader/fields.js";
 import type { SectionKind } from "./reader/keys.js";
@@ -70,6 +71,7 @@ export const limitsSchema = z.object({
 export const configSchema = z.object({
   $schema: z.string().optional().describe("For editors. Manifold does not read it."),
   mcpServers: z.record(z.string(), serverSchema).describe("The upstream servers, by name."),
+  ...INCLUDE_KEYS,
   defaults: defaultsSchema.optional().describe("Settings for every server that does not set its own."),
   ...LISTEN_KEYS,
   ...AUTH_KEYS,

@@ -13,9 +13,9 @@ import { readToolSettings } from "../catalog/config.js";
 
 type Server = SectionOf<typeof SERVER>;
 
-interface ServersOptions {
-  readonly env: NodeJS.ProcessEnv;
+export interface ServersOptions {
   readonly auth: Config["auth"];
+  readonly defaults: ServerDefaults;
 }
 
 interface ServerDefaults {
@@ -23,22 +23,26 @@ interface ServerDefaults {
   readonly byKind: ReturnType<typeof readKindDefaults>;
 }
 
+export function readServerDefaults(top: SectionOf<typeof TOP_LEVEL>, env: NodeJS.ProcessEnv): ServerDefaults {
+  const written = top.section("defaults", DEFAULTS);
+  return { settings: readSettings(written), byKind: readKindDefaults(written, env) };
+}
+
 export function readServers(
   top: SectionOf<typeof TOP_LEVEL>,
   options: ServersOptions,
   isAdmitted: (key: string) => boolean,
+  kind = SERVER,
 ): ServerConfig[] {
   const { report } = top.context;
-  if (!top.has("mcpServers")) {
+  if (!top.has("mcpServers") && !top.has("include")) {
     const fix = 'add "mcpServers": { "name": { "command": "..." } }';
     report.error(top.at("mcpServers"), '"mcpServers" is missing', fix);
   }
-  const written = top.section("defaults", DEFAULTS);
-  const defaults = { settings: readSettings(written), byKind: readKindDefaults(written, options.env) };
   const owners = new Map<string, Property>();
 
   return top.entries("mcpServers").flatMap((entry) => {
-    const server = Section.open(entry.value, SERVER, top.context);
+    const server = Section.open(entry.value, kind, top.context);
     // The values of a server that is off are never read, so its variables and files need not exist.
     if (!server || !isOn(server) || !isAdmitted(entry.name)) return [];
 
@@ -50,7 +54,9 @@ export function readServers(
     } else {
       owners.set(name, entry);
     }
-    return readServer(name, server, defaults, options.auth) ?? [];
+    // Without a key that was refused, the rest would only give misleading errors.
+    if (kind !== SERVER && report.errorsWithin(entry.value) > 0) return [];
+    return readServer(name, server, options.defaults, options.auth) ?? [];
   });
 }
 

@@ -142,5 +142,5 @@ function isSameServer(one: ServerConfig, other: ServerConfig): boolean {
 }
 
 function namesIn({ servers }: Config): string[] {
-  return servers.map(({ name }) => name).sort();
+  return servers.map(({ name, file }) => `${name} ${file}`).sort();
 }

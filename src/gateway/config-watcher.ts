@@ -3,16 +3,15 @@ import type { Clock, Timer } from "../util/clock.js";
 
 const POLL_MS = 250;
 
-function stateOf(files: readonly string[]): string {
-  const states = files.map((file) => {
+function statesOf(files: readonly string[]): string[] {
+  return files.map((file) => {
     try {
       const { ino, size, mtimeMs, ctimeMs } = statSync(file);
-      return [ino, size, mtimeMs, ctimeMs];
+      return [ino, size, mtimeMs, ctimeMs].join();
     } catch {
       return "absent";
     }
   });
-  return JSON.stringify(states);
 }
 
 /**
@@ -21,8 +20,8 @@ function stateOf(files: readonly string[]): string {
  */
 export class ConfigWatcher {
   #files: readonly string[] = [];
-  #loaded = "";
-  #seen = "";
+  #loaded: readonly string[] = [];
+  #seen: readonly string[] = [];
   #timer: Timer;
 
   constructor(
@@ -32,10 +31,17 @@ export class ConfigWatcher {
     this.#timer = clock.after(POLL_MS, () => this.#poll());
   }
 
-  /** Call just before loading, so that a change during the load is not missed, and again if the files differ. */
+  /** Call just before loading, so that a change during the load is not missed. */
   watch(files: readonly string[]): void {
     this.#files = files;
-    this.#loaded = this.#seen = stateOf(files);
+    this.#loaded = this.#seen = statesOf(files);
+  }
+
+  /** After a load that found other files. A change to a known one during that load still counts. */
+  rewatch(files: readonly string[]): void {
+    const loaded = new Map(this.#files.map((file, index) => [file, this.#loaded[index]!]));
+    this.watch(files);
+    this.#loaded = files.map((file, index) => loaded.get(file) ?? this.#seen[index]!);
   }
 
   close(): void {
@@ -43,9 +49,10 @@ export class ConfigWatcher {
   }
 
   #poll(): void {
-    const [before, now] = [this.#seen, stateOf(this.#files)];
+    const [before, now] = [this.#seen, statesOf(this.#files)];
     this.#seen = now;
     this.#timer = this.clock.after(POLL_MS, () => this.#poll());
-    if (now !== this.#loaded && now === before) this.changed();
+    // Each file is judged alone, so that one that never stands still holds up no other.
+    if (now.some((state, index) => state !== this.#loaded[index] && state === before[index])) this.changed();
   }
 }

@@ -1,5 +1,6 @@
 import { getLocation } from "jsonc-parser";
 import type { GatewayOptions } from "../api/types.js";
+import type { Config } from "../config/config.js";
 import { loadConfig, type LoadedConfig, type LoadOptions } from "../config/load.js";
 import { ConfigError, type ConfigIssue } from "../config/reader/issue.js";
 
@@ -21,11 +22,15 @@ export function checkOptions(options: GatewayOptions | undefined): void {
     throw new TypeError('"layers" goes beside "config", not inside it');
 }
 
-export function configLoader(source: object | string, options: LoadOptions): () => LoadedConfig {
+export function configLoader(
+  source: object | string,
+  options: LoadOptions,
+): (running?: Config) => LoadedConfig {
   const text = typeof source === "string" ? undefined : JSON.stringify(source, undefined, 2);
   let file = typeof source === "string" ? source : OBJECT_CONFIG;
-  return () => {
-    const loaded = text === undefined ? loadConfig(file, options) : loadObject(file, text, options);
+  return (running) => {
+    const all = { ...options, running };
+    const loaded = text === undefined ? loadConfig(file, all) : loadObject(file, text, all);
     // The absolute path, since the program may change its working folder.
     file = loaded.config.file;
     return loaded;

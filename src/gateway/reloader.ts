@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../config/config.js";
+import { writeHolders } from "../config/include/holders.js";
 import { explain } from "../config/reader/issue.js";
 import { ServerEntriesError, type LoadedConfig } from "../config/load.js";
 import type { Timer } from "../util/clock.js";
@@ -23,11 +24,15 @@ export class Reloader {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly load: () => LoadedConfig,
+    private readonly load: (running: Config) => LoadedConfig,
     private readonly applied: (config: Config) => void,
   ) {
     this.#watcher = new ConfigWatcher(runtime.services.clock, () => this.reload());
-    this.#watcher.watch(runtime.generation.config.files);
+    const { config } = runtime.generation;
+    this.#watcher.watch(watchedBy(config));
+    this.#recordHolders(config);
+    const mistakes = includedMistakes(config);
+    if (mistakes) this.#report("some included servers are not served", mistakes);
   }
 
   /** `reported` is an error that need not be logged again. */
@@ -37,29 +42,28 @@ export class Reloader {
     const { log, secrets, activity, clock, gatewayStats } = runtime.services;
     const running = runtime.generation.config;
     if (activity.isDraining) return { ok: false, error: "The gateway is shutting down" };
-    this.#watcher.watch(running.files);
+    this.#watcher.watch(watchedBy(running));
     try {
-      const { loaded, mistakes } = this.#load(running);
+      const { loaded, mistakes: own } = this.#load(running);
       secrets.learn(loaded.config.secrets);
       const { config, deferred } = reconcile(running, loaded.config);
-      if (!isDeepStrictEqual(config.files, running.files)) this.#watcher.watch(config.files);
+      this.#watcher.rewatch(watchedBy(config));
       runtime.swap(config);
       this.applied(config);
+      this.#recordHolders(config);
+      const mistakes = [own, includedMistakes(config)].filter(Boolean).join("\n");
       const notes = [
         ...loaded.warnings.map(explain),
         ...deferred.map((key) => `${key} has changed, which takes a restart`),
       ];
       for (const note of notes) log.warn(note);
-      if (mistakes === undefined) {
+      if (mistakes === "") {
         gatewayStats.reloadApplied();
         log.info("config reloaded");
         return { ok: true, notes: notes.map(secrets.redact) };
       }
       // This needs no retry, as the files that the entries name are watched, present or not.
-      const error = secrets.redact(mistakes);
-      gatewayStats.reloadFailed(error);
-      log.error(`config reloaded in part\n${error}`);
-      return { ok: false, error };
+      return { ok: false, error: this.#report("config reloaded in part", mistakes) };
     } catch (cause) {
       const error = secrets.redact((cause as Error).message);
       if (error !== reported) {
@@ -76,9 +80,25 @@ export class Reloader {
     this.#watcher.close();
   }
 
+  #report(summary: string, mistakes: string): string {
+    const { log, secrets, gatewayStats } = this.runtime.services;
+    const error = secrets.redact(mistakes);
+    gatewayStats.reloadFailed(error);
+    log.error(`${summary}\n${error}`);
+    return error;
+  }
+
+  #recordHolders({ dataDir, included }: Config): void {
+    try {
+      if (included) writeHolders(dataDir, included.holders);
+    } catch (error) {
+      this.runtime.services.log.warn("could not record which included file holds each name", { error });
+    }
+  }
+
   #load(running: Config): { loaded: LoadedConfig; mistakes?: string } {
     try {
-      return { loaded: this.load() };
+      return { loaded: this.load(running) };
     } catch (error) {
       if (!(error instanceof ServerEntriesError)) throw error;
       const loaded = error.rest(running);
@@ -93,6 +113,19 @@ export class Reloader {
       };
     }
   }
+}
+
+function watchedBy({ files, included }: Config): string[] {
+  return [...new Set([...files, ...(included?.watched ?? [])])];
+}
+
+function includedMistakes({ included, servers }: Config): string | undefined {
+  if (!included?.errors.length) return undefined;
+  const consequences = [...new Set(included.errors.map(({ file }) => file))].map((file) => {
+    const served = servers.flatMap(({ name, file: own }) => (own === file ? `"${name}"` : []));
+    return `Still served from ${file}: ${served.join(", ") || "nothing"}.`;
+  });
+  return [...included.errors.map(explain), ...consequences].join("\n");
 }
 
 /**

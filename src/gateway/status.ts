@@ -58,6 +58,7 @@ function serverStatus(
     );
   return {
     name: config.name,
+    file: config.file,
     transport: config.transport.type,
     state,
     reason: reason && redact(reason),

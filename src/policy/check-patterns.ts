@@ -6,6 +6,8 @@ import { suggestKey } from "../config/reader/suggest.js";
 interface PatternOptions {
   /** The namespace of each configured server, disabled ones included, by its key. */
   readonly namespaces: ReadonlyMap<string, string>;
+  /** Present with `include`, whose servers come and go without the rules' author. */
+  readonly includedNames: readonly string[] | undefined;
   readonly report: Report;
   /** Whether matching nothing would leave something unrestricted. */
   readonly protects: boolean;
@@ -15,9 +17,9 @@ interface PatternOptions {
 export function checkPatterns(
   patterns: Pattern[],
   node: Node,
-  { namespaces, report, protects }: PatternOptions,
+  { namespaces, includedNames, report, protects }: PatternOptions,
 ): Pattern[] {
-  const known = [...namespaces.values()];
+  const known = [...namespaces.values(), ...(includedNames ?? [])];
   patterns.forEach((pattern, index) => {
     if (pattern === "*") return;
     const at = node.children?.[index] ?? node;
@@ -45,7 +47,7 @@ export function checkPatterns(
       const likely = suggestKey(server, known);
       const fix =
         likely === undefined ? `remove it, or use one of: ${known.join(", ")}` : `did you mean "${likely}"?`;
-      report[protects ? "error" : "warn"](at, "this pattern matches no server", fix);
+      report[protects && !includedNames ? "error" : "warn"](at, "this pattern matches no server", fix);
     }
   });
   return patterns;

@@ -78,14 +78,20 @@ type PolicySection = Section<typeof POLICY_KEYS & { mcpServers: z.ZodType }>;
 /** What patterns and lists of callers are checked against. */
 export interface KnownNames {
   readonly namespaces: ReadonlyMap<string, string>;
+  readonly includedNames: readonly string[] | undefined;
   readonly callers: Callers;
   readonly report: Report;
 }
 
-export function knownNames(top: PolicySection, auth: Callers | "none" | undefined): KnownNames {
+export function knownNames(
+  top: PolicySection,
+  auth: Callers | "none" | undefined,
+  includedNames: readonly string[] | undefined,
+): KnownNames {
   const servers = top.has("mcpServers") ? propertiesOf(top.at("mcpServers")) : [];
   return {
     namespaces: new Map(servers.map(({ name }) => [name, namespaceOf(name)])),
+    includedNames,
     callers: typeof auth === "object" ? auth : { keys: [], oidc: undefined },
     report: top.context.report,
   };

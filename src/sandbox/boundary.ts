@@ -12,6 +12,7 @@ export const OWN_ENTRIES = [
   "store.mdb",
   "store.mdb-lock",
   "last-store",
+  "included-names",
   "audit",
   "homes",
   "servers",

@@ -69,12 +69,19 @@ export class Sandbox {
   }
 
   /** For each config, before any of its processes start. */
-  apply({ files, dataDir, audit, auth, servers }: Config): void {
+  apply({ files, dataDir, audit, auth, servers, included }: Config): void {
     const { homes, log } = this;
     const isElsewhere = dataDir !== this.dataDir;
     // A trail stays where it was written when the setting changes.
     const folders = [
-      ...new Set([...this.#paths.folders, audit?.dir ?? [], isElsewhere ? this.dataDir : []].flat()),
+      ...new Set(
+        [
+          ...this.#paths.folders,
+          audit?.dir ?? [],
+          included?.folders ?? [],
+          isElsewhere ? this.dataDir : [],
+        ].flat(),
+      ),
     ];
     this.#paths = { ...this.#paths, files, folders, dataDir };
     this.#hasAuth = typeof auth === "object";

@@ -37,6 +37,8 @@ export interface ProcessFigures {
 
 export interface ServerStatus {
   readonly name: string;
+  /** The included file that it is from. Absent: the main config. */
+  readonly file?: string | undefined;
   readonly transport: string;
   readonly state: ServerState;
   /** Why it is down, degraded or in need of credentials. */

@@ -12,9 +12,11 @@ import { npx } from "./scenarios/npx.js";
 import { reloads } from "./scenarios/reloads.js";
 import { replicas } from "./scenarios/replicas.js";
 import { signIns } from "./scenarios/sign-ins.js";
+import { teams } from "./scenarios/teams.js";
 
 const SCENARIOS: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   reloads,
+  teams,
   replicas,
   "sign-ins": signIns,
   faults: (stage) => faults(stage, options.seed),

@@ -51,7 +51,13 @@ test.each(examples)("config example $number in $page loads with no warning", ({ 
     .replace("${file:${dataDir}/secret}", "${file:secret}");
   const names = Array.from(text.matchAll(/\$\{(?:env:)?([A-Z_\d]+)\}/g), ([, name]) => name);
   const env = Object.fromEntries(names.map((name) => [name, `the-value-of-variable-${name}`]));
-  const files = { "cert.pem": CERTIFICATE, "key.pem": CERTIFICATE_KEY, ".env": "", secret: "0f".repeat(32) };
+  const files = {
+    "teams/data.json": '{ "mcpServers": {} }',
+    "cert.pem": CERTIFICATE,
+    "key.pem": CERTIFICATE_KEY,
+    ".env": "",
+    secret: "0f".repeat(32),
+  };
   expect(load(runnable, { env, files }).warnings).toEqual([]);
 });
 

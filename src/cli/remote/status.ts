@@ -22,8 +22,11 @@ export function isWell({ state }: ServerStatus): boolean {
 async function showStatus(gateway: GatewayClient): Promise<CommandResult> {
   const status = await gateway.get<StatusResponse>("status");
   const problems = problemsIn(status);
-  const rows = status.servers.map(({ name, state, era, items, calls, reason }) => [
+  const hasFiles = status.servers.some(({ file }) => file);
+  const ifFiles = (cell: string): string[] => (hasFiles ? [cell] : []);
+  const rows = status.servers.map(({ name, file, state, era, items, calls, reason }) => [
     name,
+    ...ifFiles(file ?? "-"),
     state,
     era ?? "-",
     items.tools,
@@ -36,7 +39,7 @@ async function showStatus(gateway: GatewayClient): Promise<CommandResult> {
     lines: [
       `Manifold ${status.version} at ${gateway.base}, since ${new Date(status.startedAt).toISOString()}`,
       "",
-      ...table([["SERVER", "STATE", "ERA", "TOOLS", "CALLS", "FAILED", ""], ...rows]),
+      ...table([["SERVER", ...ifFiles("FILE"), "STATE", "ERA", "TOOLS", "CALLS", "FAILED", ""], ...rows]),
       "",
       ...(problems.length > 0 ? problems : ["All is well."]),
     ],

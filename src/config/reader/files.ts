@@ -4,7 +4,11 @@ import type { ConfigLocation, Report } from "./report.js";
 
 /** Drops a byte order mark, and throws on anything but UTF-8. */
 export function readText(path: string): string {
-  return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
+  return decodeText(readFileSync(path));
+}
+
+export function decodeText(bytes: Uint8Array): string {
+  return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
 }
 
 /** Why `readText` threw. Node's own message is not used, as it quotes the path. */
@@ -32,16 +36,24 @@ export class Files {
   readonly workspace: string;
   readonly home: string;
   /** The absolute path of each file that was read. */
-  readonly paths = new Set<string>();
+  readonly paths: Set<string>;
   /** Set where a config is checked without its secrets, so that variables and files may be missing. */
   noSecrets = false;
   readonly #report: Report;
 
-  constructor(folder: string, home: string, report: Report) {
+  constructor(folder: string, home: string, report: Report, paths = new Set<string>()) {
+    this.paths = paths;
     this.folder = folder;
     this.workspace = workspaceOf(folder);
     this.home = home;
     this.#report = report;
+  }
+
+  /** For an included file, whose errors are its own. */
+  reportingTo(report: Report): Files {
+    const files = new Files(this.folder, this.home, report, this.paths);
+    files.noSecrets = this.noSecrets;
+    return files;
   }
 
   resolve(path: string, from: string = this.folder): string {

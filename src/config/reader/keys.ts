@@ -13,7 +13,11 @@ export interface SectionKind<S extends Shape = Shape> {
   readonly shape: S;
   /** Present where hosts write keys of their own. Elsewhere every unknown key is an error. */
   readonly dialect?: Dialect;
+  /** Why this file may not set a key to that value. Such a key is an error, and is never read. */
+  readonly refusal?: (key: string, value: Node) => Refusal | undefined;
 }
+
+export type Refusal = readonly [problem: string, fix: string];
 
 /** How hosts' own config files differ from Manifold's, at one level of the file. */
 export interface Dialect {
@@ -56,7 +60,9 @@ export function sortKeys(
         "keep one of the two",
       );
     } else if (property.value.type !== "null") {
-      known.set(name, property);
+      const refusal = kind.refusal?.(name, property.value);
+      if (refusal) report.error(property.key, ...refusal);
+      else known.set(name, property);
     }
   }
   return known;

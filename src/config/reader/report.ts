@@ -47,7 +47,14 @@ export class Report {
   }
 
   lineOf({ offset }: ConfigLocation): number {
-    return this.#lineStarts.findLastIndex((start) => start <= offset) + 1;
+    // By halves, as a file may have an error on each of its lines.
+    let [low, high] = [0, this.#lineStarts.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.#lineStarts[middle]! <= offset) low = middle + 1;
+      else high = middle;
+    }
+    return low;
   }
 
   /** `file:line:column`. */

@@ -15,7 +15,7 @@ const COMMON_WORD = /^(production|development|localhost|disabled|enabled|externa
 const NUMBER = /^-?\d{1,12}(\.\d+)*$/;
 const MEDIA_TYPES = /^((application|text)\/[a-z.+-]+(; ?charset=[\w-]+)?(, ?|$))+$/;
 const PATH_START = /^(~|\.{1,2}|[A-Za-z]:)?[\\/]/;
-const URL_IN_TEXT = /\b[a-z][a-z\d+.-]*:\/\/[^\s"']+/gi;
+const URL_IN_TEXT = /\b[a-z][a-z\d+.-]{0,63}:\/\/[^\s"']+/gi;
 const CREDENTIAL_IN_TEXT = /\b(?:Bearer|Basic|Token) +([^\s"',]+)/gi;
 const PAIR_IN_TEXT = /(?<![\w-])([\w-]+)"?\s*[=:]\s*"?([^\s"';&,]+)/g;
 
@@ -101,7 +101,7 @@ function isHarmless(value: string): boolean {
 }
 
 /** Generated tokens have a long unbroken run that mixes letters and digits, or are UUIDs. Names do not. */
-function looksRandom(text: string): boolean {
+export function looksRandom(text: string): boolean {
   if (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text)) return true;
   return text.split(/[^A-Za-z\d]/).some((run) => run.length >= 16 && /\d/.test(run) && /[A-Za-z]/.test(run));
 }

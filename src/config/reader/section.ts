@@ -16,6 +16,8 @@ export interface SectionContext {
   readonly variables: Variables;
   /** Where to look, in order, for a key that was written at the wrong level. */
   readonly homes: readonly SectionKind[];
+  /** In an included file, the `Via` header that its servers are sent. */
+  readonly via?: string;
 }
 
 export type SectionOf<Kind extends SectionKind> = Section<Kind["shape"]>;

@@ -38,6 +38,7 @@ export function suggestKey(written: string, known: readonly string[]): string | 
   if (synonym !== undefined) return known.includes(synonym) ? synonym : undefined;
 
   return known
+    .filter((key) => word.length <= key.length + slipsAllowed(key))
     .map((key) => ({ key, distance: editDistance(word, fold(key)) }))
     .filter(({ key, distance }) => distance <= slipsAllowed(key))
     .sort((a, b) => a.distance - b.distance)[0]?.key;

@@ -9,12 +9,22 @@ export type Template = readonly string[];
 
 type Lookup = (name: string) => Template | undefined;
 
+/** What an included file may refer to. */
+export interface VariableGrants {
+  hasName(name: string): boolean;
+  /** The predefined variables, which are paths on the gateway's machine. */
+  readonly hasPaths: boolean;
+  readonly hasFiles: boolean;
+}
+
 interface VariablesOptions {
   readonly report: Report;
   readonly files: Files;
   readonly secrets: Secrets;
   /** Absent while the settings that decide it are being read. */
   readonly dataDir?: string;
+  /** Absent in the main config, which may refer to anything. */
+  readonly grants?: VariableGrants;
 }
 
 const REFERENCE = /^(?:env:)?([A-Za-z_][\w()]*)(?::-(.*))?$/s;
@@ -47,6 +57,12 @@ export class Variables {
 
   withDataDir(dataDir: string): Variables {
     return new Variables(this.#lookup, { ...this.#options, dataDir });
+  }
+
+  /** A variable that is not granted reads the same whether it is set or not. */
+  restrictedTo(grants: VariableGrants, own: Pick<VariablesOptions, "report" | "files">): Variables {
+    const lookup: Lookup = (name) => (grants.hasName(name) ? this.#lookup(name) : undefined);
+    return new Variables(lookup, { ...this.#options, ...own, grants });
   }
 
   expand(text: string, at: ConfigLocation): string | undefined {
@@ -94,11 +110,18 @@ export class Variables {
   #resolve(reference: string, at: ConfigLocation, before: string): Template | undefined {
     if (reference === "caller") return ["", ""];
     const predefined = this.#predefined(reference);
-    if (predefined !== undefined) return [predefined];
+    const { grants } = this.#options;
+    if (predefined !== undefined)
+      return grants?.hasPaths === false
+        ? this.#refuse(at, `\${${reference}}`, '"file"', "allow")
+        : [predefined];
     if (reference === "dataDir") {
       return this.#fail(at, "${dataDir} is not known yet at this point", "write the path out");
     }
-    if (reference.startsWith("file:")) return this.#fileContent(reference.slice("file:".length), at);
+    if (reference.startsWith("file:")) {
+      if (grants?.hasFiles === false) return this.#refuse(at, "other files", '"file"', "allow");
+      return this.#fileContent(reference.slice("file:".length), at);
+    }
     if (/^(input|command|config):[\w.-]+$/.test(reference)) {
       const fix = "put the value in an environment variable, and write ${NAME}";
       return this.#fail(at, `\${${reference}} needs an editor to fill it in`, fix);
@@ -110,6 +133,8 @@ export class Variables {
       return this.#fail(at, "this ${...} is not a variable", fix);
     }
     const value = this.#valueOf(name);
+    if (!value && grants?.hasName(name) === false)
+      return this.#refuse(at, `the variable ${name}`, "it", "variables");
     const isEmpty = value === undefined || (value.length === 1 && value[0] === "");
     if (isEmpty && fallback !== undefined) return this.#scan(fallback, at);
     const fix = `set it in the environment or an "envFile", or write \${${name}:-default}`;
@@ -162,6 +187,11 @@ export class Variables {
       const fix = `write \${${name}} to expand it, or $\${${name}} to leave it to a shell`;
       this.#options.report.warn(at, `$${name} is passed on as written`, fix);
     }
+  }
+
+  #refuse(at: ConfigLocation, what: string, grant: string, key: string): undefined {
+    const fix = `write the value out, or have ${grant} added to this file's "${key}" in the main config`;
+    return this.#fail(at, `this file may not read ${what}`, fix);
   }
 
   #fail(at: ConfigLocation, problem: string, fix: string): undefined {

@@ -44,6 +44,11 @@ export class RequestGuard {
   /** Says whether to go on. If not, the request has been answered. */
   admit(request: IncomingMessage, response: ServerResponse): boolean {
     const { headers } = request;
+    const { included } = this.config;
+    if (included && headers.via?.includes(included.via)) {
+      refuse(response, 508, "The URL of an included server leads back to this gateway");
+      return false;
+    }
     const problem = this.config.auth === undefined ? whyNotLocal(request) : undefined;
     if (problem) {
       refuse(

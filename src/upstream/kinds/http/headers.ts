@@ -34,7 +34,7 @@ export function whyUnusable(name: string): string | undefined {
 
 /** A server's headers, by lower-case name. */
 export function readHeaders(server: Section<{ headers: z.ZodType }>): Map<string, string> {
-  const { report, secrets, variables } = server.context;
+  const { report, secrets, variables, via } = server.context;
   const headers = new Map<string, string>();
   const lines = new Map<string, number>();
 
@@ -66,5 +66,6 @@ export function readHeaders(server: Section<{ headers: z.ZodType }>): Map<string
     }
     lines.set(name, report.lineOf(key));
   }
+  if (via) headers.set("via", via);
   return headers;
 }

@@ -31,6 +31,7 @@ export function serverDetails(
     h("p", {}, stateBadge(server, frame.isLive), " ", reason && visible(reason)),
     actions(frame, name),
     facts({
+      ...(server.file ? { File: visible(server.file) } : {}),
       Transport: server.transport,
       Era: server.era ?? "not known",
       Breaker: breakerOf(server),
