@@ -30,7 +30,7 @@ async function setUp() {
         typeof servers === "string" ? servers : JSON.stringify({ mcpServers: servers }),
       ),
     remove: (name: string) => rmSync(pathOf(name)),
-    async start(config: object = { include }) {
+    start: async (config: object = { include }) => {
       const gateway = await runGateway(config, { folder, clock });
       const host = await connect(gateway.url, "modern");
       const status = async () => (await request(gateway.origin).get("/admin/api/status")).body;

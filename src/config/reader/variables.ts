@@ -11,7 +11,7 @@ type Lookup = (name: string) => Template | undefined;
 
 /** What an included file may refer to. */
 export interface VariableGrants {
-  hasName(name: string): boolean;
+  readonly hasName: (name: string) => boolean;
   /** The predefined variables, which are paths on the gateway's machine. */
   readonly hasPaths: boolean;
   readonly hasFiles: boolean;
