@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Node } from "jsonc-parser";
 import type { Config, ServerConfig } from "./config.js";
-import { withFingerprint } from "./fingerprint.js";
 import { KIND_RESTRICTING_KEYS, MARKERS } from "./kinds.js";
+import { revised } from "./fingerprint.js";
 import { type Property, propertiesOf } from "./reader/document.js";
 import { readEnvFile } from "./reader/env-file.js";
 import { Section, type SectionOf } from "./reader/section.js";
@@ -73,8 +73,7 @@ export function lastGoodServer(
   // Callers' credentials were checked against the way in which callers were told apart then.
   const isPerCaller = server.credentials !== undefined && server.credentials.type !== "clientCredentials";
   if (isPerCaller && !isDeepStrictEqual(signInOf(running.auth), signInOf(auth))) return undefined;
-  const { fingerprint: _, hasAuth: __, ...settings } = server;
-  return withFingerprint({ ...settings, ...filters }, auth);
+  return revised(server, filters, auth);
 }
 
 function signInOf(auth: Config["auth"]): unknown {

@@ -42,6 +42,16 @@ export function withFingerprint(
   };
 }
 
+/** The server with some other settings, under the fingerprint that follows from them. */
+export function revised(
+  server: ServerConfig,
+  changes: Partial<ServerConfig>,
+  auth: Config["auth"],
+): ServerConfig {
+  const { fingerprint: _, hasAuth: __, ...settings } = server;
+  return withFingerprint({ ...settings, ...changes }, auth);
+}
+
 function inOrder(values: object, order: string): object {
   const keys = new Set([...order.split(/\s+/), ...Object.keys(values).sort()]);
   return Object.fromEntries([...keys].map((key) => [key, (values as Record<string, unknown>)[key]]));

@@ -1,6 +1,6 @@
 import { findBrokenServers, type BrokenServer } from "../broken-servers.js";
 import type { ServerConfig } from "../config.js";
-import { withFingerprint } from "../fingerprint.js";
+import { revised } from "../fingerprint.js";
 import { type Document, propertiesOf } from "../reader/document.js";
 import { ConfigError, type ConfigIssue } from "../reader/issue.js";
 import { looksRandom, Secrets } from "../reader/secrets.js";
@@ -64,9 +64,7 @@ export class IncludedFile {
     const broken = errors.length > 0 ? findBrokenServers(top, isAdmitted, kind) : [];
     const sound = read.filter(({ name }) => broken?.every((each) => each.name !== name));
     return {
-      servers: sound.map(({ fingerprint: _, hasAuth: __, ...server }) =>
-        withFingerprint({ ...server, file: this.file }, options.auth),
-      ),
+      servers: sound.map((server) => revised(server, { file: this.file }, options.auth)),
       broken,
       errors,
       warnings,

@@ -41,8 +41,11 @@ function includedBound(
       writeFileSync(join(stage.folder, "fits.json"), fileOf("fits", stated, url));
       writeFileSync(join(stage.folder, "over.json"), fileOf("over", stated + 1, url));
       const { origin } = await stage.startGateway("teams", { include: ["fits.json", "over.json"] });
-      const { servers, reloads } = (await (await fetch(`${origin}/admin/api/status`)).json()) as any;
-      assert.deepEqual(new Set(servers.map(({ file }: any) => file)), new Set(["fits.json"]));
+      const { servers, reloads } = (await (await fetch(`${origin}/admin/api/status`)).json()) as {
+        servers: { file: string }[];
+        reloads: { error: string };
+      };
+      assert.deepEqual(new Set(servers.map(({ file }) => file)), new Set(["fits.json"]));
       assert.match(reloads.error, new RegExp(`^over.json:.* ${stated} `));
     },
   };
