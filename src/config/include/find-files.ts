@@ -5,12 +5,10 @@ import { Section, type SectionOf } from "../reader/section.js";
 import { suggestKey } from "../reader/suggest.js";
 import type { TOP_LEVEL } from "../schema.js";
 import { INCLUDE_ENTRY } from "./config.js";
-import { GRANTABLE, type Grants } from "./grants.js";
+import { GRANTABLE, type FileGrants } from "./grants.js";
 import type { ConfigLocation } from "../reader/report.js";
 
-type Top = SectionOf<typeof TOP_LEVEL>;
-
-export interface IncludeEntry extends Grants {
+export interface IncludeEntry extends FileGrants {
   readonly at: ConfigLocation;
   /** Absolute. */
   readonly path: string;
@@ -23,10 +21,10 @@ export interface FoundFile {
   /** The position of the first entry of `include` that names it. */
   readonly rank: number;
   /** Those of every entry that names it. */
-  readonly grants: Grants;
+  readonly grants: FileGrants;
 }
 
-export function readIncludeEntries(top: Top): IncludeEntry[] {
+export function readIncludeEntries(top: SectionOf<typeof TOP_LEVEL>): IncludeEntry[] {
   const { files, report, variables } = top.context;
   return top.items("include").flatMap((at) => {
     const entry = at.type === "string" ? undefined : Section.open(at, INCLUDE_ENTRY, top.context);
@@ -63,7 +61,7 @@ export function findFiles(entries: readonly IncludeEntry[]): { found: FoundFile[
     const paths = folder ? matches(folder, relative(folder, pattern).split(sep), watched) : [pattern];
     for (const path of paths) {
       const earlier = found.get(path);
-      const union = (key: keyof Grants): string[] => [...(earlier?.grants[key] ?? []), ...entry[key]];
+      const union = (key: keyof FileGrants): string[] => [...(earlier?.grants[key] ?? []), ...entry[key]];
       const grants = { variables: union("variables"), allow: union("allow") };
       found.set(path, { path, rank: earlier?.rank ?? rank, grants });
       watched.add(path);

@@ -5,7 +5,7 @@ import type { VariableGrants } from "../reader/variables.js";
 import { SERVER } from "../schema.js";
 
 /** What the main config lets one included file do, beyond what every file may. */
-export interface Grants {
+export interface FileGrants {
   readonly variables: readonly string[];
   readonly allow: readonly string[];
 }
@@ -34,7 +34,7 @@ const READ_FILES = "file";
 export const GRANTABLE = [...Object.keys(SERVER.shape), READ_FILES];
 
 /** A server's entry, as a file with these grants may write it. `listTimeoutMs` is the one in `defaults`. */
-export function serverKindFor({ allow }: Grants, listTimeoutMs: number): typeof SERVER {
+export function serverKindFor({ allow }: FileGrants, listTimeoutMs: number): typeof SERVER {
   const refusal = (key: string, value: Node): Refusal | undefined => {
     const needs = (problem: string, grant = key): Refusal | undefined =>
       allow.includes(grant)
@@ -54,7 +54,7 @@ export function serverKindFor({ allow }: Grants, listTimeoutMs: number): typeof 
   return Object.assign({ refusal }, SERVER);
 }
 
-export function variableGrantsOf({ variables, allow }: Grants): VariableGrants {
+export function variableGrantsOf({ variables, allow }: FileGrants): VariableGrants {
   const globs = variables.map((pattern) => new Glob(pattern));
   return {
     hasName: (name) => globs.some((glob) => glob.matches(name)),

@@ -13,12 +13,10 @@ import { fingerprint, namespaceOf } from "../reader/slug.js";
 import type { TOP_LEVEL } from "../schema.js";
 import type { ServersOptions } from "../servers.js";
 import { findFiles, readIncludeEntries, type IncludeEntry } from "./find-files.js";
-import type { Grants } from "./grants.js";
+import type { FileGrants } from "./grants.js";
 import { assignNames, readHolders, type Holders } from "./holders.js";
 import { openIncludedFile, ownPathOf } from "./open-file.js";
 import { IncludedFile, type FileContents } from "./read-file.js";
-
-type Top = SectionOf<typeof TOP_LEVEL>;
 
 /** Of one file, so that it cannot crowd the others' out. */
 const MAX_ISSUES = 10;
@@ -26,7 +24,7 @@ const MAX_SECRETS = 200;
 
 /** What came of `include`, beside the servers. Files go by their path from the main config's folder. */
 export interface Included {
-  readonly files: ReadonlyMap<string, { readonly grants: Grants; readonly secrets: readonly string[] }>;
+  readonly files: ReadonlyMap<string, { readonly grants: FileGrants; readonly secrets: readonly string[] }>;
   readonly holders: Holders;
   /** Each costs only the entry or the file that it is in. */
   readonly errors: readonly ConfigIssue[];
@@ -46,7 +44,7 @@ interface IncludeOptions extends ServersOptions, Pick<Config, "file" | "dataDir"
 
 /** Reads the included files. Only a mistake in `include` itself goes to the main config's report. */
 export function readIncluded(
-  top: Top,
+  top: SectionOf<typeof TOP_LEVEL>,
   options: IncludeOptions,
 ): { included: Included; servers: ServerConfig[]; warnings: ConfigIssue[] } {
   const { running, dataDir, listen, limits, auth } = options;
@@ -133,7 +131,11 @@ function unchanged({ servers }: Config): BrokenServer[] {
 }
 
 /** Adds the single files to those that confined processes never see, and gives the folders to add. */
-function closeToProcesses(top: Top, entries: readonly IncludeEntry[], options: IncludeOptions): string[] {
+function closeToProcesses(
+  top: SectionOf<typeof TOP_LEVEL>,
+  entries: readonly IncludeEntry[],
+  options: IncludeOptions,
+): string[] {
   const { report, files } = top.context;
   const hasPrograms =
     options.servers.some(({ transport }) => transport.program) ||

@@ -8,7 +8,7 @@ import { Section, type SectionContext, type SectionOf } from "../reader/section.
 import { namespaceOf } from "../reader/slug.js";
 import { TOP_LEVEL } from "../schema.js";
 import { readServers, type ServersOptions } from "../servers.js";
-import { type Grants, serverKindFor, variableGrantsOf } from "./grants.js";
+import { type FileGrants, serverKindFor, variableGrantsOf } from "./grants.js";
 
 const MAX_SERVERS = 50;
 
@@ -31,7 +31,7 @@ export class IncludedFile {
   constructor(
     private readonly file: string,
     { root, text, report }: Document,
-    private readonly grants: Grants,
+    private readonly grants: FileGrants,
     main: SectionContext,
   ) {
     const files = main.files.reportingTo(report);
