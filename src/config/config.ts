@@ -6,7 +6,7 @@ import type { Guard } from "../guards/config.js";
 import type { PolicyConfig } from "../policy/config.js";
 import type { AuditConfig } from "../telemetry/audit-config.js";
 import type { TransportConfig } from "../upstream/kinds/kind.js";
-import type { Included } from "./include/include.js";
+import type { Included } from "./include/included.js";
 import type { Loaded } from "./reader/fields.js";
 import type { configSchema, limitsSchema, serverSchema } from "./schema.js";
 import type { CallSettings } from "./settings.js";

@@ -13,28 +13,14 @@ import { fingerprint, namespaceOf } from "../reader/slug.js";
 import type { TOP_LEVEL } from "../schema.js";
 import type { ServersOptions } from "../servers.js";
 import { findFiles, readIncludeEntries, type IncludeEntry } from "./find-files.js";
-import type { FileGrants } from "./grants.js";
-import { assignNames, readHolders, type Holders } from "./holders.js";
+import { assignNames, readHolders } from "./holders.js";
+import type { Included } from "./included.js";
 import { openIncludedFile, ownPathOf } from "./open-file.js";
 import { IncludedFile, type FileContents } from "./read-file.js";
 
 /** Of one file, so that it cannot crowd the others' out. */
 const MAX_ISSUES = 10;
 const MAX_SECRETS = 200;
-
-/** What came of `include`, beside the servers. Files go by their path from the main config's folder. */
-export interface Included {
-  readonly files: ReadonlyMap<string, { readonly grants: FileGrants; readonly secrets: readonly string[] }>;
-  readonly holders: Holders;
-  /** Each costs only the entry or the file that it is in. */
-  readonly errors: readonly ConfigIssue[];
-  /** Where a change calls for a reload. */
-  readonly watched: readonly string[];
-  /** The folders of patterns, where whoever can write can add a server. */
-  readonly folders: readonly string[];
-  /** The `Via` header of requests to these servers, by which the gateway knows one that has come back to it. */
-  readonly via: string;
-}
 
 interface IncludeOptions extends ServersOptions, Pick<Config, "file" | "dataDir" | "listen" | "limits"> {
   /** The main config's own. */
