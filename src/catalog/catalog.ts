@@ -1,12 +1,13 @@
 import type { Policy } from "../policy/policy.js";
 import type { Scope } from "../policy/scope.js";
 import type { RequestContext, Host } from "../protocol/call.js";
-import { PROMPTS, RESOURCES, TOOLS, type Feature, type ListKind } from "../protocol/mcp.js";
+import { PROMPTS, RESOURCES, SKILLS, TOOLS, type Feature, type ListKind } from "../protocol/mcp.js";
 import type { ListCache, CachedList } from "./list-cache.js";
 import type { Namespaces } from "./namespaces.js";
 import type { CatalogEntry } from "./entry.js";
 import type { Names } from "./server-list.js";
 import type { CatalogServices, ServerCatalog } from "./server-catalog.js";
+import { allowsSkill } from "./skills.js";
 
 const NOTHING: Names = { entries: [], byName: new Map(), hidden: new Set(), hasApps: false };
 const NO_SERVERS: readonly ServerCatalog[] = [];
@@ -128,6 +129,7 @@ export function permits(
   const { name, isReadOnly } = entry;
   if (list === TOOLS) return scope.allowsTool(server, name, isReadOnly) && !pinFilter?.withholds(entry);
   if (list === PROMPTS) return scope.allowsPrompt(server, name);
+  if (list === SKILLS) return allowsSkill(scope, server, entry.definition);
   return list === RESOURCES ? scope.allowsUri(server, name) : scope.allowsTemplate(server, name);
 }
 

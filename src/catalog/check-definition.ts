@@ -1,5 +1,5 @@
 import type { Json } from "../json/json.js";
-import { PROMPTS, RESOURCES, TEMPLATES, TOOLS, type ListKind } from "../protocol/mcp.js";
+import { PROMPTS, RESOURCES, SKILLS, TEMPLATES, TOOLS, type ListKind } from "../protocol/mcp.js";
 
 /** A check of a value, or the shape of an object. A key that ends in `!` is required. */
 type Rule = ((value: Json) => boolean) | ObjectRule | readonly [Rule];
@@ -50,6 +50,12 @@ const CONTENT: ObjectRule = {
 };
 const RESOURCE: ObjectRule = { ...CONTENT, "uri!": string, size: number };
 const TEMPLATE: ObjectRule = { ...CONTENT, "uriTemplate!": string };
+const SKILL_FILES = compile([{ "uri!": string, "digest!": string, "size!": number }], "");
+const SKILL: ObjectRule = {
+  "uri!": string,
+  "frontmatter!": { "name!": string, "description!": string },
+  "resources!": (value) => value.string === "dynamic" || typeof SKILL_FILES(value) !== "string",
+};
 
 /** Gives the value without optional members that are `null`; or else the path of what is wrong with it. */
 type Check = (value: Json) => Json | string;
@@ -112,6 +118,7 @@ const CHECKS: ReadonlyMap<ListKind, Check> = new Map([
   [PROMPTS, compile(PROMPT, "")],
   [RESOURCES, compile(RESOURCE, "")],
   [TEMPLATES, compile(TEMPLATE, "")],
+  [SKILLS, compile(SKILL, "")],
 ]);
 
 /**

@@ -14,7 +14,11 @@ const EVERY_FEATURE = Json.of({
   completions: {},
   logging: {},
 });
-const RELAYED_EXTENSIONS = [mcp.TASKS_EXTENSION, mcp.APPS_EXTENSION];
+const RELAYED_EXTENSIONS = Object.entries({
+  [mcp.TASKS_EXTENSION]: {},
+  [mcp.APPS_EXTENSION]: {},
+  [mcp.SKILLS_EXTENSION]: { directoryRead: true },
+});
 
 /** Answers `server/discover`. */
 export async function describe(catalog: Catalog, host: Host): Promise<Outcome> {
@@ -54,11 +58,11 @@ function passedOn(description: Json): Json {
 function mergedCapabilities(descriptions: readonly (Json | undefined)[]): Json {
   // An upstream that has not been heard from may turn out to have any of them.
   const offered = RELAYED_EXTENSIONS.filter(
-    (name) =>
+    ([name]) =>
       name === mcp.APPS_EXTENSION ||
       descriptions.some((each) => !each || each.get("capabilities")?.get("extensions")?.get(name)),
   );
-  return EVERY_FEATURE.with({ extensions: Object.fromEntries(offered.map((name) => [name, {}])) });
+  return EVERY_FEATURE.with({ extensions: Object.fromEntries(offered) });
 }
 
 function heading({ source: { config } }: ServerCatalog): string {

@@ -1,6 +1,6 @@
 import type { Call, Host } from "../protocol/call.js";
 import { Json } from "../json/json.js";
-import { PROMPTS, RESOURCES, TOOLS, type ListKind } from "../protocol/mcp.js";
+import { PROMPTS, RESOURCES, SKILLS, TOOLS, type ListKind } from "../protocol/mcp.js";
 import { complete, failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Sealer } from "../store/sealer.js";
 import { allReady, permits, type Catalog } from "./catalog.js";
@@ -54,7 +54,7 @@ export async function mergeList(
 
   const pieces: (Buffer | Json)[] = [];
   const connectTools = new Set<string>();
-  let room = list === RESOURCES ? RESOURCES_PER_PAGE : Infinity;
+  let room = list === RESOURCES || list === SKILLS ? RESOURCES_PER_PAGE : Infinity;
   let next: Position | undefined;
   for (let index = first; index < serverCatalogs.length && !next; index++) {
     const serverCatalog = serverCatalogs[index]!;

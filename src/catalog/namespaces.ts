@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 
 const SEPARATOR = "__";
-const UI_SCHEME = "ui://";
+/** Hosts go by these schemes, so the server follows them instead of coming first. */
+const KEPT_SCHEMES = ["ui://", "skill://"];
 const HASH_LENGTH = 8;
 /** What a shortened name needs after its server: the separator, an underscore and the hash. */
 const LEAST_ROOM = SEPARATOR.length + 1 + HASH_LENGTH;
@@ -11,6 +12,10 @@ export interface Naming {
   readonly prefix: boolean;
   /** Set if it is from an included file. */
   readonly file?: string | undefined;
+}
+
+function keptSchemeOf(uri: string): string | undefined {
+  return KEPT_SCHEMES.find((scheme) => uri.startsWith(scheme));
 }
 
 function hash(text: string): string {
@@ -57,13 +62,13 @@ export class Namespaces {
 
   exposeUri(server: Naming, uri: string): string {
     if (!server.prefix && !this.splitUri(uri)) return uri;
-    if (uri.startsWith(UI_SCHEME)) return `${UI_SCHEME}${server.name}/${uri.slice(UI_SCHEME.length)}`;
-    return `${server.name}+${uri}`;
+    const scheme = keptSchemeOf(uri);
+    return scheme ? `${scheme}${server.name}/${uri.slice(scheme.length)}` : `${server.name}+${uri}`;
   }
 
   /** The server and its own URI, unless the URI is bare. */
   splitUri(exposed: string): { readonly server: string; readonly uri: string } | undefined {
-    const start = exposed.startsWith(UI_SCHEME) ? UI_SCHEME.length : 0;
+    const start = keptSchemeOf(exposed)?.length ?? 0;
     const end = exposed.indexOf(start > 0 ? "/" : "+", start);
     const server = end < 0 ? undefined : exposed.slice(start, end);
     if (server === undefined || this.#servers.get(server) !== server) return undefined;

@@ -3,7 +3,7 @@ import { fingerprint } from "../config/reader/slug.js";
 import { ignore } from "../protocol/call.js";
 import type { Clock } from "../util/clock.js";
 import type { Json } from "../json/json.js";
-import { LISTS, TOOLS, type ListKind } from "../protocol/mcp.js";
+import { LISTS, SKILLS, TOOLS, type ListKind } from "../protocol/mcp.js";
 import type { Notice, Owner } from "../protocol/notice.js";
 import type { Pacer } from "../resilience/pacer.js";
 import { throttled } from "../telemetry/throttle.js";
@@ -17,6 +17,7 @@ import type { ServerList } from "./server-list.js";
 import type { DefinitionTracker, PinFilter } from "./definition-history.js";
 import { ReadCache } from "./read-cache.js";
 import type { CatalogNotice, ListSource } from "./list-source.js";
+import { isInSkill } from "./skills.js";
 import { StartupTimer, type FirstList } from "./startup-timer.js";
 
 /** What outlasts a reload. */
@@ -71,6 +72,12 @@ export class ServerCatalog {
         at,
       });
     };
+    // A read that is older than a skill's digests would not match them.
+    const seen = new WeakSet<ServerList>();
+    const dropOlderReads = (skills: ServerList): void => {
+      if (!seen.has(skills) && skills.entries.length > 0) this.reads.clear();
+      seen.add(skills);
+    };
     const isAlike = (serverList: ServerList, other: ServerList): boolean => serverList.isAlike(other);
     for (const list of LISTS) {
       const { feature } = list;
@@ -82,7 +89,7 @@ export class ServerCatalog {
         pacer,
         pinFilter: list === TOOLS ? this.pinFilter : undefined,
       };
-      const fetched = list === TOOLS ? record : undefined;
+      const fetched = list === TOOLS ? record : list === SKILLS ? dropOlderReads : undefined;
       const load = listLoader(options, limits, clock);
       const archive = archiveOf(list.field, listCodec(options));
       const changed = (owner: Owner | undefined): void => listeners.announce(config.name, feature, owner);
@@ -123,8 +130,13 @@ export class ServerCatalog {
         else this.reads.clear();
         for (const listCache of this.#listCaches()) listCache.purge(notice.owner);
         return;
-      case "resource_updated":
+      case "resource_updated": {
+        const skills = this.list(SKILLS);
+        const hasIt = ({ entries }: ServerList): boolean =>
+          entries.some((skill) => isInSkill(skill, notice.uri));
+        if (skills.lastValues.some(hasIt)) skills.markStale(undefined);
         return this.reads.invalidate(notice.uri);
+      }
       case "log":
         return listeners.log(this.source, notice.owner, notice.params);
     }

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { ServerConfig } from "../config/config.js";
 import { Json } from "../json/json.js";
-import { TOOLS, type ListKind } from "../protocol/mcp.js";
+import { SKILLS, TOOLS, type ListKind } from "../protocol/mcp.js";
 import { ByteWriter } from "../json/byte-writer.js";
 import type { Pacer } from "../resilience/pacer.js";
 import type { Log } from "../telemetry/log.js";
@@ -9,7 +9,7 @@ import { asGiven, type CatalogEntry } from "./entry.js";
 import type { Namespaces } from "./namespaces.js";
 import { prepareDefinition, type Prepared, type PreparedDefinition } from "./prepare-definition.js";
 import { SerializedList } from "./serialized-list.js";
-import { appUriOf, mapAppUris } from "./uris.js";
+import { appUriOf, mapAppUris, mapSkill } from "./uris.js";
 import { isHiddenFromModels } from "./visibility.js";
 
 /** All the names that an upstream has in one list. */
@@ -82,6 +82,7 @@ export class ServerList implements Names {
   exposed({ definition, exposed }: CatalogEntry): Json {
     const { list, config, namespaces } = this.options;
     const exposeUri = (uri: string): string => namespaces.exposeUri(config, uri);
+    if (list === SKILLS) return mapSkill(definition.forget(), exposeUri);
     return mapAppUris(definition.forget(), exposeUri).with({ [list.identifier]: exposed });
   }
 

@@ -1,13 +1,17 @@
 import { LRUCache } from "lru-cache";
 import type { Host } from "../protocol/call.js";
-import { RESOURCES, TEMPLATES } from "../protocol/mcp.js";
+import { RESOURCES, SKILLS, TEMPLATES } from "../protocol/mcp.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import { detached } from "../telemetry/ring-buffer.js";
 import type { Catalog } from "./catalog.js";
 import { quote, unproven } from "./quote.js";
 import type { ServerCatalog } from "./server-catalog.js";
+import { isInSkill, SKILL_FILE } from "./skills.js";
 import { matchesTemplate, type ExposeUri } from "./uris.js";
 
+/** What is left of a bare URI if its skill has a server's name, which is then no prefix. */
+const NO_SKILL = ["skill://", `skill://${SKILL_FILE}`];
+const URI_LISTS = [RESOURCES, TEMPLATES, SKILLS];
 const REMEMBERED_LINK_BYTES = 8 * 1024 * 1024;
 
 export interface FoundUri {
@@ -37,7 +41,8 @@ export class UriResolver {
   async resolve(host: Host, asked: string, isTemplate = false): Promise<FoundUri | Failure> {
     const { catalog } = this;
     const { serverCatalogs } = catalog;
-    const split = host.endpoint === undefined ? catalog.namespaces.splitUri(asked) : undefined;
+    const parts = host.endpoint === undefined ? catalog.namespaces.splitUri(asked) : undefined;
+    const split = parts && NO_SKILL.includes(parts.uri) ? undefined : parts;
     const server =
       host.endpoint ?? split?.server ?? (serverCatalogs.length === 1 ? serverCatalogs[0]!.name : undefined);
     const serverCatalog =
@@ -63,6 +68,18 @@ export class UriResolver {
     };
   }
 
+  /** As `exposer`, but what is in the server's `folder` keeps the host's spelling of it, if that leads back there. */
+  exposerWithin(
+    host: Host,
+    serverCatalog: ServerCatalog,
+    folder: string,
+    asked: string,
+  ): ExposeUri | undefined {
+    const expose = this.exposer(host, serverCatalog);
+    if (!expose || (this.catalog.namespaces.splitUri(asked)?.uri ?? asked) !== folder) return expose;
+    return (uri, link) => (uri.startsWith(folder) ? asked + uri.slice(folder.length) : expose(uri, link));
+  }
+
   #permits(host: Host, { name }: ServerCatalog, uri: string, isTemplate: boolean): boolean {
     const scope = this.catalog.scopeOf(host);
     return isTemplate && uri.includes("{") ? scope.allowsTemplate(name, uri) : scope.allowsUri(name, uri);
@@ -76,7 +93,7 @@ export class UriResolver {
     if (survey.holders.length === 0 && !linked) {
       const caches = this.catalog
         .serverCatalogsFor(host)
-        .flatMap((serverCatalog) => [serverCatalog.list(RESOURCES), serverCatalog.list(TEMPLATES)]);
+        .flatMap((serverCatalog) => URI_LISTS.map((list) => serverCatalog.list(list)));
       await Promise.all(caches.map((cache) => cache.refreshAfterMiss(host, false)));
       survey = await this.#survey(host, uri);
     }
@@ -95,17 +112,19 @@ export class UriResolver {
 
   async #survey(host: Host, uri: string): Promise<{ holders: ServerCatalog[]; isComplete: boolean }> {
     const { catalog } = this;
-    const [resources, templates] = await Promise.all([
+    const [resources, templates, skills] = await Promise.all([
       catalog.namesOfEveryServer(host, RESOURCES),
       catalog.namesOfEveryServer(host, TEMPLATES),
+      catalog.namesOfEveryServer(host, SKILLS),
     ]);
     const holders = catalog.serverCatalogs.filter(
       (_, index) =>
         resources[index]?.byName.has(uri) ||
         resources[index]?.hidden.has(uri) ||
+        skills[index]?.entries.some((skill) => isInSkill(skill, uri)) ||
         templates[index]?.entries.some(({ name }) => name === uri || matchesTemplate(name, uri)),
     );
-    return { holders, isComplete: !resources.includes(undefined) && !templates.includes(undefined) };
+    return { holders, isComplete: ![...resources, ...templates, ...skills].includes(undefined) };
   }
 }
 

@@ -1,4 +1,5 @@
 import { Json } from "../json/json.js";
+import { GET_SKILL, READ_DIRECTORY } from "../protocol/mcp.js";
 
 /** Gives the URI that hosts see. A `link` is one that a person may want to click. */
 export type ExposeUri = (uri: string, link: boolean) => string;
@@ -50,11 +51,24 @@ export function mapResult(method: string, result: Json, expose: ExposeUri): Json
       );
     case "resources/read":
       return result.updateItems("contents", (each) => mapOwnUri(each, expose));
+    case GET_SKILL:
+      return result.update("skill", (skill) => mapSkill(skill, expose));
+    case READ_DIRECTORY:
+      return mapResources(result, expose);
     case "tasks/get":
       return mapTask(result, expose);
     default:
       return result;
   }
+}
+
+/** Its files are read through the gateway unchanged, so their digests hold. */
+export function mapSkill(skill: Json, expose: ExposeUri): Json {
+  return mapResources(mapOwnUri(skill, expose), expose);
+}
+
+function mapResources(holder: Json, expose: ExposeUri): Json {
+  return holder.update("resources", (all) => all.map((each) => mapOwnUri(each, expose)));
 }
 
 export function mapOwnUri(holder: Json, expose: ExposeUri): Json {

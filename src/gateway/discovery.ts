@@ -35,6 +35,10 @@ async function listFirst({ upstream, serverCatalog, log }: ConfiguredServer, clo
     log.warn(`no answer after ${TIMEOUT_MS / 1000} s; its tools will be announced when it answers`);
   }
   const [lists] = await Promise.all([listing, describing]);
-  const counts = lists.flatMap((listed, index) => ("entries" in listed ? count(listed, LISTS[index]!) : []));
+  const counts = lists.flatMap((listed, index) =>
+    "entries" in listed && (listed.entries.length > 0 || !LISTS[index]!.extension)
+      ? count(listed, LISTS[index]!)
+      : [],
+  );
   if (counts.length > 0) log.info(`ready: ${upstream.status.era}, ${counts.join(", ")}`);
 }

@@ -28,6 +28,7 @@ import { limitRate } from "./layers/limit-rate.js";
 import { observe, type Observer } from "./layers/observe.js";
 import { questions } from "./layers/questions.js";
 import { resources } from "./layers/resources.js";
+import { skills } from "./layers/skills.js";
 import { Router } from "./router.js";
 import { answerSearchView, unwrapCalls } from "./layers/search-views.js";
 import { clientSpans, passContext, serverSpans } from "./layers/spans.js";
@@ -84,6 +85,7 @@ export function createPipeline(options: PipelineOptions): Pipeline {
     ...options.layers.map((layer) => customLayer(layer, log, clock)), // the program's own; they see cached reads
     ...(options.guards ? [options.guards.layer] : []), // judges what is really sent
     resources(catalog),
+    skills(catalog),
     tracing ? clientSpans(tracing, (server) => servers.get(server)!.config) : passContext, // past the cache
   ];
 

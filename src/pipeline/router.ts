@@ -3,16 +3,27 @@ import { permits, type Catalog } from "../catalog/catalog.js";
 import { unknownName, type FoundName, type NameResolver } from "../catalog/name-resolver.js";
 import type { UriResolver } from "../catalog/uri-resolver.js";
 import type { ServerCatalog } from "../catalog/server-catalog.js";
+import { skillFolderOf, withSlash } from "../catalog/skills.js";
 import { mapOwnUri, mapResult, type ExposeUri } from "../catalog/uris.js";
 import type { Call, Handler, Host, RoutedCall, Target } from "../protocol/call.js";
 import type { Json } from "../json/json.js";
 import { errorCode } from "../protocol/jsonrpc.js";
-import { HEADER_MISMATCH, isExtensionMethod, isTaskMethod, PROMPTS, TOOLS } from "../protocol/mcp.js";
+import {
+  GET_SKILL,
+  READ_DIRECTORY,
+  readsUri,
+  HEADER_MISMATCH,
+  isExtensionMethod,
+  isTaskMethod,
+  PROMPTS,
+  TOOLS,
+} from "../protocol/mcp.js";
 import { mismatchedParam } from "../protocol/mcp-headers.js";
 import { cancelled, complete, failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import { TASKS } from "../protocol/profile.js";
 import { relayedProfile } from "../upstream/sharing.js";
 import { checkParams, invalid } from "./check-params.js";
+import { notServed } from "./layers/skills.js";
 import { mayFollowTask, unknownTask, type TaskIds, type TaskTool } from "./task-ids.js";
 
 /** Sends each call to its upstream under that upstream's own names, and maps the names in what comes back. */
@@ -35,6 +46,9 @@ export class Router {
         return this.#byPrompt(call, call.params, (params) => params);
       case "resources/read":
         return this.#byUri(call, call.params, (params) => params);
+      case GET_SKILL:
+      case READ_DIRECTORY:
+        return this.#byFolder(call);
       case "completion/complete":
         return this.#complete(call);
       default:
@@ -134,6 +148,30 @@ export class Router {
     );
   }
 
+  /** For a skill or a directory, whose answer names the files in that folder. */
+  async #byFolder(call: Call): Promise<Outcome> {
+    const { host, method, params } = call;
+    const asked = params.get("uri")?.string;
+    if (asked === undefined) return missing("uri");
+    const judged = method === READ_DIRECTORY ? withSlash(asked) : asked;
+    const found = await settled(call, this.uris.resolve(host, judged));
+    if (found.kind === "failed")
+      return found.code === "unknown_resource"
+        ? { ...notServed(method, asked), denied: found.denied }
+        : found;
+    const { serverCatalog } = found;
+    const uri = judged === asked ? found.uri : found.uri.slice(0, -1);
+    const folderOf = (each: string): string => skillFolderOf(each) ?? withSlash(each);
+    const expose = this.uris.exposerWithin(host, serverCatalog, folderOf(uri), folderOf(asked));
+    return this.#send(
+      call,
+      serverCatalog,
+      { server: serverCatalog.name, name: uri },
+      params.with({ uri }),
+      expose,
+    );
+  }
+
   async #byTask(call: Call): Promise<Outcome> {
     const sealed = call.params.get("taskId");
     const address = this.taskIds.open(call.host, sealed?.string);
@@ -193,7 +231,7 @@ export class Router {
         return result === outcome.result ? outcome : complete(result);
       }
       case "error":
-        if (!expose || call.method !== "resources/read") return outcome;
+        if (!expose || !readsUri(call.method)) return outcome;
         return { ...outcome, error: outcome.error.update("data", (data) => mapOwnUri(data, expose)) };
       case "task": {
         const taskId = outcome.result.get("taskId")?.string;

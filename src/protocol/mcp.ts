@@ -28,13 +28,14 @@ export const META_SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId";
 export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
 export const CLIENT_CREDENTIALS_EXTENSION = "io.modelcontextprotocol/oauth-client-credentials";
 export const APPS_EXTENSION = "io.modelcontextprotocol/ui";
+export const SKILLS_EXTENSION = "io.modelcontextprotocol/skills";
 export const APPS_MIME_TYPE = "text/html;profile=mcp-app";
 
 export const VERSION = (createRequire(import.meta.url)(`${PACKAGE_ROOT}/package.json`) as { version: string })
   .version;
 export const IDENTITY = Json.parse(Json.of({ name: "mcp-manifold", version: VERSION }).toBuffer(), 1);
 
-/** What can announce a change. Resources and their templates do so together. */
+/** What can announce a change. Resources, their templates and skills do so together. */
 export type Feature = "tools" | "prompts" | "resources";
 export const FEATURES: readonly Feature[] = ["tools", "prompts", "resources"];
 
@@ -50,6 +51,8 @@ export interface ListKind {
   /** The item's member that identifies it. */
   readonly identifier: "name" | "uri" | "uriTemplate";
   readonly feature: Feature;
+  /** The extension that adds it, if one does. */
+  readonly extension?: string;
 }
 
 export const TOOLS: ListKind = { method: "tools/list", field: "tools", identifier: "name", feature: "tools" };
@@ -71,10 +74,31 @@ export const TEMPLATES: ListKind = {
   identifier: "uriTemplate",
   feature: "resources",
 };
-export const LISTS: readonly ListKind[] = [TOOLS, PROMPTS, RESOURCES, TEMPLATES];
+export const SKILLS: ListKind = {
+  method: "skills/list",
+  field: "skills",
+  identifier: "uri",
+  feature: "resources",
+  extension: SKILLS_EXTENSION,
+};
+export const LISTS: readonly ListKind[] = [TOOLS, PROMPTS, RESOURCES, TEMPLATES, SKILLS];
 export const LIST_BY_METHOD: ReadonlyMap<string, ListKind> = new Map(
   LISTS.map((list) => [list.method, list]),
 );
+
+export function declaresList(capabilities: Json, { feature, extension }: ListKind): boolean {
+  return (
+    (extension ? capabilities.get("extensions")?.get(extension) : capabilities.get(feature)) !== undefined
+  );
+}
+
+export const GET_SKILL = "skills/get";
+export const READ_DIRECTORY = "resources/directory/read";
+
+/** Whether the method only reads what is at its `uri`. */
+export function readsUri(method: string): boolean {
+  return method === "resources/read" || method === GET_SKILL || method === READ_DIRECTORY;
+}
 
 export const DISCOVER = "server/discover";
 export const LISTEN = "subscriptions/listen";

@@ -1,5 +1,5 @@
 import type { Call, Handler } from "../protocol/call.js";
-import { isListing } from "../protocol/mcp.js";
+import { isListing, readsUri } from "../protocol/mcp.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 
 /** A server that forgets more than this many sessions within one call will forget the next too. */
@@ -25,7 +25,7 @@ export function isSafeToResend(call: Call, { sent, staleSocket = false }: Failur
 }
 
 export function isListOrRead({ method }: Call): boolean {
-  return method === "resources/read" || isListing(method);
+  return readsUri(method) || isListing(method);
 }
 
 function isConnectionFailure({ code }: Failure): boolean {

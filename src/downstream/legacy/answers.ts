@@ -36,7 +36,7 @@ export function legacyAnswer(
 
 function withoutModernMembers(method: string, result: Json): Json {
   const bare = mcp.withMeta(result, { [mcp.META_SERVER_INFO]: undefined }).with({ resultType: undefined });
-  const hasHints = method === "resources/read" || mcp.LIST_BY_METHOD.has(method);
+  const hasHints = mcp.readsUri(method) || mcp.LIST_BY_METHOD.has(method);
   return hasHints ? bare.with({ ttlMs: undefined, cacheScope: undefined }) : bare;
 }
 
@@ -44,6 +44,7 @@ function withoutModernMembers(method: string, result: Json): Json {
 function legacyError(method: string, error: Json): Json {
   const isNotFound =
     method.startsWith("resources/") &&
+    method !== mcp.READ_DIRECTORY &&
     rpc.errorCode(error) === rpc.INVALID_PARAMS &&
     error.get("data")?.get("uri");
   return isNotFound ? error.with({ code: mcp.LEGACY_RESOURCE_NOT_FOUND }) : error;

@@ -187,8 +187,7 @@ export class LegacyAdapter implements Adapter {
   }
 
   async #list(list: mcp.ListKind, call: Call): Promise<Outcome> {
-    const capability = this.#capabilities.get(list.feature);
-    if (!capability) return emptyList(list);
+    if (!mcp.declaresList(this.#capabilities, list)) return emptyList(list);
     const mark = this.#cursorMark;
     const cursor = call.params.get("cursor")?.string;
     if (cursor?.startsWith(mark) === false) return failure("rejected", "its session ended between two pages");
@@ -199,7 +198,7 @@ export class LegacyAdapter implements Adapter {
     if (outcome.kind !== "complete") return outcome;
     const next = outcome.result.get("nextCursor")?.string;
     const result = outcome.result.with({ nextCursor: next === undefined ? next : mark + next });
-    const announces = this.#listening && capability.get("listChanged")?.boolean;
+    const announces = this.#listening && this.#capabilities.get(list.feature)?.get("listChanged")?.boolean;
     const ttlMs = result.get("ttlMs") ?? (announces ? ANNOUNCED_TTL_MS : UNANNOUNCED_TTL_MS);
     return complete(result.with({ ttlMs, cacheScope: result.get("cacheScope") ?? "public" }));
   }

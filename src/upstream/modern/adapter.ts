@@ -110,7 +110,7 @@ export class ModernAdapter implements Adapter {
     if (call.cancellation.reason) return Promise.resolve(cancelled(false));
     if (call.refusals) return Promise.resolve(hostRefused(call.refusals));
     const list = mcp.LIST_BY_METHOD.get(call.method);
-    if (list && !this.#capabilities.get(list.feature)) return Promise.resolve(emptyList(list));
+    if (list && !mcp.declaresList(this.#capabilities, list)) return Promise.resolve(emptyList(list));
     const { connection } = this;
     const sharesChannel = !connection.transport.streamPerRequest;
     return new Promise((resolve) => {

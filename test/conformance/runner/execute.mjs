@@ -28,7 +28,7 @@ async function withFixture(run, output, use) {
   const era = run.upstream === "both" ? undefined : run.upstream;
   let gateway;
   try {
-    if (!run.direct) gateway = await startGateway({ url: fixture.url, era }, output);
+    if (!run.direct) gateway = await startGateway({ url: fixture.url, era, prefix: run.prefix }, output);
     return await use((gateway ?? fixture).url);
   } finally {
     // A graceful stop would wait for the calls that scenarios abandon.
@@ -39,7 +39,10 @@ async function withFixture(run, output, use) {
 
 async function executeServerRun(run, output) {
   // One process for the whole set saves the suite's start-up time for every scenario.
-  const selections = run.whole ? [["--requirements", run.revision]] : run.scenarios.map((s) => only(s, run));
+  const selections =
+    run.whole && !run.isUnlisted
+      ? [["--requirements", run.revision]]
+      : run.scenarios.map((s) => only(s, run));
   await withFixture(run, output, async (url) => {
     for (const selection of selections) await runSuite(["server", "--url", url, ...selection], output);
   });

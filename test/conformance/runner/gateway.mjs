@@ -20,8 +20,8 @@ const isReady = (origin) =>
 /** Its config, data and log go in a new folder under `parent`. */
 export async function startGateway(server, parent, settings) {
   const folder = mkdtempSync(join(parent, "gateway-"));
-  // The suite calls tools by fixed names, so they cannot have a prefix.
-  const mcpServers = { fixture: { ...server, prefix: false } };
+  // Most scenarios call tools by fixed names, which then cannot have a prefix.
+  const mcpServers = { fixture: { ...server, prefix: server.prefix ?? false } };
   const onStart = (child) => child.on("line", appendTo(join(folder, "gateway.log")));
   const gateway = await new GatewayProcess({ mcpServers, ...settings }, { folder, onStart }).start();
   await gateway.child.until("become ready", () => isReady(gateway.origin), { limitMs: 15_000 });

@@ -40,6 +40,18 @@ const serverRun = (host, upstream) => ({
   scenarios: scenariosOf(host, "server").filter(({ name }) => upstream === "modern" || !isTasks(name)),
 });
 
+/** No revision requires these. They find their own way to a skill, so the fixture keeps its prefix. */
+const skillsRun = (host, upstream) => ({
+  ...serverRun(host, upstream),
+  name: `skills-${host}-${upstream}`,
+  prefix: true,
+  isUnlisted: true,
+  scenarios: ["enumeration", "manifest", "directory"].map((name) => ({
+    name: `sep-2640-skills-${name}`,
+    group: "skills",
+  })),
+});
+
 /** The suite is the upstream, and judges the gateway as its client. */
 const clientRun = (upstream, direct) => ({
   name: `client-${upstream}`,
@@ -78,6 +90,10 @@ export function selectRuns({ run: runPattern = "*", scenario: scenarioPattern = 
     serverRun("modern", "legacy"),
     serverRun("legacy", "modern"),
     serverRun("legacy", "both"),
+    skillsRun("modern", "modern"),
+    skillsRun("modern", "legacy"),
+    skillsRun("legacy", "modern"),
+    skillsRun("legacy", "legacy"),
     clientRun("modern", direct),
     clientRun("legacy", direct),
     inspectorRun("modern"),
