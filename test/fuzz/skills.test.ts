@@ -36,7 +36,7 @@ test("whatever a server says of a skill, a host gets a whole entry in that serve
     for (const each of [list.result?.skills ?? [], get.result?.skill ?? []].flat()) {
       checked++;
       expect(each.frontmatter.name).toBeTypeOf("string");
-      for (const file of [each, ...each.resources]) expect(file.uri).toMatch(/^(skill:\/\/up\/|up\+)/);
+      for (const file of [each, ...each.resources]) expect(file.uri).toMatch(/^((skill|ui):\/\/up\/|up\+)/);
     }
   }
   expect(checked).toBeGreaterThan(50);
