@@ -146,9 +146,16 @@ export class Json {
     return this.allMembers(limit + 1).length > limit;
   }
 
-  /** Its length as it is written. */
+  /** Its length as it is written. Nothing is written or scanned to find it, so it suits the path of a call. */
   get byteLength(): number {
-    return this.source ? this.end - this.start : this.writeTo(new ByteWriter()).length;
+    const { members, elements } = this;
+    if (this.source || this.pieces) return this.end - this.start;
+    if (!members && !elements) return this.literal!.length;
+    // The opening bracket, then each part with the comma or bracket that follows it.
+    let length = 1;
+    if (members) for (const { spelling, value } of members) length += spelling.length + value.byteLength + 4;
+    else for (const element of elements!) length += element.byteLength + 1;
+    return Math.max(2, length);
   }
 
   get boolean(): boolean | undefined {

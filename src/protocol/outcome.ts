@@ -124,6 +124,12 @@ export function missingCapability(needed: Profile, sent = false): Failure {
   });
 }
 
+/** The size of the result or the upstream's error, as JSON. A failure has neither. */
+export function resultBytesOf(outcome: Outcome): number {
+  if (outcome.kind === "failed") return 0;
+  return (outcome.kind === "error" ? outcome.error : outcome.result).byteLength;
+}
+
 export function rpcCodeOf({ code }: Failure): number {
   return FAILURES[code][1];
 }

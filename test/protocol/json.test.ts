@@ -145,3 +145,16 @@ test("bytes that are not UTF-8 are refused by a reader that requires it, and rep
   expect(() => new JsonReader(1, true).read([bytes])).toThrow("not UTF-8");
   expect(new JsonReader(1, false).read([bytes]).toBuffer()).toEqual(Buffer.from('"\uFFFD"'));
 });
+
+test("byteLength is the length of what is written, however the value was made", () => {
+  fc.assert(
+    fc.property(jsonText.value, fc.string({ unit: "binary" }), (text, key) => {
+      const made = Json.of(JSON.parse(text));
+      const wide = parse(`[${"0,".repeat(2000)}0]`).map(() => Json.of(key));
+      const mixed = Json.array([made, Buffer.from('1,"é"'), Json.EMPTY, Json.array([]), wide]);
+      for (const json of [parse(text), made, wide, parse(`{"a":${text}}`).with({ [key]: mixed })])
+        expect(json.byteLength).toBe(json.toBuffer().length);
+    }),
+    { ...SEEDED, numRuns: 50 },
+  );
+});
