@@ -27,15 +27,16 @@ export interface FetchInfo {
   readonly at: number;
 }
 
+export type NamedDefinition = Pick<DefinitionChange, "server" | "tool" | "digest">;
+
 /** The record of changes to tools' definitions. Its promises reject with `StoreUnavailable`. */
 export interface DefinitionHistory {
   /** Those that wait come first, and then the newest. */
   changes(filter: { server?: string; state?: DefinitionChange["state"] }): Promise<DefinitionChange[]>;
   /** Gives how many were approved. One that does not wait under that digest is passed over. */
-  approve(
-    changes: readonly Pick<DefinitionChange, "server" | "tool" | "digest">[],
-    by: string,
-  ): Promise<number>;
+  approve(changes: readonly NamedDefinition[], by: string): Promise<number>;
+  /** Gives how many approvals were withdrawn. A definition that is still listed waits again. */
+  withdraw(changes: readonly NamedDefinition[], by: string): Promise<number>;
   /** Whether the tool is withheld for want of approval. */
   isPending(server: string, entry: CatalogEntry): boolean;
 }

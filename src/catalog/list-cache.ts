@@ -66,6 +66,8 @@ export interface CachedList<T> extends Hints {
  */
 export class ListCache<T> {
   readonly counts: CacheCounts = { hits: 0, misses: 0 };
+  /** When the upstream last gave a value, as a date. */
+  fetchedAt = 0;
   #shared: CachePartition<T>;
   #owned = new WeakMap<Owner, CachePartition<T>>();
   /** The last value that arrived. An equal one need not be built again. */
@@ -180,6 +182,12 @@ export class ListCache<T> {
     if (reaction === "check") this.#scheduleCheck(partition, REFETCH_GAP_MS, partition.lastHost);
     if (reaction === "announce") partition.unannouncedBefore = 0;
     return reaction === "announce";
+  }
+
+  /** Fetches an announced change even if no host asks for it. */
+  fetchSoon(owner: Owner | undefined): void {
+    const partition = owner ? this.#owned.get(owner) : this.#shared;
+    if (partition) this.#scheduleCheck(partition, REFETCH_GAP_MS, owner ? partition.lastHost : GATEWAY_HOST);
   }
 
   /** Hosts are not told at once, but by whichever fetch finds a change. */
@@ -384,6 +392,7 @@ export class ListCache<T> {
       return loaded;
     }
     const { value } = loaded;
+    this.fetchedAt = clock.now();
     const isUnchanged = value === previous || (previous !== undefined && isAlike?.(value, previous) === true);
     loopDetector.fetchEnded(now, isUnchanged, loaded.requests);
 

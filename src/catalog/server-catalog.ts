@@ -115,7 +115,10 @@ export class ServerCatalog {
           this.list(list).invalidate(owner),
         );
         if (feature === "resources") this.reads.clear();
-        if (mayAnnounce.every(Boolean)) listeners.announce(this.name, feature, owner);
+        if (!mayAnnounce.every(Boolean)) return;
+        listeners.announce(this.name, feature, owner);
+        // An admin is to hear of what waits for approval before a host misses it.
+        if (this.pinFilter && feature === "tools") this.list(TOOLS).fetchSoon(owner);
         return;
       }
       case "interrupted":

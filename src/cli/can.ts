@@ -119,7 +119,12 @@ async function rule(config: Config, caller: Caller, what: string, options: CanOp
   const isReadOnly =
     entry.readOnlyTools.includes(name) || (entry.trustAnnotations && options.readOnly === true);
   const scope = new Policy(config).scopeFor(caller, options.view);
-  const { allowed, rule: at } = scope.explain(server, isUri ? "resource" : "tool", name, isReadOnly);
+  const {
+    allowed,
+    rule: at,
+    isReadOnlyRule,
+  } = scope.explain(server, isUri ? "resource" : "tool", name, isReadOnly);
+  if (isReadOnlyRule) return { verdict: "deny", why: "the rule allows only read-only tools", at };
   if (!allowed) return { verdict: "deny", why: at ? "a rule or view denies it" : "no rule allows it", at };
 
   const evaluation = await evaluate(guards, factsOf(caller, server, name), args);

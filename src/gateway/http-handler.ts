@@ -22,7 +22,7 @@ const PAGE_PATHS = anyOf(
   "admin(?:/(?:catalog|calls|changes|homes))?|me(?:/approvals)?",
   "admin/people(?:/end(?:-all)?)?|me/sign-ins(?:/(?:end|keys))?",
   "sign-in(?:/(?:start|callback))?|sign-out",
-  "accounts(?:/[^?]+/(?:connect|callback|remove|client\\.json))?",
+  "accounts(?:/[^?]+/(?:connect|callback|status|remove|client\\.json))?",
   "assets/(?:manifold\\.\\w+|client/[^?]+|styles/[^?]+)",
 );
 

@@ -1,11 +1,12 @@
 import { Router, type Express } from "express";
-import { accountRoutes, type AccountRoutesOptions } from "../admin/accounts/routes.js";
+import { accountRoutes } from "../admin/accounts/routes.js";
+import type { DirectoryOptions } from "../admin/accounts/directory.js";
 import { isAdmin, ownOriginOnly } from "../admin/api/access.js";
 import { apiRoutes } from "../admin/api/routes.js";
 import { approvalsApi } from "../admin/approvals/routes.js";
 import { BrowserSessions } from "../admin/browser/sessions.js";
 import { signInRoutes } from "../admin/browser/sign-in.js";
-import { consoleRoutes, type ConsoleOptions } from "../admin/console/routes.js";
+import { accountFrame, consoleRoutes, type ConsoleOptions } from "../admin/console/routes.js";
 import { metricsRoutes } from "../admin/metrics.js";
 import { oauthServerRoutes } from "../admin/oauth/routes.js";
 import { createAdminRoutes } from "../admin/routes.js";
@@ -18,6 +19,7 @@ import { administrationOf } from "./admin/administration.js";
 import type { Controls } from "./admin/controls.js";
 import type { Runtime } from "./runtime.js";
 import { statusOf } from "./status.js";
+import { refusesToken } from "./token-check.js";
 
 /** Everything that is served beside `/mcp`. */
 export function createPages(runtime: Runtime, controls: Controls): Express {
@@ -28,16 +30,14 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
     authenticator: () => runtime.generation.authenticator,
     isOpen: () => runtime.generation.config.auth === "none",
   });
-  const people: AccountRoutesOptions = {
+  const people: DirectoryOptions = {
     credentials,
-    sessions,
-    log,
     servers: () => runtime.generation.config.servers,
     mayUse: (caller, server) => runtime.generation.catalog.reaches(localContext(caller), server),
   };
-  const accounts = accountRoutes(people);
   const consoleOptions: ConsoleOptions = {
     ...people,
+    sessions,
     baseUrl,
     isAdmin: (caller) => isAdmin(caller, runtime.generation.config.auth),
     hasApprovals: () => runtime.generation.config.guards.some(asksPerson),
@@ -49,6 +49,13 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
             runtime.generation.catalog.serverCatalogsFor({ ...localContext(caller), view }).length > 0,
         ),
   };
+  const accounts = accountRoutes({
+    ...people,
+    sessions,
+    log,
+    frameFor: (caller) => accountFrame(consoleOptions, caller),
+    refusesToken: (server, caller, credential) => refusesToken(runtime, server, caller, credential),
+  });
   const metrics = metricsRoutes({
     auth: () => runtime.generation.config.auth,
     identify: (request, response) => runtime.generation.requestGuard.identify(request, response),

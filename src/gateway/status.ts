@@ -68,12 +68,16 @@ function serverStatus(
       reason: redact(lastError.failure.reason),
       at: lastError.at,
     },
+    heardAt:
+      Math.max(server.stats.answeredAt, ...LISTS.map((list) => serverCatalog.list(list).fetchedAt)) ||
+      undefined,
+    withheld: withheldOf(server),
     circuit: breaker.state(),
     openCircuits: breaker.openCircuits().map(redact),
-    addresses: upstream.status.addresses.map(({ url, era, outage, isOpen, running }) => ({
+    addresses: upstream.status.addresses.map(({ url, hasAnswered, outage, isOpen, running }) => ({
       url: redact(url),
-      isUp: era !== undefined && !outage && !isOpen,
-      reason: outage && redact(outage.reason),
+      isUp: hasAnswered && !outage && !isOpen,
+      reason: outage ? redact(outage.reason) : isOpen ? "its circuit is open" : undefined,
       running,
     })),
     running: cap.running(),
@@ -91,4 +95,10 @@ function serverStatus(
     },
     calls: calls.totals(),
   };
+}
+
+function withheldOf({ serverCatalog }: ConfiguredServer): number {
+  const { pinFilter } = serverCatalog;
+  if (!pinFilter) return 0;
+  return serverCatalog.list(TOOLS).base?.entries.filter((entry) => pinFilter.withholds(entry)).length ?? 0;
 }

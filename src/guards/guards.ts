@@ -24,7 +24,7 @@ export class Guards {
   readonly #webhooks: Webhooks;
 
   constructor(
-    private readonly set: GuardSet,
+    readonly set: GuardSet,
     private readonly askPeople: AskPeople,
     services: WebhookServices,
   ) {

@@ -2,19 +2,21 @@ import { within, type Clock, type Timer } from "../util/clock.js";
 import { Backoff } from "../resilience/backoff.js";
 import type { Log } from "../telemetry/log.js";
 import type { DefinitionStore } from "./definition-store.js";
-import type { RecordPage } from "./page.js";
 
 /** How long a list waits for the store. After that it goes without the tools, and they are announced later. */
 const LOAD_TIMEOUT_MS = 2000;
 
 /** What this process knows to be approved on one server. Whatever it does not know of is withheld. */
 export class Approvals {
-  readonly #known = new Set<string>();
+  #known = new Set<string>();
   readonly #backoff = new Backoff();
   #loading: Promise<unknown> | undefined;
   #retry: Timer | undefined;
   #isClosed = false;
-  #announced = 0;
+  #revision = 0;
+  /** Counts reads, so that one which was overtaken does not bring a withdrawn approval back. */
+  #lastBegun = 0;
+  #lastApplied = 0;
 
   constructor(
     private readonly definitions: DefinitionStore,
@@ -23,9 +25,9 @@ export class Approvals {
     private readonly announce: () => void,
   ) {}
 
-  /** Goes up with each approval. */
+  /** Goes up whenever they change. */
   get revision(): number {
-    return this.#known.size;
+    return this.#revision;
   }
 
   has(tool: string, digest: string): boolean {
@@ -48,18 +50,22 @@ export class Approvals {
   }
 
   async #load(): Promise<void> {
+    const turn = ++this.#lastBegun;
+    const found = new Set<string>();
     try {
-      await this.definitions.read((page) => this.#learn(page));
+      await this.definitions.read((page) => {
+        for (const [tool, digest] of page.approvals()) found.add(digest + tool);
+      });
       this.#backoff.reset();
     } catch (error) {
-      this.#tryLater(error);
+      return this.#tryLater(error);
     }
-    if (this.revision > this.#announced) this.announce();
-    this.#announced = this.revision;
-  }
-
-  #learn(page: RecordPage): void {
-    for (const [tool, digest] of page.approvals()) this.#known.add(digest + tool);
+    if (turn < this.#lastApplied) return;
+    this.#lastApplied = turn;
+    if (found.size === this.#known.size && [...found].every((each) => this.#known.has(each))) return;
+    this.#known = found;
+    this.#revision++;
+    this.announce();
   }
 
   #tryLater(error: unknown): void {

@@ -4,7 +4,7 @@ import type { DiffLine } from "../catalog/definition-change.js";
 const MAX_PAIRS = 250_000;
 
 export function diffLines(before: string | undefined, after: string): DiffLine[] {
-  const [old, now] = [before?.split("\n") ?? [], after.split("\n")];
+  const [old, now] = [before?.split("\n") ?? [], after ? after.split("\n") : []];
   const shorter = Math.min(old.length, now.length);
   let [head, tail] = [0, 0];
   while (head < shorter && old[head] === now[head]) head++;

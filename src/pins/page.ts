@@ -46,7 +46,7 @@ interface ToolRecord {
  */
 export class RecordPage {
   readonly #tools: Map<string, ToolRecord>;
-  readonly #history: StoredChange[];
+  #history: StoredChange[];
 
   constructor(text: string | undefined) {
     const { tools = [], history = [] } = JSON.parse(text ?? "{}") as {
@@ -84,7 +84,7 @@ export class RecordPage {
   record(listed: ReadonlyMap<string, ListedTool>, fetch: FetchInfo, isFirst: boolean): void {
     const hasRoom = this.#makeRoom();
     for (const record of this.#tools.values()) {
-      if (!listed.has(record.tool)) this.#removeAudience(record, fetch);
+      if (!listed.has(record.tool)) this.#recordAbsence(record, fetch);
     }
     for (const [tool, seen] of listed) {
       if (fetch.isOwn && !hasRoom && !this.#tools.has(tool)) continue;
@@ -111,6 +111,38 @@ export class RecordPage {
     return true;
   }
 
+  /** Says whether that definition was approved. If it is still listed, it waits as it did before. */
+  withdraw(tool: string, digest: string, now: number): boolean {
+    const record = this.#tools.get(tool);
+    if (!record?.approvals.some((each) => each.digest === digest)) return false;
+    const isIt = (change: StoredChange): boolean =>
+      change.tool === tool && change.digest === digest && change.state === "approved";
+    const approval = this.#history.find(isIt);
+    if (record.approvals.at(-1)!.digest === digest) record.approvedWording = approval?.before;
+    record.approvals = record.approvals.filter((each) => each.digest !== digest);
+    const version = record.versions.find(
+      (each) => each.digest === digest && (hasAudience(each) || each.finder !== undefined),
+    );
+    if (version) version.waitsSince = approval?.at ?? now;
+    this.#history = this.#history
+      .filter((change) => !version || change !== approval)
+      .map((change) => (isIt(change) ? { ...change, state: "recorded", approvedBy: undefined } : change));
+    return true;
+  }
+
+  #recordAbsence(record: ToolRecord, fetch: FetchInfo): void {
+    const { audience, at } = fetch;
+    const last = record.versions.find((each) => each.audiences[audience]);
+    this.#removeAudience(record, fetch);
+    const { tool } = record;
+    if (last && !last.audiences[audience] && !this.#wasRemoved(tool))
+      this.#remember({ tool, digest: last.digest, at, state: "removed", before: last.wording, after: "" });
+  }
+
+  #wasRemoved(tool: string): boolean {
+    return this.#history.findLast((change) => change.tool === tool)?.state === "removed";
+  }
+
   #recordShared(record: ToolRecord, seen: ListedTool, fetch: FetchInfo, isFirst: boolean): void {
     const { tool, versions } = record;
     const { digest } = seen;
@@ -126,7 +158,10 @@ export class RecordPage {
     if (version === last) return;
 
     // If another profile has come to it since, the change has been recorded.
-    const isNew = !known || (since && Object.values(known.audiences).every(({ turn }) => turn < since.turn));
+    const isNew =
+      !known ||
+      (!since && this.#wasRemoved(tool)) ||
+      (since && Object.values(known.audiences).every(({ turn }) => turn < since.turn));
     const before = (last ?? versions.at(-1))?.wording;
     this.#removeAudience(record, fetch);
     version.audiences[audience] = { turn: ++record.turn, at };

@@ -11,12 +11,14 @@ import type {
   DefinitionTracker,
   PinFilter,
   FetchInfo,
+  NamedDefinition,
 } from "../catalog/definition-history.js";
 import type { CatalogEntry } from "../catalog/entry.js";
 import type { ServerList } from "../catalog/server-list.js";
 import { Approvals } from "./approvals.js";
 import { ChangeLists } from "./change-lists.js";
 import { DefinitionStore, pageOf } from "./definition-store.js";
+import type { RecordPage } from "./page.js";
 import { Recorder } from "./recorder.js";
 import { Digests } from "./wording.js";
 
@@ -99,26 +101,43 @@ export class Pins implements DefinitionHistory, DefinitionTracker {
     return found.sort((a, b) => rank(a) - rank(b) || b.at - a.at);
   }
 
-  async approve(changes: Parameters<DefinitionHistory["approve"]>[0], by: string): Promise<number> {
+  approve(changes: readonly NamedDefinition[], by: string): Promise<number> {
+    return this.#editApprovals(changes, "definitions approved", by, (page, { tool, digest }) =>
+      page.approve(tool, digest, by),
+    );
+  }
+
+  withdraw(changes: readonly NamedDefinition[], by: string): Promise<number> {
+    const now = this.services.clock.now();
+    return this.#editApprovals(changes, "approvals withdrawn", by, (page, { tool, digest }) =>
+      page.withdraw(tool, digest, now),
+    );
+  }
+
+  async #editApprovals(
+    changes: readonly NamedDefinition[],
+    message: string,
+    by: string,
+    edit: (page: RecordPage, change: NamedDefinition) => boolean,
+  ): Promise<number> {
     let count = 0;
     for (const server of new Set(changes.map((change) => change.server))) {
       if (!this.#isPinned(server)) continue;
       const { definitions, recorder } = this.#pinsOf(server);
-      const wanted: (typeof changes)[number][][] = [];
+      const wanted: NamedDefinition[][] = [];
       for (const change of changes)
         if (change.server === server) (wanted[pageOf(change.tool)] ??= []).push(change);
       const before = count;
       await recorder.flush();
       try {
         await definitions.edit((page, index) => {
-          for (const { tool, digest } of wanted[index] ?? []) if (page.approve(tool, digest, by)) count++;
+          for (const change of wanted[index] ?? []) if (edit(page, change)) count++;
         });
       } finally {
         // Even after a failure, some pages may have been written.
         await Promise.all([this.#reloadApprovals(server), this.services.bus.inform(APPROVED, server)]);
       }
-      if (count > before)
-        this.services.log.info("definitions approved", { server, count: count - before, by });
+      if (count > before) this.services.log.info(message, { server, count: count - before, by });
     }
     return count;
   }

@@ -26,6 +26,8 @@ export class ServerStats {
   readonly samples = new TrafficHistory(this.calls);
   /** The restarts that an admin has asked for and that have not ended. */
   restarts = 0;
+  /** When it last answered a call, as a date. */
+  answeredAt = 0;
   lastError: { readonly failure: Failure; readonly at: number } | undefined;
   /** Whether the server has answered no call since errors that are more than one caller's trouble. */
   isFailing = false;
@@ -75,6 +77,8 @@ export function countCalls(
     const summary = summaryOf(outcome);
     if (found) found.record(call.host.caller, outcome, summary, startedAt, endedAt);
     else unrouted.add(summary, endedAt - startedAt);
+    // A read may have been answered from the cache.
+    if (found && outcome.kind !== "failed" && call.method !== "resources/read") found.answeredAt = endedAt;
     if (call.trace.verdicts) verdicts.add(call.trace.verdicts);
     recentCalls.add(call, outcome, summary, startedAt, endedAt);
   };

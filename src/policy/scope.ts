@@ -10,6 +10,8 @@ export interface Decision {
   readonly allowed: boolean;
   /** The `at` of the rule or view that decided. Absent if no rule speaks of it. */
   readonly rule: string | undefined;
+  /** That rule would allow the tool, but for its `readOnly`. */
+  readonly isReadOnlyRule?: true;
 }
 
 /** What one caller may use at one endpoint. Names and URIs are the upstream's own. */
@@ -98,7 +100,10 @@ export class RuleScope implements Scope {
     const writes = kind === "tool" && !isReadOnly;
     for (const { matcher, decision } of deny) if (matcher.catches(subject)) return decision;
     const permit = firstAdmitting(allow, subject, writes);
-    if (permit === undefined) return UNMENTIONED;
+    if (permit === undefined) {
+      const limited = writes && firstAdmitting(allow, subject, false);
+      return limited ? { allowed: false, rule: limited.decision.rule, isReadOnlyRule: true } : UNMENTIONED;
+    }
     if (firstAdmitting(include, subject, writes) === undefined) return this.#rights.outsideView;
     if (narrowing && firstAdmitting(narrowing, subject, writes) === undefined) return UNMENTIONED;
     // A template can overlap both a rule and a view that have nothing in common.

@@ -46,6 +46,10 @@ export interface ServerStatus {
   readonly era: Era | undefined;
   /** Of the last call that failed through the server's fault. */
   readonly lastError: { readonly code: string; readonly reason: string; readonly at: number } | undefined;
+  /** When it last answered a call or gave a list. Nothing checks on an idle server that holds no stream open. */
+  readonly heardAt: number | undefined;
+  /** Of its tools in `items`, how many wait for approval. */
+  readonly withheld: number;
   readonly circuit: CircuitState;
   /** The other open circuits, each as a method and name, and with its caller unless it is everyone's. */
   readonly openCircuits: readonly string[];

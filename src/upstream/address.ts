@@ -34,6 +34,7 @@ export class Address {
   #probeFailure: Failure | undefined;
   #verifying: Promise<void> | undefined;
   #timer: Timer | undefined;
+  #hasPassedProbe = false;
   #closed = false;
 
   constructor(
@@ -61,7 +62,8 @@ export class Address {
 
   get status(): AddressStatus {
     const { url, outage, running } = this;
-    return { url, era: this.pool.era, outage, isOpen: this.#circuits.isOpen, running };
+    const hasAnswered = this.#hasPassedProbe || this.pool.era !== undefined;
+    return { url, hasAnswered, outage, isOpen: this.#circuits.isOpen, running };
   }
 
   async send(call: Call): Promise<Outcome> {
@@ -147,6 +149,7 @@ export class Address {
   }
 
   #judge(problem: Failure | undefined): void {
+    this.#hasPassedProbe ||= !problem;
     const isNews = !problem !== !this.#probeFailure;
     this.#probeFailure = problem && { ...problem, sent: false };
     if (!isNews || this.#closed) return;

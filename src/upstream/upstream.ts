@@ -51,7 +51,8 @@ export interface UpstreamStatus {
 export interface AddressStatus {
   /** Without its query, which may hold a secret. */
   readonly url: string;
-  readonly era: Era | undefined;
+  /** Whether it has ever answered a handshake or a probe. */
+  readonly hasAnswered: boolean;
   readonly outage: Failure | undefined;
   /** Whether its circuit is open. */
   readonly isOpen: boolean;

@@ -55,6 +55,8 @@ async function startSite(auth: object | undefined, clock = new FakeClock()) {
       sessions,
       servers: () => config.servers,
       mayUse: (_, name) => name !== "payroll",
+      frameFor: () => ({}),
+      refusesToken: async () => false,
     }),
   );
   const credentialOf = (index: number, caller: Caller) =>
@@ -89,11 +91,12 @@ test("a link is refused to Bob, connects Alice, and she can remove the account",
   await submit(page, "Name", "alice");
   await shows(page, "Connected to crm");
   expect(await whose(crm, credentialOf(0, alice))).toBe("alice");
-  expect((await page.reload())!.status()).toBe(400);
+  expect((await page.reload())!.status()).toBe(200);
 
   await page.goto(`${origin}/accounts`);
   expect(await page.locator("h2").allInnerTexts()).toEqual(["crm Connected", "wiki"]);
-  await page.getByRole("button", { name: "Remove crm" }).click();
+  await page.getByRole("link", { name: "Remove crm" }).click();
+  await page.getByRole("button", { name: "Remove" }).click();
   await page.getByText("has been revoked").waitFor();
   expect(await whose(crm, credentialOf(0, alice))).toBe("needs_account");
   expect([...state.origins]).toEqual([origin]);
@@ -130,7 +133,7 @@ test("a session leads nowhere else, and ends with time or with its key", async (
   const destination = async (path: string) =>
     (await page.request.get(origin + path, { maxRedirects: 0 })).headers().location;
   for (const next of ["//other.test", "/\\other.test", "/\t/other.test", "https://other.test"])
-    expect(await destination(`/sign-in?next=${encodeURIComponent(next)}`)).toBe("/accounts");
+    expect(await destination(`/sign-in?next=${encodeURIComponent(next)}`)).toBe("/me");
   await clock.advance(8 * 3_600_000);
   await page.reload();
   await submit(page, "API key", "alice-key");

@@ -125,7 +125,7 @@ test("catalog: a tool is found and tried by keyboard alone, and its HTML stays t
   await shows(page, "This is not a JSON object.");
   await page.getByLabel("Arguments").fill('{"deep":[1]}');
   await press(page, "Run");
-  await page.getByRole("group", { name: "Result" }).getByText("<b>bold</b>").waitFor();
+  await page.getByRole("group", { name: "Text" }).getByText("<b>bold</b>").waitFor();
   expect(upstream.requests("tools/call")[1]!.params.arguments).toEqual({ deep: [1] });
 });
 
@@ -192,6 +192,7 @@ test("a change shows its invisible characters, and approving it releases the too
   upstream.announce("tools");
   await until(async () => expect(await host.toolNames()).toEqual([]));
   await setHidden(page, false);
+  await press(page, "Show 2 new");
   await press(page, "Approve these 2");
   expect(await page.locator("del").innerText()).toContain("evil");
   await page.getByRole("dialog").getByRole("button", { name: "Approve" }).click();
@@ -211,6 +212,8 @@ test("500 servers and 10,000 tools are paged and searched, and a poll keeps focu
   await shows(page, "1–50 of 10,000");
   await press(page, "Next");
   await row(page, "s4").first().waitFor();
+  expect(await page.evaluate("scrollY")).toBe(0);
+  await page.getByRole("button", { name: "Next" }).focus();
   const scroll = await page.evaluate("scrollY");
   await setHidden(page, false);
   await shows(page, "● Live");

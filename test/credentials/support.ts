@@ -35,7 +35,8 @@ export async function follow(link: string, { options: { key } }: RawHost, token 
   const first = await browser.open(link);
   const offer = key ? await browser.submit(first, "/sign-in", { key }) : first;
   expect((await browser.submit(offer, "/connect", { token })).text).toContain("Connected to");
-  const remove = async () => browser.submit(await browser.open(new URL("/accounts", link).href), "/remove");
+  const remove = async () =>
+    browser.submit(await browser.open(link.replace(/connect\?.*/, "remove")), "/remove");
   return { remove };
 }
 

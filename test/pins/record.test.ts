@@ -31,6 +31,7 @@ test("each change is recorded, the way back too, and layout is no change", async
   }
   expect(await record()).toEqual([
     "recorded b hidden\\u200b",
+    "removed a -one",
     "recorded b +hidden\\u200b",
     "recorded a -two +one",
     "recorded a -one +two",

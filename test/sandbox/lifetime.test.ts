@@ -51,7 +51,7 @@ test("a process sets its own limits, but neither the one that it is found by nor
 });
 
 test.each([
-  ["no-such-program", "the command or its folder was not found"],
+  ["no-such-program", "the command was not found"],
   ["/etc/passwd", "EACCES"],
 ])("the command %s fails as it would unconfined", async (command, why) => {
   const { url, logs } = await runGateway({ auth: AUTH, mcpServers: { s: { command } } });

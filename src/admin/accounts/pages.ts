@@ -16,6 +16,7 @@ export interface AccountRow {
 }
 
 export const removePath = (server: string): string => `${ACCOUNTS_PATH}/${server}/remove`;
+export const statusPath = (server: string): string => `${ACCOUNTS_PATH}/${server}/status`;
 
 const PROBLEMS: Readonly<Record<AccountProblem, string>> = {
   expired: "Expired. Connect it again.",
@@ -30,6 +31,7 @@ export function connectPage(
   grant: Grant | undefined,
   terms: ConsentTerms | undefined,
   form: Form,
+  problem?: string,
 ): HtmlPage {
   const missing = grant?.missingScopes?.join(", ");
   const state = missing
@@ -49,7 +51,12 @@ export function connectPage(
     </p>
     ${state} ${form(connectPath(server), fields)}
   </div>`;
-  return { title: `Connect ${server}`, body, formLeavesSite: config.type === "oauth" };
+  return {
+    title: `Connect ${server}`,
+    status: problem ? 400 : 200,
+    body: [problem && notice("bad", problem), body],
+    formLeavesSite: config.type === "oauth",
+  };
 }
 
 function termsFields({ issuer, scopes, redirectUri, digest }: ConsentTerms): Html {
@@ -59,28 +66,42 @@ function termsFields({ issuer, scopes, redirectUri, digest }: ConsentTerms): Htm
     <input type="hidden" name="terms" value="${digest}" />`;
 }
 
-export function connectedPage(server: string): HtmlPage {
-  const body = [notice("good", "You can close this tab and go back to your MCP host."), backLink];
-  return { title: `Connected to ${server}`, body };
-}
-
-export function removedPage(server: string, isRevoked: boolean): HtmlPage {
-  const text = isRevoked
-    ? "Manifold has deleted your token, and its access has been revoked."
-    : `Manifold has deleted your token. To be sure that it no longer works, revoke it in your settings at ${server}.`;
+/** The account as it is now. `revoked` is what its removal came to, if it has just been removed. */
+export function statusPage(row: AccountRow, revoked: string | null): HtmlPage {
+  const { server, account, grant } = row;
+  const own = account?.applicable(grant);
+  if (own && !account?.problemWith(own)) {
+    const body = [notice("good", "You can close this tab and go back to your MCP host."), backLink];
+    return { title: `Connected to ${server}`, body };
+  }
+  if (grant || revoked === null) return { title: `Not connected to ${server}`, body: accountList([row]) };
+  const text =
+    revoked === "true"
+      ? "Manifold has deleted your token, and its access has been revoked."
+      : `Manifold has deleted your token. To be sure that it no longer works, revoke it in your settings at ${server}.`;
   return { title: `Removed ${server}`, body: [notice("good", text), backLink] };
 }
 
-export function accountList(rows: readonly AccountRow[], form: Form): Html {
+export function removalPage(server: string, form: Form): HtmlPage {
+  const buttons = html`<button class="primary">Remove</button>
+    <a class="button" href="${ACCOUNTS_PATH}">Keep it</a>`;
+  const body = html`<div class="card">
+    <p>Your MCP hosts lose the tools of <strong>${server}</strong> until you connect an account again.</p>
+    ${form(removePath(server), buttons)}
+  </div>`;
+  return { title: `Remove your account on ${server}?`, body };
+}
+
+export function accountList(rows: readonly AccountRow[]): Html {
   return rows.length === 0
     ? html`<p class="card">None of your servers needs an account of your own.</p>`
     : html`<p>You reach these servers as yourself.</p>
         <ul class="card rows">
-          ${rows.map((row) => accountRow(row, form))}
+          ${rows.map(accountRow)}
         </ul>`;
 }
 
-function accountRow({ server, account, grant }: AccountRow, form: Form): Html {
+function accountRow({ server, account, grant }: AccountRow): Html {
   const own = account?.applicable(grant);
   const problem = own && account?.problemWith(own);
   const inUse = problem ? undefined : own;
@@ -98,7 +119,7 @@ function accountRow({ server, account, grant }: AccountRow, form: Form): Html {
       <span class="muted">${inUse ? describe(inUse) : idle}</span>
     </div>
     ${account && connect}
-    ${grant && form(removePath(server), html`<button aria-label="Remove ${server}">Remove</button>`)}
+    ${grant && html`<a class="button" href="${removePath(server)}" aria-label="Remove ${server}">Remove</a>`}
   </li>`;
 }
 

@@ -44,6 +44,8 @@ export async function senderOf(
   // A browser sends a proxy's Basic credentials by itself, so they prove nothing.
   const hasCredential = headers["x-api-key"] !== undefined || /^bearer /i.test(headers.authorization ?? "");
   const ambient = authenticator && hasCredential ? undefined : access.sessions.callerOf(request);
+  if (!ambient && !hasCredential && access.sessions.isUnverified(request))
+    throw new ApiError(503, "The store is unavailable");
   const found = ambient ?? (await authenticator!.identify(headers, () => [`${access.baseUrl()}/mcp`]));
   if (!("id" in found)) {
     if (found.status !== 503) response.setHeader("www-authenticate", challenge(found));

@@ -28,6 +28,11 @@ export interface ServerLog {
   readonly lines: readonly ServerLine[];
 }
 
+/** `GET namespace?key=`: the name that a server has if this is its key in the config. */
+export interface NamespaceResponse {
+  readonly name: string;
+}
+
 export type ServerAction = "refresh" | "restart" | "reset";
 
 /** `POST servers/<name>/refresh`, `restart` and `reset`; `POST reload`. */
@@ -46,6 +51,24 @@ export interface CatalogResponse {
   /** With `as` or `view`: how many of them are allowed, and their tokens. */
   readonly allowed?: { readonly total: number; readonly tokens: number };
   readonly items: readonly CatalogItem[];
+  /** Why the items or the decisions may not be the whole truth. */
+  readonly notes?: readonly CatalogNote[] | undefined;
+}
+
+export interface CatalogNote {
+  readonly text: string;
+  /** The page on which the admin can connect an account, if that would help. */
+  readonly connectAt?: string | undefined;
+}
+
+/** A guard whose `on` and `who` match. */
+export interface GuardSummary {
+  readonly name: string;
+  readonly action: "deny" | "confirm" | "approve" | "redact" | "webhook";
+  /** `file:line:column`. */
+  readonly at: string;
+  readonly when: string | undefined;
+  readonly dryRun: boolean;
 }
 
 export interface CatalogItem {
@@ -63,7 +86,14 @@ export interface CatalogItem {
   /** What is wrong with a tool's schemas, and the hosts that it breaks. */
   readonly problems: readonly string[];
   /** With `as` or `view`. `rule` is the `file:line:column` of what decided, if anything did. */
-  readonly decision?: { readonly allowed: boolean; readonly rule: string | undefined };
+  readonly decision?: {
+    readonly allowed: boolean;
+    readonly rule: string | undefined;
+    /** The rule would allow it, but for its `readOnly`. */
+    readonly isReadOnlyRule?: true;
+  };
+  /** With `as` or `view`, of an allowed item: the guards that would judge a call, in order. */
+  readonly guards?: readonly GuardSummary[] | undefined;
 }
 
 /** `GET definition?kind=&server=&name=`: the JSON text that hosts are given. */
@@ -102,13 +132,17 @@ export interface Changes {
   readonly changes: readonly DefinitionChange[];
 }
 
-/** `POST approve`, answered with `Approved`. */
+/** `POST approve`, answered with `Approved`, and `POST withdraw`, answered with `Withdrawn`. */
 export interface Approval {
   readonly changes: readonly Pick<DefinitionChange, "server" | "tool" | "digest">[];
 }
 
 export interface Approved extends ActionResponse {
   readonly approved: number;
+}
+
+export interface Withdrawn extends ActionResponse {
+  readonly withdrawn: number;
 }
 
 /** `GET homes`: the largest first. While `isComplete` is false they are still being measured, so ask again. */

@@ -5,6 +5,7 @@ import express, {
   type RequestHandler,
   type Response,
 } from "express";
+import { namespaceOf } from "../../config/reader/slug.js";
 import type { Caller } from "../../protocol/caller.js";
 import { Cancellation } from "../../protocol/cancellation.js";
 import type { Log } from "../../telemetry/log.js";
@@ -32,6 +33,7 @@ export interface Administration {
   removeHome(removal: api.HomeRemoval, admin: Caller): Promise<api.ActionResponse>;
   reload(admin: Caller): Promise<api.ActionResponse>;
   approve(approval: api.Approval, admin: Caller): Promise<api.Approved>;
+  withdraw(approval: api.Approval, admin: Caller): Promise<api.Withdrawn>;
 }
 
 type ApiHandler = (request: Request, admin: Caller, response: Response) => object | Promise<object>;
@@ -52,6 +54,7 @@ export function apiRoutes(
   on("get", "/status", () => gateway.status());
   on("get", "/traffic", () => gateway.traffic());
   on("get", "/config", () => gateway.config());
+  on("get", "/namespace", ({ query }) => ({ name: namespaceOf(checked(requests.NAMESPACE, query).key) }));
   on("get", "/servers/:name/log", ({ params }) => gateway.serverLog(params.name as string));
   on("get", "/calls", ({ query }) => gateway.calls(checked(requests.CALLS, query)));
   on("get", "/catalog", ({ query }, admin) => gateway.catalog(checked(requests.CATALOG, query), admin));
@@ -74,6 +77,7 @@ export function apiRoutes(
   );
   on("post", "/reload", (_request, admin) => gateway.reload(admin));
   on("post", "/approve", ({ body }, admin) => gateway.approve(checked(requests.APPROVAL, body), admin));
+  on("post", "/withdraw", ({ body }, admin) => gateway.withdraw(checked(requests.APPROVAL, body), admin));
   on("get", "/sign-ins", ({ query }) => signIns.list(checked(requests.SIGN_INS, query)));
   on("post", "/sign-ins/end", ({ body, socket }, caller) =>
     signIns.end(checked(requests.END_SIGN_IN, body).id, { caller, address: socket.remoteAddress }),

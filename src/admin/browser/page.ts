@@ -2,9 +2,11 @@ import type { Request, Response } from "express";
 import { html, type Content, type Html } from "./html.js";
 import { ICON_PATH, STYLESHEET_PATH } from "./assets.js";
 
-export const HOME_PATH = "/accounts";
+export const HOME_PATH = "/me";
 export const SIGN_IN_PATH = "/sign-in";
 export const SIGN_OUT_PATH = "/sign-out";
+
+const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 
 export interface HtmlPage {
   readonly title: string;
@@ -17,7 +19,7 @@ export interface HtmlPage {
   /** Links beside the brand. */
   readonly nav?: Html;
   /** Paths on this site. Only a page that names a script may run one. */
-  readonly assets?: { readonly script: string; readonly stylesheets: readonly string[] };
+  readonly assets?: { readonly script?: string; readonly stylesheets: readonly string[] };
   /** The class of `main`. */
   readonly layout?: string;
 }
@@ -32,7 +34,7 @@ function protect(
 ): Response {
   const formAction = formLeavesSite ? ["'self' https: http:", formScheme].join(" ").trim() : "'self'";
   return response.set({
-    "content-security-policy": `default-src 'none'; ${assets ? SCRIPTED : ""}style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action ${formAction}`,
+    "content-security-policy": `default-src 'none'; ${assets?.script ? SCRIPTED : ""}style-src 'self'; img-src 'self' data:; media-src data:; base-uri 'none'; frame-ancestors 'none'; form-action ${formAction}`,
     "x-frame-options": "DENY",
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
@@ -52,7 +54,7 @@ export function sendPage(response: Response, page: HtmlPage, corner?: Content): 
         <link rel="stylesheet" href="${STYLESHEET_PATH}" />
         <link rel="icon" href="${ICON_PATH}" />
         ${page.assets?.stylesheets.map((path) => html`<link rel="stylesheet" href="${path}" />`)}
-        ${page.assets && html`<script type="module" src="${page.assets.script}"></script>`}
+        ${page.assets?.script && html`<script type="module" src="${page.assets.script}"></script>`}
       </head>
       <body>
         ${page.nav && html`<a class="skip button" href="#main">Skip to content</a>`}
@@ -85,13 +87,27 @@ export function problemPage(status: number, title: string, text: string, more?: 
   return {
     status,
     title,
-    body: [notice("bad", text), more ?? html`<a href="${HOME_PATH}">Your accounts</a>`],
+    body: [notice("bad", text), more ?? html`<a href="${HOME_PATH}">Back to Manifold</a>`],
   };
 }
 
 export function queryOf({ originalUrl }: Request): URLSearchParams {
   const start = originalUrl.indexOf("?");
   return new URLSearchParams(start === -1 ? "" : originalUrl.slice(start));
+}
+
+/**
+ * The same request at the gateway's own URL, if it came under another name for this machine. A sign-in
+ * elsewhere returns to that URL, where cookies that were set for `localhost` are not sent.
+ */
+export function atBaseUrl({ headers, originalUrl }: Request, baseUrl: string): string | undefined {
+  const { host, hostname, port } = new URL(baseUrl);
+  const aliases = LOOPBACK_NAMES.includes(hostname)
+    ? LOOPBACK_NAMES.map((name) => `${name}${port && `:${port}`}`)
+    : [];
+  return headers.host !== host && aliases.includes(headers.host ?? "")
+    ? baseUrl + localPath(originalUrl)
+    : undefined;
 }
 
 /** A field of a form that has passed the CSRF check, or the empty string. */

@@ -22,6 +22,12 @@ const SESSION_MS = 8 * 60 * 60_000;
 /** Browsers drop a cookie of over 4 KB, and proxies refuse large headers. */
 const MAX_INLINE_GROUPS_BYTES = 768;
 
+const STORE_UNAVAILABLE = problemPage(
+  503,
+  "The store is unavailable",
+  "Your session cannot be checked without it. Reload this page in a moment.",
+);
+
 export interface SessionOptions {
   readonly sealer: Sealer;
   readonly clock: Clock;
@@ -46,6 +52,8 @@ interface BrowserSession {
 interface BrowserRequest {
   readonly sessionId: string;
   readonly caller: Caller | undefined;
+  /** The store could not say whether the session has ended, so it is not honoured. */
+  readonly isUnverified?: boolean;
 }
 
 const digestOf = (callerId: string): string => createHash("sha256").update(callerId).digest("base64url");
@@ -67,8 +75,13 @@ export class BrowserSessions {
     this.#cookie = new SealedCookie("session", SESSION_MS, options);
     this.router.use(this.unlessOpen, async (request, response, next) => {
       const session = this.#cookie.read(request);
-      if (session)
-        this.#requests.set(request, { sessionId: session.id, caller: await this.#callerIn(session) });
+      if (session) {
+        const found = await this.#callerIn(session).then(
+          (caller) => ({ caller }),
+          () => ({ caller: undefined, isUnverified: true }),
+        );
+        this.#requests.set(request, { sessionId: session.id, ...found });
+      }
       response.locals.caller = this.callerOf(request);
       next();
     });
@@ -79,6 +92,11 @@ export class BrowserSessions {
   callerOf(request: Request): Caller | undefined {
     if (this.options.isOpen()) return undefined;
     return this.options.authenticator() ? this.#requests.get(request)?.caller : ANONYMOUS;
+  }
+
+  /** Whether the browser has signed in, but the store is away and cannot confirm it. */
+  isUnverified(request: Request): boolean {
+    return this.#requests.get(request)?.isUnverified ?? false;
   }
 
   /** Starts a session if the browser has none. */
@@ -94,6 +112,7 @@ export class BrowserSessions {
   readonly requireCaller: RequestHandler = (request, response, next) => {
     if (this.options.isOpen()) next("router");
     else if (this.callerOf(request)) next();
+    else if (this.isUnverified(request)) sendPage(response, STORE_UNAVAILABLE);
     else redirect(response, signInPath(request.method === "GET" ? request.originalUrl : undefined));
   };
 
@@ -151,7 +170,8 @@ export class BrowserSessions {
   async signOut(response: Response): Promise<void> {
     const current = this.#requests.get(response.req);
     this.#cookie.clear(response);
-    if (current?.caller) await this.options.store.set(signedOutKey(current.sessionId), "1", SESSION_MS);
+    if (current?.caller || current?.isUnverified)
+      await this.options.store.set(signedOutKey(current.sessionId), "1", SESSION_MS);
   }
 
   /** Ends every session that a person has at this moment. It compares no times, as replicas' clocks differ. */
@@ -167,15 +187,15 @@ export class BrowserSessions {
     return id;
   }
 
+  /** Rejects while the store is down, since nothing then says that it has not signed out. */
   async #callerIn({ id, person, hasStoredGroups, epoch }: BrowserSession): Promise<Caller | undefined> {
     const { store, sealer } = this.options;
     const authenticator = this.options.authenticator();
-    // While the store is down, nothing says that it has not signed out.
-    if (!person || (await store.get(signedOutKey(id)).catch(() => true))) return undefined;
-    if (((await store.get(epochKey(person.id)).catch(() => "unknown")) ?? epoch) !== epoch) return undefined;
+    if (!person || (await store.get(signedOutKey(id)))) return undefined;
+    if (((await store.get(epochKey(person.id))) ?? epoch) !== epoch) return undefined;
     if (!hasStoredGroups) return authenticator?.current(person);
     // Without the groups, a rule that denies one of them would not apply.
-    const sealed = await store.get(groupsKey(person)).catch(() => undefined);
+    const sealed = await store.get(groupsKey(person));
     const groups = sealer.open<string[]>("groups/1", person.id, sealed ?? "");
     return groups && authenticator?.current({ ...person, groups });
   }

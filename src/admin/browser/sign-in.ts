@@ -4,6 +4,7 @@ import type { People } from "../../auth/server/people.js";
 import { SealedCookie } from "./cookie.js";
 import { html } from "./html.js";
 import {
+  atBaseUrl,
   fieldOf,
   HOME_PATH,
   localPath,
@@ -19,6 +20,8 @@ import type { BrowserSessions } from "./sessions.js";
 
 const START_PATH = "/sign-in/start";
 export const CALLBACK_PATH = "/sign-in/callback";
+/** In the query after a sign-out: the provider is to ask who it is, rather than use its own session. */
+const ASK = "ask";
 const ATTEMPT_MS = 10 * 60_000;
 
 /** A sign-in that also lets the gateway ask the provider about the person later, as personal keys need. */
@@ -39,8 +42,9 @@ export function signInRoutes(sessions: BrowserSessions, people: People): Router 
       <label for="key">${hasProvider ? "Or use an API key" : "API key"}</label>
       <input id="key" name="key" type="password" autocomplete="off" required ${!hasProvider && "autofocus"} />
       <button class="${!hasProvider && "primary"}">Sign in with the key</button>`;
+    const start = signInPath(next, START_PATH) + (queryOf(response.req).has(ASK) ? `&${ASK}` : "");
     const provider = html`<p>
-      <a class="button primary" href="${signInPath(next, START_PATH)}">Sign in with your organisation</a>
+      <a class="button primary" href="${start}">Sign in with your organisation</a>
     </p>`;
     const body = html`${problem && notice("bad", problem)}
       <div class="card">
@@ -68,8 +72,12 @@ export function signInRoutes(sessions: BrowserSessions, people: People): Router 
     const next = localPath(queryOf(request).get("next"));
     const provider = authenticator()?.browserSignIn;
     if (!provider) return redirect(response, signInPath(next));
+    const elsewhere = atBaseUrl(request, baseUrl());
+    if (elsewhere) return redirect(response, elsewhere);
     const isLasting = queryOf(request).has("lasting") && authenticator()?.hasSignIns;
-    const attempt = await provider.begin(baseUrl() + CALLBACK_PATH, isLasting).catch((error: Error) => error);
+    const attempt = await provider
+      .begin(baseUrl() + CALLBACK_PATH, isLasting, queryOf(request).has(ASK))
+      .catch((error: Error) => error);
     if (attempt instanceof Error) return showForm(response, next, 502, attempt.message);
     attempts.write(response, { pending: attempt.pending, next });
     redirect(response, attempt.url);
@@ -91,9 +99,15 @@ export function signInRoutes(sessions: BrowserSessions, people: People): Router 
     redirect(response, attempt.next);
   });
 
+  // Another tab may have signed out already, which ended the session that this tab's form was made for.
+  router.post(SIGN_OUT_PATH, (request, response, next) => {
+    if (sessions.callerOf(request) || sessions.isUnverified(request)) next();
+    else redirect(response, `${signInPath("/")}&${ASK}`);
+  });
+
   router.post(SIGN_OUT_PATH, sessions.checkCsrf, async (request, response) => {
     await sessions.signOut(response);
-    redirect(response, signInPath(fieldOf(request, "next")));
+    redirect(response, `${signInPath(fieldOf(request, "next"))}&${ASK}`);
   });
 
   // Express's own page would show a stack.

@@ -10,9 +10,17 @@ export interface ConnectPageData {
   readonly views: readonly string[];
   readonly wantedView: string | null;
   readonly accounts: Html;
+  readonly mayUseNothing: boolean;
 }
 
-export function connectBody({ auth, baseUrl, views, wantedView, accounts }: ConnectPageData): Html {
+export function connectBody({
+  auth,
+  baseUrl,
+  views,
+  wantedView,
+  accounts,
+  mayUseNothing,
+}: ConnectPageData): Html {
   const view = views.find((each) => each === wantedView);
   const url = `${baseUrl}/mcp${view ? `/${view}` : ""}`;
   const linkTo = (each: string | undefined): string => {
@@ -27,6 +35,7 @@ export function connectBody({ auth, baseUrl, views, wantedView, accounts }: Conn
       One URL gives your MCP host every server that you may use. Some may need
       <a href="#accounts">an account of your own</a>.
     </p>
+    ${mayUseNothing && notice("bad", "You may not use any server yet, so your host will list no tools. Ask an admin for access.")}
     ${wantedView !== null && !view && notice("bad", "You have no view by that name, so this is the URL of everything.")}
     ${views.length > 0 && html`<nav class="segments" aria-label="Views">${choices}</nav>`}
     <div class="card address"><code id="url">${url}</code>${copyButton("url", "the URL")}</div>

@@ -51,11 +51,10 @@ export function consoleRoutes(options: ConsoleOptions): Router {
     });
   }
 
-  const accountsOf = (caller: Caller, response: Response): Promise<Html> =>
-    directory.rowsOf(caller).then(
-      (rows) => accountList(rows, (action, fields) => sessions.form(response, action, fields)),
-      () => notice("bad", "Your accounts cannot be read at the moment. Try again later."),
-    );
+  const accountsOf = (caller: Caller): Promise<Html> =>
+    directory
+      .rowsOf(caller)
+      .then(accountList, () => notice("bad", "Your accounts cannot be read at the moment. Try again later."));
 
   serve("/", (caller) => (isAdmin(caller) ? UPSTREAMS : CONNECT).path);
 
@@ -69,7 +68,8 @@ export function consoleRoutes(options: ConsoleOptions): Router {
       baseUrl: baseUrl(),
       views: viewsOf(caller),
       wantedView: queryOf(response.req).get("view"),
-      accounts: await accountsOf(caller, response),
+      accounts: await accountsOf(caller),
+      mayUseNothing: !options.servers().some(({ name }) => options.mayUse(caller, name)),
     }),
   }));
 
@@ -91,6 +91,19 @@ export function consoleRoutes(options: ConsoleOptions): Router {
     );
   }
   return router;
+}
+
+/** What goes around an account's pages, which belong to Connect and run no script. */
+export function accountFrame(
+  { sessions, isAdmin, hasApprovals }: ConsoleOptions,
+  caller: Caller,
+): Pick<HtmlPage, "nav" | "assets" | "layout"> {
+  const hasSignIns = sessions.options.authenticator()?.hasSignIns ?? false;
+  return {
+    nav: navigation(CONNECT.id, isAdmin(caller), hasSignIns, hasApprovals()),
+    assets: { stylesheets: STYLESHEETS },
+    layout: "account",
+  };
 }
 
 /** Without `nav`, it shows one call and leads nowhere else. */

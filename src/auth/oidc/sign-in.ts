@@ -77,8 +77,15 @@ export class BrowserSignIn {
     this.#clientId = clientId;
   }
 
-  /** A lasting sign-in also asks for a refresh token, and for the scopes that a host would ask for. */
-  begin(redirectUri: string, isLasting = false): Promise<{ url: string; pending: PendingSignIn }> {
+  /**
+   * A lasting sign-in also asks for a refresh token, and for the scopes that a host would ask for. With
+   * `asksWho`, the provider is not to go by the session that it has.
+   */
+  begin(
+    redirectUri: string,
+    isLasting = false,
+    asksWho = false,
+  ): Promise<{ url: string; pending: PendingSignIn }> {
     return this.#withServer(async (server, library) => {
       if (!server.authorization_endpoint)
         throw new Error("the identity provider has no authorization endpoint");
@@ -108,6 +115,7 @@ export class BrowserSignIn {
         nonce: pending.nonce,
         code_challenge: await library.calculatePKCECodeChallenge(pending.verifier),
         code_challenge_method: "S256",
+        ...(asksWho && { prompt: server.issuer === GOOGLE ? "select_account" : "login" }),
         ...(isLasting && offlineParameters(server, scopes)),
       })) {
         url.searchParams.set(name, value);

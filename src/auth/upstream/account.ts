@@ -3,12 +3,14 @@ import type { ServerConfig } from "../../config/config.js";
 import type { Credential } from "../credential.js";
 import type { OwnOAuthAccount, OwnToken } from "./config.js";
 import type { CredentialContext } from "./context.js";
-import { destinationsOf, type Grant } from "./grant.js";
+import { destinationsOf, type Grant, type RevocableTokens } from "./grant.js";
 import type { Grants } from "./grants.js";
 import { bearer, credentialOf } from "./issued-token.js";
 import { OAuthFlow, type ConsentTerms, type SignedInBrowser } from "./oauth-flow.js";
 import { CredentialError } from "./errors.js";
 import { NEVER, TOKEN_TEXT, type Tokens } from "./token-endpoint.js";
+
+const MAX_REPLACED = 10;
 
 export type AccountProblem = NonNullable<Grant["refused"]> | "expired";
 
@@ -48,7 +50,7 @@ export class Account {
     return isUnauthorized ? "account" : undefined;
   }
 
-  credentialFor({ accessToken }: Grant): Credential {
+  credentialFor({ accessToken }: Pick<Grant, "accessToken">): Credential {
     const { config } = this;
     if (config.type === "oauth") return bearer(accessToken);
     if (this.#isProcess && config.env) return credentialOf({}, { [config.env]: accessToken }, accessToken);
@@ -59,10 +61,17 @@ export class Account {
     return this.applicable(await this.grants.read(this.grants.entryOf(this.server, callerId)));
   }
 
-  async saveToken(callerId: string, pasted: string): Promise<void> {
+  /** `isRefused` asks the server about the token, before it replaces one that may work. */
+  async saveToken(
+    callerId: string,
+    pasted: string,
+    isRefused?: (credential: Credential) => Promise<boolean>,
+  ): Promise<void> {
     const accessToken = pasted.trim();
     if (!TOKEN_TEXT.test(accessToken))
       throw new CredentialError("a token is one line of plain ASCII, of up to 16 KB", "invalid_params");
+    if (await isRefused?.(this.credentialFor({ accessToken })))
+      throw new CredentialError(`${this.server} does not accept that token`, "invalid_params");
     await this.#connect(callerId, { accessToken, renewAt: NEVER, expiresAt: NEVER });
   }
 
@@ -80,6 +89,23 @@ export class Account {
     await this.#connect(browser.callerId, await this.#requireFlow().finish(browser, callbackUrl));
   }
 
+  /** Whether the authorization server confirmed it for the grant, and for all that it replaced. */
+  async revoke(grant: Grant): Promise<boolean> {
+    const { flow } = this;
+    if (!flow) return false;
+    const { replaced = [] } = grant;
+    const confirmations = await Promise.all([grant, ...replaced].map((each) => flow.revoke(each)));
+    // A full list may have lost its oldest.
+    return confirmations.every(Boolean) && replaced.length < MAX_REPLACED;
+  }
+
+  #replacedBy(stored: Grant | undefined): RevocableTokens[] | undefined {
+    const old = this.applicable(stored);
+    if (!old?.oauth) return undefined;
+    const { oauth, accessToken, refreshToken, replaced = [] } = old;
+    return [...replaced, { oauth, accessToken, refreshToken }].slice(-MAX_REPLACED);
+  }
+
   #requireFlow(): OAuthFlow {
     if (!this.flow) throw new CredentialError("it takes a personal token", "invalid_params");
     return this.flow;
@@ -94,7 +120,10 @@ export class Account {
       connectedAt,
       ...tokens,
     };
-    await this.grants.update(this.grants.entryOf(this.server, callerId), () => grant);
+    await this.grants.update(this.grants.entryOf(this.server, callerId), (old) => ({
+      ...grant,
+      replaced: this.#replacedBy(old),
+    }));
     this.context.log.info("an account was connected", { caller: callerId });
   }
 }

@@ -26,8 +26,8 @@ export class UpstreamCredentials {
     return this.#grants.start();
   }
 
-  sourceFor(server: ServerConfig): CredentialSource | undefined {
-    const source = this.#tokenSource(server);
+  /** `source` stands in for the server's own tokens. */
+  sourceFor(server: ServerConfig, source = this.#tokenSource(server)): CredentialSource | undefined {
     const names = server.identityHeaders;
     return names && Object.values(names).some(Boolean) ? new IdentitySource(names, source) : source;
   }
@@ -61,7 +61,7 @@ export class UpstreamCredentials {
     await this.#grants.update(this.#grants.entryOf(server, caller.id), (grant) => void (removed = grant));
     this.context.log.info("an account was removed", { server, caller: caller.id });
     const grant = account?.applicable(removed);
-    return grant && account?.flow ? account.flow.revoke(grant) : false;
+    return grant && account ? account.revoke(grant) : false;
   }
 
   clientDocument(server: string, tag: string | undefined): object {

@@ -14,6 +14,11 @@ export interface Grant extends Tokens {
   readonly connectedAt: number;
   /** Absent for a personal token. */
   readonly oauth?: GrantIssuer;
+  /**
+   * The OAuth grants that this one replaced, which are revoked with it. Not sooner, since an authorization
+   * server may revoke all of a person's tokens for the client at once (RFC 7009, 2.1).
+   */
+  readonly replaced?: readonly RevocableTokens[] | undefined;
   /** Scopes that the upstream has since asked for. */
   readonly missingScopes?: readonly string[];
   /** Set from the upstream's 401 until a call succeeds. The token is still sent, as the refusal may be temporary. */
@@ -23,6 +28,8 @@ export interface Grant extends Tokens {
   /** What the authorization server refused at the last refresh. The grant is kept, as that may be temporary. */
   readonly refused?: "account" | "client" | undefined;
 }
+
+export type RevocableTokens = Pick<Grant, "oauth" | "accessToken" | "refreshToken">;
 
 /** Who issued a grant. Its refresh token goes nowhere else, whatever the upstream says later. */
 export interface GrantIssuer {

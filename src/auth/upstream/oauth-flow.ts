@@ -6,7 +6,7 @@ import { Clients, registrationUrlOf, type ClientIdentity } from "./clients.js";
 import type { OwnOAuthAccount } from "./config.js";
 import { digest, type CredentialContext } from "./context.js";
 import { discover, type ProtectedResource } from "./discovery.js";
-import type { GrantIssuer, Grant } from "./grant.js";
+import type { GrantIssuer, Grant, RevocableTokens } from "./grant.js";
 import { confirmedAlias } from "./issuer-metadata.js";
 import { OAuthHttp } from "./oauth-http.js";
 import { errorCodeOf, CredentialError, OAuthRefusal, classifyRefusal } from "./errors.js";
@@ -191,7 +191,7 @@ export class OAuthFlow {
   }
 
   /** Whether the authorization server confirmed it. */
-  async revoke({ oauth, accessToken, refreshToken }: Grant): Promise<boolean> {
+  async revoke({ oauth, accessToken, refreshToken }: RevocableTokens): Promise<boolean> {
     if (!oauth?.revocationUrl) return false;
     const params = refreshToken
       ? { token: refreshToken, token_type_hint: "refresh_token" }

@@ -4,13 +4,15 @@ import { ApiError } from "../../admin/api/errors.js";
 import type { CallsQuery } from "../../admin/api/requests.js";
 import type { Administration } from "../../admin/api/routes.js";
 import { displayName, type Caller } from "../../protocol/caller.js";
+import { TOOLS } from "../../protocol/mcp.js";
 import { isFailure } from "../../telemetry/call-stats.js";
 import { STEP_MS } from "../../telemetry/traffic-history.js";
 import type { Runtime } from "../runtime.js";
 import { statusOf } from "../status.js";
-import { approve, changesPage } from "./approvals.js";
+import { approve, changesPage, withdraw } from "./approvals.js";
 import type { Controls } from "./controls.js";
 import { Inventory } from "./inventory.js";
+import { listOwn } from "./own-lists.js";
 import { serverNamed } from "./server-named.js";
 import { tryTool } from "./try-tool.js";
 import { choicesIn } from "./view-as.js";
@@ -66,7 +68,11 @@ export function administrationOf(runtime: Runtime, controls: Controls): Administ
       tryTool(runtime, request, admin, cancellation, () => inventory.toolNames(admin)),
     async act(action, name, admin) {
       audit(admin, action, name);
-      const notes = await controls.act(action, serverNamed(runtime, name), displayName(admin));
+      const server = serverNamed(runtime, name);
+      const notes = await controls.act(action, server, displayName(admin));
+      const problem =
+        action === "reset" ? undefined : await listOwn(runtime, server.serverCatalog, TOOLS, admin);
+      if (problem && problem.code !== "needs_account") notes.push(`It cannot be listed: ${problem.reason}`);
       return { notes: notes.map(redact) };
     },
     homes: () => controls.homes.list(),
@@ -83,6 +89,10 @@ export function administrationOf(runtime: Runtime, controls: Controls): Administ
       return { notes: result.notes };
     },
     changes: (query) => changesPage(runtime, query),
+    withdraw(approval, admin) {
+      for (const { server, tool } of approval.changes) audit(admin, "withdraw", server, tool);
+      return withdraw(runtime, approval, displayName(admin));
+    },
     approve(approval, admin) {
       for (const { server, tool } of approval.changes) audit(admin, "approve", server, tool);
       return approve(runtime, approval, displayName(admin));

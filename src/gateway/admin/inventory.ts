@@ -1,4 +1,4 @@
-import type { CatalogItem, CatalogResponse, Definition } from "../../admin/api/contract.js";
+import type { CatalogItem, CatalogResponse, Definition, GuardSummary } from "../../admin/api/contract.js";
 import { ApiError } from "../../admin/api/errors.js";
 import type { CatalogQuery, DefinitionQuery } from "../../admin/api/requests.js";
 import { unmatchedDenials } from "../../catalog/unmatched-rules.js";
@@ -6,13 +6,13 @@ import type { CatalogEntry } from "../../catalog/entry.js";
 import type { ServerList } from "../../catalog/server-list.js";
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
 import type { SubjectKind } from "../../policy/scope.js";
-import { localContext, newHost } from "../../protocol/call.js";
+import { localContext } from "../../protocol/call.js";
 import type { Caller } from "../../protocol/caller.js";
 import { PROMPTS, RESOURCES, TEMPLATES, TOOLS, type ListKind } from "../../protocol/mcp.js";
-import { NO_CAPABILITIES } from "../../protocol/profile.js";
 import type { Runtime } from "../runtime.js";
+import { hostOf, ownListNote } from "./own-lists.js";
 import { serverNamed } from "./server-named.js";
-import { scopeAs } from "./view-as.js";
+import { callerAs, doubtsAbout, missingAccounts } from "./view-as.js";
 
 const BYTES_PER_TOKEN = 4;
 const SHOWN_LENGTH = 300;
@@ -29,7 +29,11 @@ interface EntrySummary {
   readonly searched: string;
 }
 
-/** The whole catalog as it was last listed, whoever may use it. Only an upstream that has announced a change is asked. */
+interface Match extends Pick<CatalogItem, "server" | "tokens" | "isPending" | "decision"> {
+  readonly entry: CatalogEntry;
+}
+
+/** The whole catalog as it was last listed, whoever may use it. An upstream is asked only for a list that is out of date. */
 export class Inventory {
   readonly #summaries = new WeakMap<CatalogEntry, EntrySummary>();
 
@@ -38,30 +42,58 @@ export class Inventory {
   async page(query: CatalogQuery, admin: Caller): Promise<CatalogResponse> {
     const { generation, services } = this.runtime;
     const [list, kind] = KINDS[query.kind];
-    const scope = scopeAs(generation, query.as, query.view, admin);
-    const words = query.q?.toLowerCase().split(/\s+/) ?? [];
+    const caller = callerAs(generation.config, query.as, query.view, admin);
+    const scope = caller && generation.catalog.policy.scopeFor(caller, query.view);
+    const wanted = query.q?.trim().toLowerCase() ?? "";
+    const words = wanted.split(/\s+/);
     const serverCatalogs = query.server
       ? [serverNamed(this.runtime, query.server).serverCatalog]
       : generation.catalog.serverCatalogs;
-    await Promise.all(serverCatalogs.map((serverCatalog) => serverCatalog.list(list).refreshIfChanged()));
+    const [accountNotes, listNotes] = await Promise.all([
+      missingAccounts(
+        this.runtime,
+        query.as,
+        serverCatalogs.map(({ source }) => source.config),
+      ),
+      Promise.all(serverCatalogs.map((each) => ownListNote(this.runtime, each, list, admin))),
+      Promise.all(serverCatalogs.map((each) => each.list(list).refreshIfChanged())),
+    ]);
     const all = { total: 0, tokens: 0 };
     const allowed = { total: 0, tokens: 0 };
-    const items: CatalogItem[] = [];
+    const ranks: [Match[], Match[], Match[]] = [[], [], []];
     for (const serverCatalog of serverCatalogs) {
+      const server = serverCatalog.name;
       await this.#listOf(serverCatalog, list, admin)?.each((entry) => {
         const { tokens, searched } = this.#summaryOf(entry);
         if (!words.every((word) => searched.includes(word))) return;
-        const decision = scope?.explain(serverCatalog.name, kind, entry.name, entry.isReadOnly);
-        const isPending = list === TOOLS && services.definitions.isPending(serverCatalog.name, entry);
-        if (all.total >= query.offset && items.length < query.limit)
-          items.push({ ...this.#describe(entry), server: serverCatalog.name, tokens, isPending, decision });
+        const decision = scope?.explain(server, kind, entry.name, entry.isReadOnly);
+        const isPending = list === TOOLS && services.definitions.isPending(server, entry);
+        ranks[rankOf(entry, wanted)].push({ entry, server, tokens, isPending, decision });
         for (const sum of decision?.allowed && !isPending ? [all, allowed] : [all]) {
           sum.total++;
           sum.tokens += tokens;
         }
       });
     }
-    return { total: all.total, totalTokens: all.tokens, allowed: scope && allowed, items };
+    const items = ranks
+      .flat()
+      .slice(query.offset, query.offset + query.limit)
+      .map(({ entry, ...match }): CatalogItem => {
+        const isUri = list === RESOURCES || list === TEMPLATES;
+        const guards =
+          caller && match.decision?.allowed
+            ? this.#guardsOn(caller, match.server, entry.name, isUri)
+            : undefined;
+        return { ...this.#describe(entry), ...match, guards };
+      });
+    const notes = [...doubtsAbout(query.as, generation.config), ...accountNotes, ...listNotes.flat()];
+    return {
+      total: all.total,
+      totalTokens: all.tokens,
+      allowed: scope && allowed,
+      items,
+      notes: notes.length > 0 ? notes : undefined,
+    };
   }
 
   async definition({ kind, server, name }: DefinitionQuery, admin: Caller): Promise<Definition> {
@@ -92,7 +124,15 @@ export class Inventory {
   #listOf(serverCatalog: ServerCatalog, list: ListKind, admin: Caller): ServerList | undefined {
     const cache = serverCatalog.list(list);
     if (!serverCatalog.source.isPersonal) return cache.base;
-    return cache.getCached(newHost(localContext(admin), undefined, NO_CAPABILITIES));
+    return cache.getCached(hostOf(admin));
+  }
+
+  #guardsOn(caller: Caller, server: string, name: string, isUri: boolean): GuardSummary[] | undefined {
+    const { guards, redactSecrets } = this.runtime.generation;
+    return guards?.set.matching(caller, server, name, isUri).map((guard) => {
+      const { action, at, when, dryRun } = guard;
+      return { name: guard.name, action, at, when: when && redactSecrets(when), dryRun };
+    });
   }
 
   #describe(
@@ -121,6 +161,14 @@ export class Inventory {
     }
     return summary;
   }
+}
+
+/** The exact name comes first, then names that hold the search, and then the rest. */
+function rankOf({ name, exposed }: CatalogEntry, wanted: string): 0 | 1 | 2 {
+  if (wanted === "") return 0;
+  const names = [name.toLowerCase(), exposed.toLowerCase()];
+  if (names.includes(wanted)) return 0;
+  return names.some((each) => each.includes(wanted)) ? 1 : 2;
 }
 
 function descriptionOf({ definition }: CatalogEntry): string | undefined {

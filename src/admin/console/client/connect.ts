@@ -1,4 +1,4 @@
-// The entry of /me: its copy buttons.
+// The entry of the pages that the server draws, such as /me.
 
 const SHOWN_MS = 2000;
 
@@ -24,3 +24,7 @@ async function press(button: HTMLElement): Promise<void> {
 
 for (const button of document.querySelectorAll<HTMLElement>("[data-copies]"))
   button.addEventListener("click", () => void press(button));
+
+// A page that answers a form takes the address of its section, so that reloading does not send the form again.
+const section = document.querySelector<HTMLAnchorElement>("header [aria-current=page]");
+if (section) history.replaceState(undefined, "", section.pathname + location.search + location.hash);

@@ -20,7 +20,8 @@ new LiveFrame(root, (frame) => new PAGES[root.dataset.page as keyof typeof PAGES
 document.addEventListener("keydown", (event) => {
   if (document.querySelector("dialog[open]") || event.ctrlKey || event.metaKey) return;
   if ((event.target as Element).matches("input, textarea, select")) return;
-  if (event.key === "Escape") document.getElementById("close-pane")?.click();
+  if (event.key === "Escape" && !document.querySelector(".pane [aria-busy=true]"))
+    document.getElementById("close-pane")?.click();
   if (event.key !== "/") return;
   event.preventDefault();
   document.querySelector<HTMLElement>("[type=search]")?.focus();

@@ -196,7 +196,7 @@ function readCwd(server: Entry): string {
   const isCreatedLater = server.at("cwd").value === "${dataDir}";
   if (!isCreatedLater && !existsSync(cwd)) {
     const fix = `create it, or correct the path; a relative path starts at ${files.workspace}`;
-    report.warn(server.at("cwd"), 'the folder for "cwd" does not exist', fix);
+    report.warn(server.at("cwd"), `the folder for "cwd" does not exist: ${cwd}`, fix);
   }
   return cwd;
 }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Limits } from "../../../config/config.js";
 import { ignore } from "../../../protocol/call.js";
@@ -211,8 +212,9 @@ function printable(line: Pieces): string {
   return lengthOf(line) > MAX_OUTPUT_LINE_BYTES ? OVERLONG : joined(line).toString().trimEnd();
 }
 
-function cannotStart({ command }: StdioConfig, error: NodeJS.ErrnoException): Failure {
-  const why =
-    error.code === "ENOENT" ? "the command or its folder was not found" : (error.code ?? error.message);
+function cannotStart({ command, cwd }: StdioConfig, error: NodeJS.ErrnoException): Failure {
+  if (!existsSync(cwd))
+    return failure("unreachable", `"${command}" cannot be started (its folder ${cwd} does not exist)`);
+  const why = error.code === "ENOENT" ? "the command was not found" : (error.code ?? error.message);
   return failure("unreachable", `"${command}" cannot be started (${why})`);
 }

@@ -1,5 +1,6 @@
 import type {
   CatalogItem,
+  CatalogNote,
   CatalogResponse as Listing,
   ConfigSummary,
   StatusResponse,
@@ -15,6 +16,7 @@ import { PAGE_SIZE, pager, table, type Column } from "../components/table.js";
 import { visible } from "../components/visible.js";
 import { decisionOf, effectOf } from "./marks.js";
 import { Selection } from "./selection.js";
+import { readCallers } from "./view-as.js";
 
 const KINDS: Choice[] = [
   ["", "Tools"],
@@ -23,12 +25,13 @@ const KINDS: Choice[] = [
   ["templates", "Templates"],
 ];
 const NO_SELECTION = { from: "", name: "" };
-const OPEN_NAME = /^(?:group|user|scope):./;
+const MAX_SELECTIONS = 20;
 
 export class CatalogPage implements Page {
   #listing: (Listing & { readonly kind: string }) | undefined;
   #config: ConfigSummary | undefined;
-  #selection: Selection | undefined;
+  /** The last opened is last. A pane that is opened again has what was typed, and its result. */
+  readonly #selections = new Map<string, Selection>();
 
   constructor(private readonly frame: Frame) {}
 
@@ -37,7 +40,7 @@ export class CatalogPage implements Page {
     const kind = this.#kind;
     const filters = { q: address.get("q"), server: address.get("server"), view: address.get("view") };
     this.#config = await get<ConfigSummary>("config");
-    const as = this.#callers.filter((each) => this.#isCaller(each));
+    const as = this.#callers.who;
     const listing = await get<Listing>("catalog", {
       ...filters,
       kind,
@@ -82,28 +85,27 @@ export class CatalogPage implements Page {
     return this.frame.address.get("kind") || "tools";
   }
 
-  get #callers(): string[] {
-    return this.frame.address
-      .get("as")
-      .split(",")
-      .map((each) => each.trim())
-      .filter(Boolean);
-  }
-
-  /** What is half typed is not asked about. */
-  #isCaller(text: string): boolean {
-    return OPEN_NAME.test(text) || (this.#config?.keys ?? []).some((name) => text === `key:${name}`);
+  get #callers(): ReturnType<typeof readCallers> {
+    return readCallers(this.frame.address.get("as"), this.#config?.keys ?? []);
   }
 
   #selected(): Selection | undefined {
     const { address } = this.frame;
     const id = { kind: this.#kind, server: address.get("from"), name: address.get("name") };
-    if (!this.#selection?.is(id)) this.#selection = id.name ? new Selection(this.frame, id) : undefined;
-    return this.#selection;
+    if (!id.name) return undefined;
+    const key = JSON.stringify(id);
+    const selection = this.#selections.get(key) ?? new Selection(this.frame, id);
+    this.#selections.delete(key);
+    this.#selections.set(key, selection);
+    if (this.#selections.size > MAX_SELECTIONS)
+      this.#selections.delete(this.#selections.keys().next().value!);
+    return selection;
   }
 
-  #results({ kind, total, totalTokens, allowed, items }: Listing & { kind: string }): Child {
-    const ignored = this.#callers.find((each) => !this.#isCaller(each));
+  #results({ kind, total, totalTokens, allowed, items, notes = [] }: Listing & { kind: string }): Child {
+    const ignored = this.#callers.ignored.map((each) => ({
+      text: `“${each}” is ignored: it is no key, and not a group:, user: or scope: name.`,
+    }));
     return [
       h(
         "p",
@@ -121,9 +123,8 @@ export class CatalogPage implements Page {
             h("strong", {}, `${count(allowed.total)} allowed`),
             ` ≈ ${plural(allowed.tokens, "token")}`,
           ),
-        ignored &&
-          h("span", {}, `▲ “${ignored}” is ignored: it is no key, and not a group:, user: or scope: name.`),
       ),
+      h("div", { role: "status" }, [...ignored, ...notes].map(noteView)),
       items.length === 0
         ? empty(
             `No ${kind} to show`,
@@ -148,6 +149,7 @@ export class CatalogPage implements Page {
         server === address.get("from") && name === address.get("name"),
         visible(name),
       ),
+      h("span", { class: "muted line narrow-only" }, server),
       problems.length > 0 && [" ", badge("warn", "Schema problem")],
       description && h("span", { class: "muted line clipped" }, visible(description)),
     ];
@@ -155,8 +157,18 @@ export class CatalogPage implements Page {
       { title: "Name", class: "fills", cell: nameCell },
       { title: "Server", class: "slight", cell: ({ server }) => server },
       ...(areTools ? [{ title: "Effect", class: "slight quiet", cell: effectOf }] : []),
-      ...(areJudged ? [{ title: "Access", cell: decisionOf }] : []),
-      { title: "Tokens", class: "number", cell: ({ tokens }) => count(tokens) },
+      ...(areJudged ? [{ title: "Access", class: "access", cell: decisionOf }] : []),
+      { title: "Tokens", class: areJudged ? "number slight" : "number", cell: ({ tokens }) => count(tokens) },
     ];
   }
+}
+
+function noteView({ text, connectAt }: CatalogNote): Child {
+  return h(
+    "p",
+    { class: "note warn" },
+    "▲ ",
+    visible(text),
+    connectAt && [" ", h("a", { href: connectAt }, "Connect your account")],
+  );
 }

@@ -7,7 +7,7 @@ import { count, indented } from "../components/format.js";
 import { pane } from "../components/pane.js";
 import { visible } from "../components/visible.js";
 import { fieldsOf, type FormField } from "./fields.js";
-import { effectOf } from "./marks.js";
+import { decisionOf, effectOf } from "./marks.js";
 import { ToolTester } from "./tool-tester.js";
 
 const MAX_LIMIT = 1000;
@@ -30,10 +30,6 @@ export class Selection {
     private readonly id: { readonly kind: string; readonly server: string; readonly name: string },
   ) {
     this.#tester = new ToolTester(frame);
-  }
-
-  is(id: Selection["id"]): boolean {
-    return JSON.stringify(id) === JSON.stringify(this.id);
   }
 
   /** `listed` are the rows on the screen, which a bookmarked item need not be among. */
@@ -72,6 +68,7 @@ export class Selection {
         Tokens: `≈ ${count(item.tokens)}`,
         ...(isTool && { Effect: effectOf(item) }),
       }),
+      item.decision && h("p", { class: "decision" }, decisionOf(item)),
       isTool &&
         (item.isPending ? h("p", {}, review, " before it can be called.") : this.#tester.view(item, fields)),
       h("details", { open: !isTool }, h("summary", {}, "Definition"), textBlock("Definition", visible(json))),

@@ -1,15 +1,22 @@
 import type { CallRequest, CallResponse, CatalogItem } from "../../../api/contract.js";
-import { explain, post, ApiRequestError } from "../core/api.js";
+import { post } from "../core/api.js";
 import type { Frame } from "../core/page.js";
 import { h, type Child, type View } from "../core/view.js";
 import { confirmed } from "../components/confirm.js";
-import { badge, textBlock } from "../components/controls.js";
-import { count, duration, indented } from "../components/format.js";
+import { button, textBlock } from "../components/controls.js";
+import { indented } from "../components/format.js";
 import { visible } from "../components/visible.js";
 import { fieldView } from "./field-view.js";
-import { argumentsOf, isJsonObject, problemWith, type FormField } from "./fields.js";
+import {
+  argumentsOf,
+  isJsonObject,
+  problemWith,
+  valuesOf,
+  type FormField,
+  type FormValues,
+} from "./fields.js";
+import { failureView, responseView } from "./result-view.js";
 
-const MAX_SHOWN = 100_000;
 const RAW: FormField = {
   name: "Arguments",
   type: "json",
@@ -21,11 +28,11 @@ const RAW: FormField = {
 
 /** The form with which one tool is tried, and what came of it. */
 export class ToolTester {
-  readonly #typed = new Map<string, string>();
+  #values: FormValues = { typed: new Map(), others: new Map() };
   /** Set while the arguments are edited as JSON. */
   #raw: string | undefined;
   #showsProblems = false;
-  #isRunning = false;
+  #running: AbortController | undefined;
   #outcome: Child;
 
   constructor(private readonly frame: Frame) {}
@@ -36,16 +43,16 @@ export class ToolTester {
       void this.#submit(item, fields);
     };
     const isRaw = this.#raw !== undefined;
-    const mode = (text: string, wantsRaw: boolean): View => {
-      const onclick = (): void => {
-        this.#raw = wantsRaw ? (this.#raw ?? indented(argumentsOf(fields, this.#typed))) : undefined;
-        this.frame.draw();
-      };
-      return h("button", { type: "button", "aria-pressed": isRaw === wantsRaw, onclick }, text);
-    };
+    const mode = (text: string, wantsRaw: boolean): View =>
+      h(
+        "button",
+        { type: "button", "aria-pressed": isRaw === wantsRaw, onclick: () => this.#switch(wantsRaw, fields) },
+        text,
+      );
+    const isRunning = this.#running !== undefined;
     return h(
       "form",
-      { onsubmit, "aria-label": "Try it" },
+      { onsubmit, "aria-label": "Try it", "aria-busy": isRunning },
       h(
         "div",
         { class: "heading" },
@@ -56,28 +63,42 @@ export class ToolTester {
       h(
         "div",
         { class: "actions" },
-        h(
-          "button",
-          { class: "primary", "aria-disabled": this.#isRunning },
-          this.#isRunning ? "Running…" : "Run",
-        ),
+        h("button", { class: "primary", "aria-disabled": isRunning }, isRunning ? "Running…" : "Run"),
+        isRunning && button("Cancel", true, ({ detail }) => detail < 2 && this.#running?.abort()),
         h("span", { class: "muted" }, "It runs as you, and for real."),
       ),
-      h("div", { "aria-live": "polite" }, this.#outcome),
+      h("div", { id: "outcome", "aria-live": "polite" }, this.#outcome),
     );
   }
 
+  /** Text that is no JSON object cannot be put in the form, so it stays where it is. */
+  #switch(wantsRaw: boolean, fields: readonly FormField[]): void {
+    if (wantsRaw) this.#raw ??= indented(argumentsOf(fields, this.#values));
+    else if (this.#raw !== undefined) {
+      const raw = this.#raw.trim() || "{}";
+      this.#showsProblems = !isJsonObject(raw);
+      if (!this.#showsProblems) [this.#values, this.#raw] = [valuesOf(fields, raw), undefined];
+    }
+    this.frame.draw();
+  }
+
   #fieldViews(fields: readonly FormField[]): Child {
-    if (fields.length === 0) return h("p", { class: "muted" }, "Its schema names no arguments.");
-    return fields.map((field, index) => {
-      const value = this.#typed.get(field.name) ?? "";
+    const { typed, others } = this.#values;
+    const views = fields.map((field, index) => {
+      const value = typed.get(field.name) ?? "";
       const change = (text: string): void => {
-        this.#typed.set(field.name, text);
+        typed.set(field.name, text);
+        others.delete(field.name);
         this.frame.draw();
       };
-      const problem = this.#showsProblems ? problemWith(field, value) : undefined;
+      const problem = this.#showsProblems && !others.has(field.name) ? problemWith(field, value) : undefined;
       return fieldView(field, { id: `field-${index}`, value, problem, change });
     });
+    return [
+      fields.length === 0 ? h("p", { class: "muted" }, "Its schema names no arguments.") : views,
+      others.size > 0 &&
+        h("p", { class: "muted" }, "Also sent, as written in JSON: ", visible([...others.keys()].join(", "))),
+    ];
   }
 
   #rawView(value: string): View {
@@ -90,58 +111,28 @@ export class ToolTester {
   }
 
   async #submit({ exposed, isReadOnly }: CatalogItem, fields: readonly FormField[]): Promise<void> {
-    if (this.#isRunning) return;
+    if (this.#running) return;
     this.#showsProblems = true;
     this.frame.draw();
     const invalid = document.querySelector<HTMLElement>("[aria-invalid=true]");
     if (invalid) return invalid.focus();
-    const request: CallRequest = { name: exposed, arguments: this.#raw ?? argumentsOf(fields, this.#typed) };
+    const request: CallRequest = { name: exposed, arguments: this.#raw ?? argumentsOf(fields, this.#values) };
     const warning = [
       h("p", {}, "It is not known to be read-only, so it may change or delete something."),
       textBlock("Arguments to send", visible(indented(request.arguments))),
     ];
     if (!isReadOnly && !(await confirmed(`Run ${exposed}?`, warning, "Run it"))) return;
-    this.#isRunning = true;
+    const { signal } = (this.#running = new AbortController());
     this.#outcome = undefined;
     this.frame.draw();
-    this.#outcome = await post<CallResponse>("call", request).then(responseView, failureView);
-    this.#isRunning = false;
+    this.#outcome = await post<CallResponse>("call", request, signal)
+      .then(responseView)
+      .catch((error: unknown) => failureView(error, signal.aborted));
+    this.#running = undefined;
     this.frame.draw();
+    const outcome = document.getElementById("outcome");
+    // An image has no height until it is decoded.
+    await Promise.allSettled(Array.from(outcome?.querySelectorAll("img") ?? [], (image) => image.decode()));
+    outcome?.scrollIntoView({ block: "nearest" });
   }
-}
-
-function responseView({ isError, json, ms, suggestions, heldAt }: CallResponse): Child {
-  const rest = json.length - MAX_SHOWN;
-  return [
-    h(
-      "p",
-      {},
-      isError ? badge("bad", "Error") : badge("good", "OK"),
-      h("span", { class: "muted" }, ` in ${duration(ms)}`),
-    ),
-    heldAt &&
-      h(
-        "p",
-        {},
-        h("a", { href: heldAt, target: "_blank" }, "This call waits for a person."),
-        " Once it is allowed, run it again.",
-      ),
-    // Only an unknown name has these, and a denied one is answered as unknown.
-    suggestions &&
-      h("p", {}, "Access rules apply to admins too, and may deny you this tool. View as yourself to see."),
-    textBlock("Result", visible(indented(json).slice(0, rest > 0 ? MAX_SHOWN : undefined))),
-    rest > 0 && h("p", { class: "muted" }, `Only the start is shown, of ${count(json.length)} characters.`),
-  ];
-}
-
-function failureView(error: unknown): Child {
-  const isRefused = error instanceof ApiRequestError && error.status < 500;
-  return h(
-    "p",
-    {},
-    badge("bad", "Failed"),
-    " ",
-    visible(explain(error)),
-    !isRefused && " The call may have run.",
-  );
 }

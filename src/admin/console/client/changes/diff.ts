@@ -1,5 +1,5 @@
 import type { DiffLine } from "../../../../catalog/definition-change.js";
-import { h, type View } from "../core/view.js";
+import { h, type Child, type View } from "../core/view.js";
 import { hasHidden, visible } from "../components/visible.js";
 
 const LOOKS = {
@@ -20,14 +20,27 @@ export function hidesSomething(diff: readonly DiffLine[]): boolean {
   return diff.some(({ kind, text }) => kind !== "removed" && hasHidden(unescaped(text)));
 }
 
+/** A text's own line breaks stay as escapes, and break the line too. */
+function shown(text: string): Child {
+  return visible(unescaped(text).replace(/\\./g, (escape) => (escape === "\\n" ? "\\n\n" : escape)));
+}
+
+function lineView({ text, words = [] }: DiffLine): Child {
+  const ends = [0, ...words.flat(), text.length];
+  return ends.slice(1).map((end, index) => {
+    const part = shown(text.slice(ends[index], end));
+    return index % 2 === 0 ? part : h("strong", {}, part);
+  });
+}
+
 /** Every line, wrapped and never cut: what is approved has to be in plain sight. */
 export function diffView(diff: readonly DiffLine[]): View {
-  const lines = diff.map(({ kind, text }) =>
+  const lines = diff.map((line) =>
     h(
-      LOOKS[kind].tag,
-      { class: "entry" },
-      h("span", {}, LOOKS[kind].sign),
-      h("span", {}, visible(unescaped(text))),
+      LOOKS[line.kind].tag,
+      { class: line.words ? "entry reworded" : "entry" },
+      h("span", {}, LOOKS[line.kind].sign),
+      h("span", {}, lineView(line)),
     ),
   );
   return h("pre", { class: "diff" }, lines);

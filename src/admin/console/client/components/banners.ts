@@ -10,6 +10,8 @@ export function outageBanner(error: unknown, last: StatusResponse | undefined): 
     const again = h("a", { href: location.pathname + location.search }, "Sign in again");
     return banner("bad", "You are no longer signed in as an admin.", age, again);
   }
+  if (error instanceof ApiRequestError && error.isFromGateway)
+    return banner("bad", `${error.message}.`, `${age}Trying again…`);
   return banner("bad", "The gateway cannot be reached.", `${age}Trying again…`);
 }
 

@@ -22,13 +22,19 @@ export function banner(tone: Tone, title: string, text: string, more?: Child): V
 }
 
 /** `aria-disabled`, since a button that is `disabled` drops the keyboard's focus. */
-export function button(text: string, isEnabled: boolean, press: () => unknown, label?: string): View {
-  const onclick = (): unknown => isEnabled && press();
+export function button(
+  text: string,
+  isEnabled: boolean,
+  press: (event: MouseEvent) => unknown,
+  label?: string,
+): View {
+  const onclick = (event: MouseEvent): unknown => isEnabled && press(event);
   return h("button", { type: "button", "aria-disabled": !isEnabled, "aria-label": label, onclick }, text);
 }
 
+/** The second click of a double click does nothing, whatever has come under the pointer. */
 export function actionButton(frame: Frame, text: string, press: () => unknown, label?: string): View {
-  return button(text, frame.isLive && !frame.isActing, press, label);
+  return button(text, frame.isLive && !frame.isActing, ({ detail }) => detail < 2 && press(), label);
 }
 
 export function empty(title: string, hint: string): View {

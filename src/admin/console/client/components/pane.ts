@@ -6,7 +6,7 @@ export function split(list: Child, details: Child): View {
   return h(
     "div",
     { class: details ? "split open" : "split" },
-    h("div", { class: "card list" }, list),
+    h("div", { class: "card list", tabindex: -1 }, list),
     details,
   );
 }

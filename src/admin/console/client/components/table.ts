@@ -33,7 +33,11 @@ export function table<T>(
 export function pager(address: PageUrl, total: number, size = PAGE_SIZE): Child {
   const { offset } = address;
   if (total <= size && offset === 0) return undefined;
-  const go = (to: number): void => address.go({ offset: to > 0 ? String(to) : "" });
+  const go = (to: number): void => {
+    address.go({ offset: to > 0 ? String(to) : "" });
+    document.querySelector<HTMLElement>(".list")?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  };
   const range = offset < total ? `${count(offset + 1)}–${count(Math.min(offset + size, total))}` : "None";
   return h(
     "nav",

@@ -8,6 +8,8 @@ export class ApiRequestError extends Error {
   constructor(
     readonly status: number,
     message: string,
+    /** False for a proxy's own error page. */
+    readonly isFromGateway = true,
   ) {
     super(message);
   }
@@ -21,9 +23,9 @@ export function get<T>(path: string, query: QueryParams = {}): Promise<T> {
   return send(`${path}?${search}`, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) });
 }
 
-export function post<T>(path: string, body: object = {}): Promise<T> {
+export function post<T>(path: string, body: object = {}, signal?: AbortSignal): Promise<T> {
   const headers = { "content-type": "application/json" };
-  return send(path, { method: "POST", headers, body: JSON.stringify(body) });
+  return send(path, { method: "POST", headers, body: JSON.stringify(body), signal });
 }
 
 async function send<T>(path: string, init: RequestInit): Promise<T> {
@@ -31,7 +33,11 @@ async function send<T>(path: string, init: RequestInit): Promise<T> {
   if (response.ok) return (await response.json()) as T;
   // A proxy's own error page is not JSON.
   const { error } = (await response.json().catch(() => ({}))) as { error?: string };
-  throw new ApiRequestError(response.status, error ?? `The answer was HTTP ${response.status}.`);
+  throw new ApiRequestError(
+    response.status,
+    error ?? `The answer was HTTP ${response.status}.`,
+    error !== undefined,
+  );
 }
 
 export function explain(error: unknown): string {

@@ -57,7 +57,7 @@ export class LiveFrame implements Frame {
         actionButton(this, "Reload config", reload),
       ),
       this.#outage !== undefined && outageBanner(this.#outage, status),
-      status && gatewayBanners(status),
+      this.#outage === undefined && status && gatewayBanners(status),
       this.#outage === undefined &&
         this.#pageProblem &&
         banner("bad", "This page could not be updated.", this.#pageProblem),
@@ -112,7 +112,11 @@ export class LiveFrame implements Frame {
     const [status, page] = await Promise.allSettled([get<StatusResponse>("status"), this.#page.load()]);
     this.isLive = status.status === "fulfilled" && !document.hidden;
     this.#outage = status.status === "rejected" ? status.reason : undefined;
-    if (status.status === "fulfilled") this.#status = status.value;
+    if (status.status === "fulfilled") {
+      const isMended = this.#status?.reloads.error !== undefined && status.value.reloads.error === undefined;
+      if (isMended && !this.#report?.isGood) this.#report = undefined;
+      this.#status = status.value;
+    }
     this.#pageProblem = page.status === "rejected" ? explain(page.reason) : undefined;
     if (this.isLive) void this.#pendingCount.update();
     this.draw();

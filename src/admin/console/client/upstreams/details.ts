@@ -1,11 +1,11 @@
 import type { ServerStatus } from "../../../../telemetry/status.js";
 import type { ActionResponse, ServerAction, ServerLog, Traffic } from "../../../api/contract.js";
-import { post } from "../core/api.js";
+import { ApiRequestError, post } from "../core/api.js";
 import type { Frame } from "../core/page.js";
 import { h, type Child, type View } from "../core/view.js";
 import { confirmed } from "../components/confirm.js";
 import { actionButton, badge, facts, textBlock } from "../components/controls.js";
-import { count, dateAndTime, timeOfDay } from "../components/format.js";
+import { count, dateAndTime, plural, timeOfDay } from "../components/format.js";
 import { visible } from "../components/visible.js";
 import { figures } from "./charts.js";
 import { breakerOf, cacheHitsOf, stateBadge, urgencyOf } from "./state.js";
@@ -19,7 +19,7 @@ export function serverDetails(
   traffic: Traffic | undefined,
   log: ServerLog | undefined,
 ): Child {
-  const { name, reason, lastError, items, openCircuits, addresses } = server;
+  const { name, reason, lastError, items, openCircuits, addresses, withheld, heardAt } = server;
   const linkTo = (page: string, value: number, kind = ""): Child =>
     value === 0
       ? "0"
@@ -29,6 +29,14 @@ export function serverDetails(
   const isInTrouble = urgencyOf(server) > 0;
   return [
     h("p", {}, stateBadge(server, frame.isLive), " ", reason && visible(reason)),
+    withheld > 0 &&
+      h(
+        "p",
+        {},
+        h("a", { href: `/admin/changes?server=${name}` }, `${plural(withheld, "tool")} withheld`),
+        " until approved.",
+      ),
+    h("p", { class: "muted" }, heardAt ? `Last heard from ${dateAndTime(heardAt)}` : "Not heard from yet"),
     actions(frame, name),
     facts({
       ...(server.file ? { File: visible(server.file) } : {}),
@@ -36,7 +44,10 @@ export function serverDetails(
       Era: server.era ?? "not known",
       Breaker: breakerOf(server),
       "Cache hits": cacheHitsOf(server),
-      Tools: linkTo("catalog", items.tools),
+      Tools:
+        server.state === "per_caller"
+          ? h("a", { href: `/admin/catalog?server=${name}` }, "each caller’s")
+          : linkTo("catalog", items.tools),
       Prompts: linkTo("catalog", items.prompts, "prompts"),
       Resources: linkTo("catalog", items.resources, "resources"),
       Templates: linkTo("catalog", items.templates, "templates"),
@@ -72,7 +83,12 @@ function actions(frame: Frame, name: string): View {
   const run = (verb: ServerAction, success: string): Promise<void> =>
     frame.act(
       () => success,
-      () => post<ActionResponse>(serverPath(name, verb)),
+      async () => {
+        const done = await post<ActionResponse>(serverPath(name, verb));
+        // These actions have notes only on what went wrong.
+        if (done.notes.length > 0) throw new ApiRequestError(502, `${name}: ${done.notes.join("\n")}`);
+        return done;
+      },
     );
   const restart = async (): Promise<void> => {
     const detail = "Its processes and connections are replaced, and what they hold in memory is lost.";
@@ -88,7 +104,8 @@ function actions(frame: Frame, name: string): View {
 }
 
 function addressLine({ url, isUp, reason }: ServerStatus["addresses"][number], isLive: boolean): View {
-  const state = isLive && (isUp ? badge("good", "Up") : badge("bad", "Down"));
+  const state =
+    isLive && (isUp ? badge("good", "Up") : reason ? badge("bad", "Down") : badge("plain", "Not tried yet"));
   return h(
     "p",
     {},

@@ -1,7 +1,7 @@
 import type { ServerState, ServerStatus } from "../../../../telemetry/status.js";
 import type { View } from "../core/view.js";
 import { badge, type Tone } from "../components/controls.js";
-import { percent, plural } from "../components/format.js";
+import { percent, plural, span } from "../components/format.js";
 
 const STATES: Record<ServerState, { tone: Tone; word: string; urgency: number }> = {
   down: { tone: "bad", word: "Down", urgency: 2 },
@@ -14,7 +14,28 @@ const STATES: Record<ServerState, { tone: Tone; word: string; urgency: number }>
 };
 
 /** Above zero if it needs attention. */
-export const urgencyOf = ({ state }: ServerStatus): number => STATES[state].urgency;
+export const urgencyOf = ({ state, withheld }: ServerStatus): number =>
+  STATES[state].urgency || Math.min(withheld, 1);
+
+/** A server that starts on demand, or for each caller, is up as far as anyone knows. */
+export const isUp = ({ state }: ServerStatus): boolean =>
+  state === "up" || state === "idle" || state === "per_caller";
+
+/** How long a server may have been silent before "Up" says so. */
+const SILENCE_MS = 60_000;
+
+/** What is most worth knowing of it, beside its state. */
+export function noteOn(server: ServerStatus, now: number): string | undefined {
+  const { reason, withheld, lastError, heardAt, state } = server;
+  if (reason) return reason;
+  const isSilent = state === "up" && heardAt !== undefined && now - heardAt >= SILENCE_MS;
+  const notes = [
+    withheld > 0 && `${plural(withheld, "tool")} withheld until approved`,
+    isSilent && `last heard from ${span(now - heardAt)} ago`,
+    lastError && `last error: ${lastError.reason}`,
+  ];
+  return notes.filter(Boolean).join(" · ");
+}
 
 export function stateBadge({ state }: ServerStatus, isLive: boolean): View {
   return isLive ? badge(STATES[state].tone, STATES[state].word) : badge("plain", "Unknown");

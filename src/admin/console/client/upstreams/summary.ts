@@ -2,7 +2,7 @@ import type { StatusResponse, Traffic } from "../../../api/contract.js";
 import { h, type Child, type View } from "../core/view.js";
 import { count, duration, NOTHING, plural, span } from "../components/format.js";
 import { callsChart, latencyChart } from "./charts.js";
-import { urgencyOf } from "./state.js";
+import { isUp, urgencyOf } from "./state.js";
 import { combined, overall, sum } from "./traffic.js";
 
 function tile(title: string, value: string, note: string, chart?: Child): View {
@@ -25,7 +25,7 @@ export function summary(status: StatusResponse, traffic: Traffic | undefined, is
   const samples = overall(Object.values(traffic?.servers ?? {}));
   const { calls, failures, meanMs } = combined(samples);
   const troubled = servers.filter(urgencyOf).length;
-  const up = servers.filter(({ state }) => state === "up").length;
+  const up = servers.filter(isUp).length;
   const attention =
     troubled === 0
       ? "None needs attention"
