@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Child } from "../kit/child.js";
@@ -7,6 +7,8 @@ import { freePort } from "../kit/net.js";
 import type { Stage } from "../kit/stage.js";
 
 const MAIN = join(import.meta.dirname, "upstream-main.js");
+/** For the journal and the faults. A confined process may write it, as its `env` names it. */
+const FOLDER = "upstreams";
 
 /** HTTP of either era, or legacy stdio. */
 export const KINDS = ["modern", "legacy", "stdio"] as const;
@@ -60,12 +62,13 @@ export class UpstreamProcess {
     kind: Kind,
     { name = kind, keepsJournal = true, isFaulty = false }: Traits = {},
   ): Promise<UpstreamProcess> {
+    mkdirSync(join(stage.folder, FOLDER), { recursive: true });
     const upstream = new UpstreamProcess(stage, {
       name,
       era: kind === "modern" ? "modern" : "legacy",
       port: kind === "stdio" ? undefined : await freePort(),
-      journal: keepsJournal ? join(stage.folder, "journal") : undefined,
-      faultFile: isFaulty ? join(stage.folder, `${name}.fault`) : undefined,
+      journal: keepsJournal ? join(stage.folder, FOLDER, "journal") : undefined,
+      faultFile: isFaulty ? join(stage.folder, FOLDER, `${name}.fault`) : undefined,
     });
     await upstream.#start();
     return upstream;
@@ -79,12 +82,20 @@ export class UpstreamProcess {
     const { port } = this.settings;
     const [command, ...args] = this.#command;
     return port === undefined
-      ? { command, args, isolation: "shared", env: { REVISION: String(revision) } }
+      ? {
+          command,
+          args,
+          isolation: "shared",
+          env: { REVISION: String(revision), FOLDER: join(this.stage.folder, FOLDER) },
+        }
       : { url: `http://127.0.0.1:${port}/mcp`, headers: { "X-Revision": String(revision) } };
   }
 
   async suffer(kind: Fault["kind"], ms: number): Promise<void> {
-    this.stage.write(`${this.name}.fault`, JSON.stringify({ kind, until: Date.now() + ms } satisfies Fault));
+    this.stage.write(
+      `${FOLDER}/${this.name}.fault`,
+      JSON.stringify({ kind, until: Date.now() + ms } satisfies Fault),
+    );
     await delay(ms);
     if (kind !== "kill") return;
     await this.#child?.stop("SIGKILL");
@@ -104,5 +115,7 @@ export function entriesOf(upstreams: readonly UpstreamProcess[]): Record<string,
 
 /** The query of each call that ran, once for each time that it did. */
 export function readRuns(stage: Stage): string[] {
-  return readFileSync(join(stage.folder, "journal"), "utf8").split("\n").slice(0, -1);
+  return readFileSync(join(stage.folder, FOLDER, "journal"), "utf8")
+    .split("\n")
+    .slice(0, -1);
 }

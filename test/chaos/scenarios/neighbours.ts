@@ -22,11 +22,12 @@ const HELD_CALLS = 300;
 /** Bad calls go out together, so that the others' successes do not come between them. */
 const BAD_CALLS_AT_ONCE = 10;
 /** Like the shipped memory server, with a timeout that a short run reaches. */
-const FILE_KEEPER = { isolation: "caller", env: { FILE: "${caller}" }, maxConcurrent: 1, timeoutMs: 3000 };
+const FILE_KEEPER = { isolation: "caller", maxConcurrent: 1, timeoutMs: 3000 };
 
 export async function neighbours(stage: Stage): Promise<Figure[]> {
   const mcpServers = entriesOf(await Promise.all(KINDS.map((kind) => UpstreamProcess.launch(stage, kind))));
-  mcpServers.stdio = { ...mcpServers.stdio, ...FILE_KEEPER };
+  const { env } = mcpServers.stdio as { env: object };
+  mcpServers.stdio = { ...mcpServers.stdio, ...FILE_KEEPER, env: { ...env, FILE: "${caller}" } };
   const { port } = await stage.startGateway("gateway", { auth: { keys: KEYS }, mcpServers });
   const bystanders = await Host.crowd(port, BYSTANDERS);
   const hostsOf = (neighbour: number, count: number): Host[] =>

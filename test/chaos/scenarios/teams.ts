@@ -23,8 +23,6 @@ export async function teams(stage: Stage): Promise<Figure[]> {
   const keys = [...steady, guest].flatMap((upstream) => Object.keys(upstream.entry(0)));
   const gateway = await stage.startGateway("gateway", {
     auth: { keys: KEYS },
-    // The stdio server writes the journal, which is beside the config.
-    defaults: { sandbox: false },
     include: [{ path: "teams/*.json", allow: keys }],
     access: [{ who: ["*"], allow: ["*"], deny: ["guest/drop"] }],
   });
