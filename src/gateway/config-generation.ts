@@ -3,6 +3,7 @@ import { Authenticator } from "../auth/authenticator.js";
 import type { SignIns } from "../auth/server/sign-ins.js";
 import { Catalog } from "../catalog/catalog.js";
 import { Namespaces } from "../catalog/namespaces.js";
+import type { SearchLearning } from "../search/learning/search-learning.js";
 import type { ToolIndex } from "../search/tool-index.js";
 import type { Config, ServerConfig } from "../config/config.js";
 import { RequestGuard } from "../downstream/http/request-guard.js";
@@ -15,6 +16,7 @@ import type { Elicitor } from "../pipeline/elicitor.js";
 import { askPeopleWith } from "../pipeline/guarded-call.js";
 import { auditCalls } from "../pipeline/layers/audit-calls.js";
 import { logCalls, type Observer } from "../pipeline/layers/observe.js";
+import { learnFromCalls } from "../pipeline/layers/search-views.js";
 import { createPipeline, type Pipeline, type PipelineOptions } from "../pipeline/pipeline.js";
 import { countCalls } from "../pipeline/server-stats.js";
 import { Policy } from "../policy/policy.js";
@@ -32,6 +34,7 @@ export interface GenerationServices extends ServerServices {
   readonly approvals: CallApprovals;
   readonly signIns: SignIns;
   readonly toolIndex: ToolIndex;
+  readonly learning: SearchLearning;
   readonly baseUrl: () => string;
   readonly inForce: () => ConfigGeneration;
 }
@@ -86,6 +89,9 @@ export class ConfigGeneration {
       countCalls(this.servers, gatewayStats),
       logCalls(log, clock, traceIds, config.logLevel === "debug"),
       ...(this.audit ? [auditCalls(this.audit, traceIds, config.audit!.arguments)] : []),
+      ...(config.views.some(({ search }) => search?.learn)
+        ? [learnFromCalls(this.catalog, services.learning)]
+        : []),
     ];
     const { catalog, servers, observers, inFlight } = this;
     const rateLimits = new RateLimits(config.rateLimits, store);

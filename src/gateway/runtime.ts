@@ -4,6 +4,7 @@ import { SignIns } from "../auth/server/sign-ins.js";
 import { UpstreamCredentials } from "../auth/upstream/credentials.js";
 import { inBatches, HostListeners } from "../catalog/listeners.js";
 import { Pins } from "../pins/pins.js";
+import { SearchLearning } from "../search/learning/search-learning.js";
 import { ToolIndex } from "../search/tool-index.js";
 import type { ServerCatalog } from "../catalog/server-catalog.js";
 import { joinCluster, type Cluster } from "../cluster/cluster.js";
@@ -99,6 +100,7 @@ export class Runtime {
           processServices.activity.endStreamsOf((caller) => !this.generation.admits({ caller })),
       }),
       toolIndex: new ToolIndex(),
+      learning: new SearchLearning(processServices),
       listeners: new HostListeners(
         clock,
         (given, server, feature) => {
@@ -192,6 +194,7 @@ export class Runtime {
       // In this order, so that no other replica starts a process beside one that is still ending here.
       processes.endAll().then(() => cluster && briefly(cluster.leave())),
       briefly(definitions.close()),
+      briefly(this.services.learning.sync()),
       briefly(this.services.presence.stop()),
       this.generation.audit?.close(),
       this.services.tracing?.close(),

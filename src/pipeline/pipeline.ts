@@ -1,10 +1,9 @@
 import type { CustomLayer } from "../api/types.js";
-import type { Catalog } from "../catalog/catalog.js";
 import { describe } from "../catalog/describe.js";
 import { mergeList } from "../catalog/merge.js";
 import { NameResolver } from "../catalog/name-resolver.js";
 import { listSearchView } from "../search/view/list.js";
-import type { ToolIndex } from "../search/tool-index.js";
+import type { SearchServices } from "../search/view/find.js";
 import { UriResolver, type LinkCache } from "../catalog/uri-resolver.js";
 import type { ServerConfig } from "../config/config.js";
 import type { Guards } from "../guards/guards.js";
@@ -36,8 +35,7 @@ import { TaskIds } from "./task-ids.js";
 import type { ServerStats } from "./server-stats.js";
 import { SubscriptionRouter } from "./subscription-router.js";
 
-export interface PipelineOptions {
-  readonly catalog: Catalog;
+export interface PipelineOptions extends SearchServices {
   readonly servers: ReadonlyMap<string, { readonly config: ServerConfig; readonly upstream: Upstream }>;
   readonly rateLimits: RateLimits;
   /** Absent if the config has none. */
@@ -48,7 +46,6 @@ export interface PipelineOptions {
   readonly observers: readonly Observer[];
   readonly inFlight: InFlightCounter;
   readonly links: LinkCache;
-  readonly toolIndex: ToolIndex;
   readonly sealer: Sealer;
   readonly log: Log;
   readonly tracing: Tracing | undefined;
@@ -133,13 +130,11 @@ export function withResilience(
 }
 
 /** Lists and searches need no route. `undefined` for any other call. */
-function answerFromCatalog(
-  { catalog, sealer, toolIndex }: PipelineOptions,
-  call: Call,
-): Promise<Outcome> | undefined {
+function answerFromCatalog(options: PipelineOptions, call: Call): Promise<Outcome> | undefined {
+  const { catalog, sealer } = options;
   if (call.method === DISCOVER) return describe(catalog, call.host);
   const list = LIST_BY_METHOD.get(call.method);
-  if (!list) return answerSearchView(catalog, toolIndex, call);
+  if (!list) return answerSearchView(options, call);
   const always = list === TOOLS && catalog.alwaysListed(call.host);
   return always ? listSearchView(catalog, always, call) : mergeList(catalog, sealer, list, call);
 }

@@ -25,6 +25,10 @@ const viewSchema = z.object({
     .default(false)
     .describe("List tools to search and call with, in place of all the tools."),
   always: texts.default([]).describe("Patterns of the tools that a search view lists as well."),
+  learn: z
+    .boolean()
+    .default(false)
+    .describe("Have a search view learn from the tools that callers run after a search."),
 });
 
 const rateLimitSchema = z.object({
@@ -53,10 +57,10 @@ export interface AccessRule extends Located, Loaded<typeof ruleSchema> {}
 
 export interface RateLimitConfig extends Located, Loaded<typeof rateLimitSchema> {}
 
-interface ViewConfig extends Located, Omit<Loaded<typeof viewSchema>, "search" | "always"> {
+interface ViewConfig extends Located, Omit<Loaded<typeof viewSchema>, "search" | "always" | "learn"> {
   readonly name: string;
   /** Present for a search view. */
-  readonly search?: Pick<Loaded<typeof viewSchema>, "always">;
+  readonly search?: Pick<Loaded<typeof viewSchema>, "always" | "learn">;
 }
 
 export interface PolicyConfig {
@@ -185,12 +189,15 @@ function readViews(top: PolicySection, known: KnownNames): ViewConfig[] {
     const searches = view.get("search");
     if (always.length > 0 && !searches)
       report.error(view.at("always"), '"always" is for a search view', 'add "search": true, or remove it');
+    const learn = view.get("learn");
+    if (learn && !searches)
+      report.error(view.at("learn"), '"learn" is for a search view', 'add "search": true, or remove it');
     return {
       at: report.locate(key),
       name,
       include: checkPatterns(view.get("include"), view.at("include"), { ...known, protects: false }),
       exclude: checkPatterns(view.get("exclude"), view.at("exclude"), { ...known, protects: true }),
-      search: searches ? { always } : undefined,
+      search: searches ? { always, learn } : undefined,
     };
   });
 }

@@ -30,6 +30,7 @@ export class Policy {
   readonly #rules: readonly CompiledRule[];
   readonly #views: ReadonlyMap<string, PolicyView>;
   readonly #alwaysListed = new Map<string | undefined, Scope>();
+  readonly #learning = new Set<string | undefined>();
   /** The patterns of the rate limits and of `always`, kept only to be checked. */
   readonly #others: Clause[];
   readonly #guarded: readonly Clause[];
@@ -55,6 +56,7 @@ export class Policy {
     );
     for (const { at, name, search } of views) {
       if (!search) continue;
+      if (search.learn) this.#learning.add(name);
       const allow = compile(search.always, at, true);
       const outsideView = { allowed: false, rule: at };
       this.#alwaysListed.set(
@@ -68,6 +70,10 @@ export class Policy {
   /** What a search view's `always` matches, whoever asks. Absent for any other view. */
   alwaysListedIn(viewName: string | undefined): Scope | undefined {
     return this.#alwaysListed.get(viewName);
+  }
+
+  learnsIn(viewName: string | undefined): boolean {
+    return this.#learning.has(viewName);
   }
 
   /** A view that does not exist, as after a reload, holds nothing. */

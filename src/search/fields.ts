@@ -1,5 +1,5 @@
 import type { Json } from "../json/json.js";
-import { pairsOf, stem, wordsOf } from "./words.js";
+import { pairsOf } from "./words.js";
 
 /** Characters of each field that are indexed, which bounds one tool's share of time and memory. */
 const MAX_FIELD_LENGTH = 2000;
@@ -21,15 +21,13 @@ interface Wording {
 
 export function fieldsOf(server: string, name: string, tool: Json): Field[] {
   const title = tool.get("title")?.string ?? tool.get("annotations")?.get("title")?.string;
-  const description = tool.get("description")?.string?.slice(0, MAX_FIELD_LENGTH) ?? "";
   const parameters = wordingOf(tool.get("inputSchema"));
   return [
     field(name, 2, 3),
     field(pairsOf(name).join(" "), 1.5, 2),
     field(server, 5, 1),
     field(title, 1, 3),
-    field(purposeIn(description, name), 1, 8),
-    field(description, 0.7, 25),
+    field(tool.get("description")?.string, 1, 25),
     field(parameters.names.join(" "), 0.5, 6),
     field(parameters.choices.join(" "), 0.5, 6),
     field(parameters.descriptions.join(" "), 0.35, 30),
@@ -38,18 +36,6 @@ export function fieldsOf(server: string, name: string, tool: Json): Field[] {
 
 function field(text: string | undefined, weight: number, usualLength: number): Field {
   return { text: text?.slice(0, MAX_FIELD_LENGTH) ?? "", weight, usualLength };
-}
-
-/** The first of the sentences that repeat most of the tool's name. The others are mostly advice on calling it. */
-function purposeIn(description: string, name: string): string {
-  const named = new Set(wordsOf(name).map(stem));
-  let [purpose, most] = ["", -1];
-  for (const sentence of description.split(/\.\s|\n/)) {
-    const words = wordsOf(sentence);
-    const repeated = new Set(words.map(stem).filter((each) => named.has(each))).size;
-    if (words.length > 1 && repeated > most) [purpose, most] = [sentence, repeated];
-  }
-  return purpose;
 }
 
 /** What a schema and those nested in it say, the outermost first. */

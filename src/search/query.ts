@@ -1,94 +1,77 @@
-import { IDIOMS } from "./lexicon/idioms.js";
-import { TOPICS } from "./lexicon/topics.js";
 import { operationOfVerb } from "./operation.js";
-import { allWordsOf, isStopWord, pairsOf, stem, wordsOf } from "./words.js";
+import { synonymsOf } from "./synonyms.js";
+import { allWordsOf, pairsOf, stem, wordsOf } from "./words.js";
 
-const MAX_TERMS_OF_A_KIND = 24;
+/** The rest of a longer query is ignored. */
+export const MAX_QUERY_LENGTH = 500;
+const MAX_TERMS_OF_A_KIND = 32;
 /** The action and its object come first. Later words tend to be circumstances. */
 const FADING = 0.03;
-const VALUE_WEIGHT = 0.3;
-const HINT_WEIGHT = 0.6;
+const FILLER_WEIGHT = 0.25;
 const PAIR_WEIGHT = 0.5;
-/** What a second reason to look for a stem adds. */
-const REPEAT_SHARE = 0.3;
+const SHAPE_WEIGHT = 0.6;
+/** Whoever asks wants to read. "Can you" and "how do I" begin requests of every kind. */
+const QUESTION = /^(?:what|which|who|when|where|is|are|how (?:many|much))\b/i;
 
-/** A value says little by its own words, but its shape says what the tool must take. The first shape wins. */
-const VALUES: readonly (readonly [shape: RegExp, kind: string])[] = [
-  [/[\w.+-]+@[\w-]+\.[\w.]+/g, "email"],
-  [/\b(?:https?:\/\/|www\.|localhost\b)\S*|[\w.-]+\.(?:com|org|net|io|dev)\b\S*/g, "url"],
-  [/-?\d+\.\d{2,}, ?-?\d+\.\d{2,}/g, "coordinates latitude"],
-  [/\b\d{3,4} ?(?:x|by) ?\d{3,4}\b/g, "width height"],
-  [/\S*\.[a-z][a-z\d]{1,3}\b/g, "file"],
-  [/(?<!\S)\/api\/\S+/g, "request url"],
-  [/(?<!\S)[~.]*\/\S+/g, "path"],
-  [/(?<!\S)#[a-z][\w-]*/g, "channel"],
-  [/(?<!\S)#\d+/g, "number"],
-  [/(?<!\S)@[\w.-]+/g, "user"],
+/** A value says little by its own words, but its shape says what the tool must take. The first that fits counts. */
+const SHAPES: readonly (readonly [shape: RegExp, word: string])[] = [
+  [/^[\w.+-]+@[\w-]+\.\w/, "email"],
+  [/^(?:https?:\/\/|www\.)|\.(?:com|org|net|io|dev)\b/, "url"],
+  [/^[~.]*\/\w|\w\.[a-z][a-z\d]{1,3}\W?$/, "file"],
 ];
-/** A question has no verb for its operation, but its first word implies one. */
-const QUESTIONS: readonly (readonly [opening: RegExp, verb: string])[] = [
-  [/^(?:where|any|is there|are there)\b/i, "search"],
-  [/^(?:what|which|who|when|why|how|is|are|did|do|does|has|have|was|were)\b/i, "get"],
-];
+
+/** These mostly say nothing of the task. They are not stop words, as a tool may be named "help" or "scroll_down". */
+const FILLERS: ReadonlySet<string> = new Set(
+  (
+    "m t d ll ve re don he she him her his ours yours myself itself not no nor only own same too than such both " +
+    "each few more other all again further once above below between during before after over under up down out " +
+    "off while because until against being having doing shall may might must able via per within without " +
+    "including regarding related currently possible hi hey hello thanks thank kindly help assist assistance " +
+    "provide give tell know looking interested trying wondering appreciate specific specifically particular " +
+    "way good great best use using"
+  ).split(" "),
+);
 
 export interface QueryTerm {
   readonly term: string;
   readonly weight: number;
-  /** Whether it was written as a word, and so may be misspelt or have another ending. */
+  /** Whether it is a word that carries meaning, and so may be misspelt, have relatives and be learned. */
   readonly isWord: boolean;
-  readonly isVerb: boolean;
 }
 
 export interface Query {
+  readonly text: string;
   /** The stems to look for, each once. */
   readonly terms: readonly QueryTerm[];
   readonly operation: string | undefined;
 }
 
-type Weighted = readonly [word: string, weight: number];
-
-export function readQuery(text: string): Query {
-  const { prose, values, kinds } = withoutValues(text);
-  const written = allWordsOf(prose);
-  const { replaced: plain, phrases: idioms } = IDIOMS.replaceIn(written);
-  const words = plain.filter((word) => !isStopWord(word));
-  const implied = QUESTIONS.find(([opening]) => opening.test(text))?.[1];
-  const verb = implied ?? words[0] ?? "";
-
+export function readQuery(given: string): Query {
+  const text = given.slice(0, MAX_QUERY_LENGTH).trim();
+  const written = wordsOf(text);
+  const words = written.filter((word) => !FILLERS.has(word));
   const terms = new Map<string, QueryTerm>();
-  const add = (weighted: readonly Weighted[], isWord = false): void => {
-    for (const [word, weight] of weighted.slice(0, MAX_TERMS_OF_A_KIND)) {
+  const add = (
+    each: readonly string[],
+    isWord: boolean,
+    weightAt: (at: number, term: string) => number,
+  ): void =>
+    each.slice(0, MAX_TERMS_OF_A_KIND).forEach((word, at) => {
       const term = stem(word);
-      const first = terms.get(term) ?? { term, weight: 0, isWord, isVerb: word === verb };
-      const [less, more] = [Math.min(first.weight, weight), Math.max(first.weight, weight)];
-      terms.set(term, { ...first, weight: more + REPEAT_SHARE * less });
-    }
-  };
-  const all = (each: readonly string[], weight: number): Weighted[] => each.map((word) => [word, weight]);
-  add(
-    words.map((word, at) => [word, 1 / (1 + FADING * at)]),
-    true,
-  );
-  add(all(implied ? [implied, ...kinds] : kinds, HINT_WEIGHT));
-  // A topic of several words shares out some of its weight.
-  const topics = new Set([...TOPICS.meaningsIn(written), ...TOPICS.meaningsIn(plain)]);
-  add([...topics].flatMap((topic) => all(topic, HINT_WEIGHT / Math.cbrt(topic.length))));
-  add(all(pairsOf(plain.join(" ")), PAIR_WEIGHT));
-  // A tool or server may be named by the idiom itself, as "git_checkout" and "k8s" are.
-  const asNames = idioms.map((idiom) => idiom.join("")).filter((name) => !terms.has(stem(name)));
-  add(all(asNames, PAIR_WEIGHT));
-  add(all(values, VALUE_WEIGHT));
-  return { terms: [...terms.values()], operation: operationOfVerb(verb) };
-}
-
-function withoutValues(text: string): { prose: string; values: string[]; kinds: string[] } {
-  const [values, kinds]: [string[], string[]] = [[], []];
-  let prose = text;
-  for (const [shape, kind] of VALUES)
-    prose = prose.replace(shape, (value) => {
-      values.push(...wordsOf(value));
-      kinds.push(...kind.split(" "));
-      return " ";
+      if (!terms.has(term)) terms.set(term, { term, weight: weightAt(at, term), isWord });
     });
-  return { prose, values, kinds };
+  add(words, true, (at) => 1 / (1 + FADING * at));
+  const kinds = text.split(/\s+/).flatMap((value) => SHAPES.find(([shape]) => shape.test(value))?.[1] ?? []);
+  add(kinds, false, () => SHAPE_WEIGHT);
+  add(
+    written.filter((word) => FILLERS.has(word)),
+    false,
+    () => FILLER_WEIGHT,
+  );
+  // A pair with synonyms is a phrase, such as "pull request".
+  add(pairsOf(allWordsOf(text).join(" ")), false, (_, term) =>
+    synonymsOf(term).length > 0 ? 1 : PAIR_WEIGHT,
+  );
+  const operation = QUESTION.test(text) ? "read" : operationOfVerb(words[0] ?? "");
+  return { text, terms: [...terms.values()], operation };
 }

@@ -5,10 +5,14 @@ import type { Vocabulary } from "./vocabulary.js";
 
 /** More than any sum of words can reach. */
 const EXACT_NAME = 1e6;
-const SERVER_SHARE = 0.5;
+const SERVER_SHARE = 0.25;
 const SAME_OPERATION = 1.25;
-/** Below BM25's 1, since the rarest words of a task are often only its circumstances. */
-const RARITY_EXPONENT = 0.6;
+/** What a related word adds to a tool that has already matched a better reading. */
+const FURTHER_SHARE = 0.5;
+/** What a word earns a tool that it has always led to, which is about what a rare word in a tool's name does. */
+const LEARNED_WORTH = 4;
+/** A word's uses count as this many more, so that one use is weaker evidence than ten. */
+const DOUBT = 2;
 
 export interface Hit {
   readonly server: string;
@@ -24,6 +28,13 @@ export interface IndexedList {
 /** Stems that may stand for one word of a query, each with the share of a true match that it earns. */
 export type Readings = readonly (readonly [term: string, share: number])[];
 
+/** How often a word has led to a tool, which is named as its upstream names it. */
+export interface WordUse {
+  readonly server: string;
+  readonly name: string;
+  readonly count: number;
+}
+
 /** The scores of one search, by BM25F. Only allowed tools are counted, so the others leave no trace. */
 export class Ranking {
   /** Tools are numbered through all lists. This is each list's first number. */
@@ -33,6 +44,7 @@ export class Ranking {
   /** What the word in hand earns each tool. */
   readonly #gains: Float64Array;
   readonly #matches = new Map<string, number[]>();
+  #indexesByServer: Map<string, number> | undefined;
   #allowedCount = 0;
 
   constructor(
@@ -57,25 +69,43 @@ export class Ranking {
     return this.#matchesOf(term).length > 0;
   }
 
-  /** Each tool earns its best reading. None counts as rarer than the first, which is the word as written. */
-  addWord(readings: Readings, weight: number): void {
-    if (!readings.some(([term]) => this.has(term))) return;
-    const [gains, scores] = [this.#gains.fill(0), this.#scores];
-    let written: number | undefined;
-    for (const [term, share] of readings) {
+  /**
+   * Each tool earns its best reading, and something for each related word. None counts as rarer than the first
+   * reading, which is the word as written.
+   */
+  addWord(readings: Readings, related: Readings, weight: number): void {
+    const [gains, scores] = [this.#gains, this.#scores];
+    const written = this.#matchesOf(readings[0]![0]).length / 2;
+    const add = ([term, share]: Readings[number], furtherShare: number): void => {
       const matches = this.#matchesOf(term);
-      const count = matches.length / 2;
-      written ??= count;
-      if (count === 0) continue;
-      const holders = Math.max(count, written);
-      const rarity = Math.log(1 + (this.#allowedCount - holders + 0.5) / (holders + 0.5));
-      const worth = weight * share * rarity ** RARITY_EXPONENT;
+      const holders = Math.max(matches.length / 2, written);
+      const worth = weight * share * Math.log(1 + (this.#allowedCount - holders + 0.5) / (holders + 0.5));
       for (let at = 0; at < matches.length; at += 2) {
         const tool = matches[at]!;
-        gains[tool] = Math.max(gains[tool]!, worth * matches[at + 1]!);
+        const gain = worth * matches[at + 1]!;
+        gains[tool] = Math.max(gains[tool]!, gain) + furtherShare * Math.min(gains[tool]!, gain);
       }
-    }
+    };
+    for (const reading of readings) add(reading, 0);
+    for (const reading of related) add(reading, FURTHER_SHARE);
     for (let tool = 0; tool < scores.length; tool++) scores[tool]! += gains[tool]!;
+    gains.fill(0);
+  }
+
+  /** Shares out one word's worth among the tools that it has led to. */
+  addUses(uses: readonly WordUse[], weight: number): void {
+    this.#indexesByServer ??= new Map(this.serverLists.map(({ server }, index) => [server, index]));
+    const counts: [tool: number, count: number][] = [];
+    let total = DOUBT;
+    for (const { server, name, count } of uses) {
+      const index = this.#indexesByServer.get(server) ?? -1;
+      const position = this.serverLists[index]?.postings.positions.get(name);
+      if (position === undefined || !this.#allowed[this.#starts[index]! + position]) continue;
+      counts.push([this.#starts[index]! + position, count]);
+      total += count;
+    }
+    for (const [tool, count] of counts)
+      this.#scores[tool]! += weight * LEARNED_WORTH * Math.sqrt(count / total);
   }
 
   /** Each match earns a share of its server's mean score, since a tool rarely repeats its server's subject. */

@@ -1,19 +1,18 @@
 import type { CatalogEntry } from "../catalog/entry.js";
 import type { ServerList } from "../catalog/server-list.js";
-import { synonymsOf } from "./lexicon/synonyms.js";
+import { Dictionary } from "./dictionary.js";
 import { buildPostings, type Postings } from "./postings.js";
-import { type QueryTerm, readQuery } from "./query.js";
-import { type Hit, type IndexedList, Ranking, type Readings } from "./ranking.js";
+import type { Query } from "./query.js";
+import { type Hit, type IndexedList, Ranking, type Readings, type WordUse } from "./ranking.js";
+import { synonymsOf } from "./synonyms.js";
 import { Vocabulary } from "./vocabulary.js";
-import { kinOf } from "./words.js";
 
-/** The rest of a longer query is ignored. */
-export const MAX_QUERY_LENGTH = 500;
-/** A verb's synonyms are nearer to it than a noun's are. */
-const VERB_SYNONYM_SHARE = 0.7;
-const SYNONYM_SHARE = 0.4;
-const KIN_SHARE = 0.6;
+const SYNONYM_SHARE = 0.7;
+const OVERLAP_SHARE = 0.4;
+const RELATED_SHARE = 0.25;
 const TYPO_SHARE = 0.5;
+/** A slip may give the stem of another word, as "invoce" gives that of "invocation". */
+const ENGLISH_TYPO_SHARE = 0.1;
 
 /**
  * Finds tools by words. Each list is indexed when it is first searched, and its index goes when it does.
@@ -22,38 +21,54 @@ const TYPO_SHARE = 0.5;
 export class ToolIndex {
   readonly #postings = new WeakMap<ServerList, Promise<Postings>>();
   readonly #vocabulary = new Vocabulary();
+  #dictionary: Promise<Dictionary> | undefined;
 
-  /** The best matches first. `allows` is asked once about each tool. */
+  /** The best matches first. `allows` is asked once about each tool. `usesOf` gives what was learned of a stem. */
   async search(
-    query: string,
+    { text, terms, operation }: Query,
     serverLists: readonly { server: string; serverList: ServerList }[],
     allows: (server: string, entry: CatalogEntry) => boolean,
     limit: number,
+    usesOf?: (term: string) => readonly WordUse[],
   ): Promise<Hit[]> {
+    const dictionary = await (this.#dictionary ??= Dictionary.load());
     const indexed: IndexedList[] = [];
     for (const { server, serverList } of serverLists)
       indexed.push({ server, serverList, postings: await this.#postingsOf(server, serverList) });
 
-    const text = query.slice(0, MAX_QUERY_LENGTH).trim();
     const ranking = new Ranking(indexed, this.#vocabulary, allows);
-    const { terms, operation } = readQuery(text);
-    for (const term of terms) ranking.addWord(this.#readingsOf(term, ranking), term.weight);
+    for (const { term, weight, isWord } of terms) {
+      // The catalog alone cannot tell that "find" says less than "invoice", if one tool has each.
+      const rarity = dictionary.rarityOf(term);
+      const synonyms = synonymsOf(term).map(
+        (other) => [other, SYNONYM_SHARE * Math.min(rarity, dictionary.rarityOf(other))] as const,
+      );
+      if (!isWord) {
+        ranking.addWord([[term, rarity], ...synonyms], [], weight);
+        continue;
+      }
+      const meanings = dictionary.relatedTo(term);
+      const related = meanings
+        .filter((other) => ranking.has(other))
+        .map((other) => [other, RELATED_SHARE * dictionary.rarityOf(other)] as const);
+      const typoShare = meanings.length === 0 ? TYPO_SHARE : ENGLISH_TYPO_SHARE;
+      const spellings = this.#spellingsOf(term, rarity, ranking.has(term) ? 0 : typoShare);
+      ranking.addWord([...spellings, ...synonyms], related, weight);
+      if (usesOf) ranking.addUses(usesOf(term), weight * rarity);
+    }
     ranking.addServers();
     if (operation) ranking.favour(operation);
     ranking.addName(text);
     return ranking.best(limit);
   }
 
-  #readingsOf({ term, isWord, isVerb }: QueryTerm, ranking: Ranking): Readings {
-    const synonyms = synonymsOf(term);
-    const kin = isWord ? kinOf(term).filter((other) => this.#vocabulary.has(other)) : [];
+  #spellingsOf(term: string, rarity: number, typoShare: number): Readings {
     // Stems, not spellings: a refused tool's spelling could otherwise bring an allowed tool's stem into play.
-    const typos = isWord && synonyms.length === 0 && !ranking.has(term) ? this.#vocabulary.near(term) : [];
+    const typos = typoShare > 0 ? this.#vocabulary.near(term) : [];
     return [
-      [term, 1],
-      ...synonyms.map((other) => [other, isVerb ? VERB_SYNONYM_SHARE : SYNONYM_SHARE] as const),
-      ...kin.map((other) => [other, KIN_SHARE] as const),
-      ...typos.map((other) => [other, TYPO_SHARE] as const),
+      [term, rarity],
+      ...this.#vocabulary.overlapping(term).map((other) => [other, rarity * OVERLAP_SHARE] as const),
+      ...typos.map((other) => [other, rarity * typoShare] as const),
     ];
   }
 

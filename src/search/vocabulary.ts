@@ -1,7 +1,7 @@
 import SearchableMap from "minisearch/SearchableMap";
 
-/** Shorter words are one slip away from too many others. */
-const MIN_TYPO_LENGTH = 4;
+/** Shorter words begin too many others, or are one slip away from them. */
+const MIN_LENGTH = 4;
 
 /** The stemmed words of all indexed lists, so that a typo is looked up once rather than once per server. */
 export class Vocabulary {
@@ -14,25 +14,27 @@ export class Vocabulary {
     const words = new Set<string>();
     this.#owners.register(owner, words);
     return (word) => {
-      if (word.length < MIN_TYPO_LENGTH || words.has(word)) return;
+      if (word.length < MIN_LENGTH || words.has(word)) return;
       words.add(word);
       this.#uses.update(word, (count = 0) => count + 1);
     };
   }
 
-  /** Short words are never held. */
-  has(word: string): boolean {
-    return this.#uses.has(word);
-  }
-
   /** Whether no list has this word, which spares asking each of them. */
   rulesOut(word: string): boolean {
-    return word.length >= MIN_TYPO_LENGTH && !this.has(word);
+    return word.length >= MIN_LENGTH && !this.#uses.has(word);
+  }
+
+  /** The words that begin with this one, and those that it begins with: "repo" and "repository". */
+  overlapping(word: string): string[] {
+    if (word.length < MIN_LENGTH) return [];
+    const beginnings = Array.from(word, (_, at) => word.slice(0, at)).filter((each) => this.#uses.has(each));
+    return [...beginnings, ...this.#uses.atPrefix(word).keys()].filter((each) => each !== word);
   }
 
   /** The words that differ by one letter, or by a swap of neighbours. */
   near(word: string): string[] {
-    if (word.length < MIN_TYPO_LENGTH) return [];
+    if (word.length < MIN_LENGTH) return [];
     const swaps = Array.from(
       { length: word.length - 1 },
       (_, at) => word.slice(0, at) + word[at + 1] + word[at] + word.slice(at + 2),

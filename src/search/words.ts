@@ -1,13 +1,11 @@
+export { stem } from "porter2";
+
 const MAX_WORD_LENGTH = 32;
 const RUN = /[\p{L}\p{N}]+/gu;
 const HUMP = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 /** These scripts have no spaces, so each character counts as a word. */
 const IDEOGRAPH = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/gu;
 const NOT_ASCII = /\P{ASCII}/u;
-/** As `stem` leaves them. They change the meaning too often for `stem` to drop them. */
-const DERIVING_ENDINGS: readonly string[] = "er or ment ly al at ion ur abl iv anc enc ship".split(" ");
-/** Shorter stems meet by chance, as "station" and "state" would. */
-const MIN_KIN_LENGTH = 5;
 const STOP_WORDS: ReadonlySet<string> = new Set(
   (
     "a about am an and any are as at be been but by can could did do does for from had has have how i if in " +
@@ -16,10 +14,6 @@ const STOP_WORDS: ReadonlySet<string> = new Set(
     "anything everything something through they this those to us was we were what when where which who why will with would you your"
   ).split(" "),
 );
-
-export function isStopWord(word: string): boolean {
-  return STOP_WORDS.has(word);
-}
 
 /** The words that carry meaning. */
 export function wordsOf(text: string): string[] {
@@ -51,23 +45,4 @@ export function pairsOf(text: string): string[] {
     .slice(1)
     .map((word, at) => (words[at] + word).toLowerCase())
     .filter((pair) => pair.length <= MAX_WORD_LENGTH);
-}
-
-/** Stems that may be of the same family, such as "review" and "reviewer". Most of them are not words. */
-export function kinOf(term: string): string[] {
-  return DERIVING_ENDINGS.map((ending) =>
-    term.endsWith(ending) ? stem(term.slice(0, -ending.length)) : term + ending,
-  ).filter((kin) => Math.min(kin.length, term.length) >= MIN_KIN_LENGTH);
-}
-
-/** Drops English endings, so that "create", "creates", "creating" and "creation" meet. */
-export function stem(word: string): string {
-  if (word.length <= 3) return word;
-  return word
-    .replace(/(?<=..)ie[sd]$/, "y")
-    .replace(/(?<![su])s$/, "")
-    .replace(/(?<=[aeiouy].+|.[aeiouy].*)(?:ing|(?<!e)ed)$/, "")
-    .replace(/(?<=....t)ion$/, "")
-    .replace(/(?<=...)e$/, "")
-    .replace(/(?<=..)([^aeiousz\d])\1$/, "$1");
 }

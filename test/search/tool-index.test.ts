@@ -5,7 +5,8 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Namespaces } from "../../src/catalog/namespaces.js";
 import type { CatalogEntry } from "../../src/catalog/entry.js";
 import { ServerList } from "../../src/catalog/server-list.js";
-import { MAX_QUERY_LENGTH, ToolIndex } from "../../src/search/tool-index.js";
+import { MAX_QUERY_LENGTH, readQuery } from "../../src/search/query.js";
+import { ToolIndex } from "../../src/search/tool-index.js";
 import { Vocabulary } from "../../src/search/vocabulary.js";
 import { Pacer } from "../../src/resilience/pacer.js";
 import { TOOLS } from "../../src/protocol/mcp.js";
@@ -34,7 +35,7 @@ const search = async (
   allows = everything,
   index = new ToolIndex(),
   limit = 50,
-) => (await index.search(query, serverLists, allows, limit)).map(({ entry }) => entry.exposed);
+) => (await index.search(readQuery(query), serverLists, allows, limit)).map(({ entry }) => entry.exposed);
 
 const fleet = [
   await serverListOf("shop", [
@@ -65,7 +66,7 @@ test.each([
   ["shop__getHTTPStatus", "shop__getHTTPStatus"],
   [" the ", "wiki__the"],
   ["", undefined],
-  ["constructor __proto__ (", undefined],
+  ["constructor (", undefined],
   [`${" ".repeat(MAX_QUERY_LENGTH)}invoice`, undefined],
 ])("%j finds %s first", async (query, first) => {
   expect((await search(query, fleet))[0]).toBe(first);
@@ -79,14 +80,15 @@ test.each([
   ["a word's family", "deploy", "get_employment", "get_deployment"],
   ["word order", "user group", "group_user", "user_group"],
   ["the written word over its synonym", "remove", "delete", "remove"],
-  ["a URL's kind over its words", "https://example.com/orders", "load_orders", "load_url"],
-  ["a file name's kind over its words", "orders.csv", "load_orders", "load_file"],
+  ["a URL's kind", "load https://example.com/a.csv", "load_file", "load_url"],
+  ["a file name's kind", "load orders.csv", "load_url", "load_file"],
+  ["an address's kind", "load ann@example.com", "load_url", "load_email"],
   ["a question", "which orders", "cancel_orders", "list_orders"],
-  ["an idiom, not its words", "set up a board", "set_board", "create_board"],
-  ["an idiom with another ending", "getting rid of a board", "get_board", "delete_board"],
-  ["a topic", "what font is this", "get_cookies", "get_styles"],
-  ["a topic of several words", "how high is it", "get_address", "get_elevation"],
-  ["the shape of coordinates", "look at 52.2053, 0.1218", "get_name", "get_coordinates"],
+  ["a phrase for its abbreviation", "list pull requests", "list_tags", "list_prs"],
+  ["a word for its beginning", "repository", "list_tags", "list_repos"],
+  ["a broader word", "poodle", "get_kettle", "get_dog"],
+  ["a word of a definition", "umbrella", "get_kettle", "get_canopy"],
+  ["the word that is rarer in English", "work invoice", "work", "invoice"],
   ["the verb's operation", "recall the invoice", "invoice_delete", "invoice_describe"],
   ["an earlier word", "kettle ledger", "ledger", "kettle"],
 ])("%s: %j puts %s after %s", async (_kind, query, worse, better) => {
@@ -101,7 +103,7 @@ test.each([
   ["k8s", "k8s", "apply"],
   ["check out", "s", "git_checkout"],
   ["sign out", "s", "sign_out"],
-])("%j, though an idiom, finds what is so named: %s, %s", async (query, server, name) => {
+])("%j finds what is so named: %s, %s", async (query, server, name) => {
   expect(await search(query, [await serverListOf(server, [tool(name)])])).toEqual([`${server}__${name}`]);
 });
 
@@ -118,12 +120,19 @@ test("only the outermost 64 schemas of a tool are indexed", async () => {
   expect([await search("p64", serverLists), await search("p65", serverLists)]).toEqual([["s__wide"], []]);
 });
 
-test("the sentence that says what a tool is for counts most, wherever it stands", async () => {
-  const tools = [
-    tool("brew_a", { description: "Mind the kettle. Brew some coffee." }),
-    tool("brew_b", { description: "Mind the coffee. Brew some kettle." }),
-  ];
-  expect(await search("kettle", [await serverListOf("s", tools)])).toEqual(["s__brew_b", "s__brew_a"]);
+test.each([
+  ["German", "Rechnungen prüfen", "Prüft eine Rechnung"],
+  ["French", "creer un evenement", "Créer un événement"],
+  ["Russian", "ПОГОДА", "Погода в городе"],
+  ["Greek", "καιρος", "Ο καιρός σήμερα"],
+  ["Arabic", "الطقس", "حالة الطقس اليوم"],
+  ["Hindi", "मौसम", "आज का मौसम"],
+  ["Korean", "날씨", "오늘의 날씨를 알려줍니다"],
+  ["Japanese", "天気を調べる", "今日の天気"],
+  ["Chinese", "查询天气", "获取城市的天气"],
+])("a tool is found in %s", async (_language, query, description) => {
+  const tools = [tool("a", { description: "Boils a kettle" }), tool("b", { description })];
+  expect((await search(query, [await serverListOf("s", tools)]))[0]).toBe("s__b");
 });
 
 test("a question favours a tool that says it only reads", async () => {

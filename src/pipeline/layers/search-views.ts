@@ -1,12 +1,13 @@
 import type { Catalog } from "../../catalog/catalog.js";
 import { quote } from "../../catalog/quote.js";
-import { findTools } from "../../search/view/find.js";
+import type { SearchLearning } from "../../search/learning/search-learning.js";
+import { findTools, type SearchServices } from "../../search/view/find.js";
 import * as fixed from "../../search/view/fixed-tools.js";
-import type { ToolIndex } from "../../search/tool-index.js";
 import type { Call, Layer } from "../../protocol/call.js";
 import { Json } from "../../json/json.js";
 import { errorCode, INVALID_PARAMS } from "../../protocol/jsonrpc.js";
 import { cancelled, complete, type Outcome } from "../../protocol/outcome.js";
+import { summaryOf, type Observer } from "./observe.js";
 
 /** The message and its `params`, which lie around a call's arguments. */
 const ENVELOPE_DEPTH = 2;
@@ -23,15 +24,20 @@ export function unwrapCalls(catalog: Catalog): Layer {
 }
 
 /** Answers a search, or a `call_tool` that could not be unwrapped. `undefined` for any other call. */
-export function answerSearchView(
-  catalog: Catalog,
-  index: ToolIndex,
-  call: Call,
-): Promise<Outcome> | undefined {
+export function answerSearchView(services: SearchServices, call: Call): Promise<Outcome> | undefined {
+  const { catalog } = services;
   const name = call.wrapper ? undefined : fixedToolOf(catalog, call);
-  if (name === fixed.SEARCH_TOOL) return answerSearch(catalog, index, call);
+  if (name === fixed.SEARCH_TOOL) return answerSearch(services, call);
   const problem = name !== undefined && unwrap(catalog, call);
   return typeof problem === "string" ? Promise.resolve(mistake(problem)) : undefined;
+}
+
+/** Tells the views that learn which tool a host ran. A call that failed says nothing of the search before it. */
+export function learnFromCalls(catalog: Catalog, learning: SearchLearning): Observer {
+  return ({ host, method, trace: { target } }, outcome) => {
+    if (method !== "tools/call" || !target || !catalog.policy.learnsIn(host.view)) return;
+    if (outcome.kind === "task" || summaryOf(outcome) === "ok") learning.ran(host, target);
+  };
 }
 
 /** The name of the tool or prompt that a request is for, whether it is wrapped or not. A search is for none. */
@@ -91,7 +97,7 @@ function forModel({ params }: Call, outcome: Outcome): Outcome {
   return mistake(`The server refused the call: ${said}\n${fixed.SEARCH_TOOL} gives the tool's inputSchema.`);
 }
 
-async function answerSearch(catalog: Catalog, index: ToolIndex, call: Call): Promise<Outcome> {
+async function answerSearch(services: SearchServices, call: Call): Promise<Outcome> {
   const args = call.params.get("arguments");
   const query = args?.get("query")?.string?.trim();
   if (!query) return mistake('"query" must be a few words about the task, such as "create issue".');
@@ -100,7 +106,7 @@ async function answerSearch(catalog: Catalog, index: ToolIndex, call: Call): Pro
     given === undefined || given.isNull ? fixed.DEFAULT_LIMIT : (given.number ?? Number(given.string));
   if (!Number.isInteger(limit) || limit < 1 || limit > fixed.MAX_LIMIT)
     return mistake(`"limit" must be a whole number from 1 to ${fixed.MAX_LIMIT}.`);
-  const finding = findTools(catalog, index, call.host, query, limit);
+  const finding = findTools(services, call.host, query, limit);
   const found = await call.cancellation.race(finding);
   if (!found) return cancelled(false);
   return complete(Json.of({ content: [{ type: "text", text: found.toString() }], structuredContent: found }));

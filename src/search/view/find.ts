@@ -5,8 +5,16 @@ import { permits, type Catalog } from "../../catalog/catalog.js";
 import { CONNECT_TOOL, connectTool } from "../../catalog/connect-tool.js";
 import { takenBefore, unavailableIn } from "../../catalog/merge.js";
 import type { CatalogEntry } from "../../catalog/entry.js";
-import { MAX_QUERY_LENGTH, type ToolIndex } from "../tool-index.js";
+import type { SearchLearning } from "../learning/search-learning.js";
+import { readQuery } from "../query.js";
+import type { ToolIndex } from "../tool-index.js";
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
+
+export interface SearchServices {
+  readonly catalog: Catalog;
+  readonly toolIndex: ToolIndex;
+  readonly learning: SearchLearning;
+}
 
 interface FoundTool {
   readonly name: string;
@@ -16,10 +24,9 @@ interface FoundTool {
 
 /** What `search_tools` gives: the best of the tools that the host would be listed in a plain view. */
 export async function findTools(
-  catalog: Catalog,
-  index: ToolIndex,
+  { catalog, toolIndex, learning }: SearchServices,
   host: Host,
-  query: string,
+  text: string,
   limit: number,
 ): Promise<Json> {
   const serverCatalogs = catalog.serverCatalogsFor(host);
@@ -30,12 +37,16 @@ export async function findTools(
   const filters = new Map(
     serverCatalogs.map((serverCatalog) => [serverCatalog.name, filterFor(catalog, host, serverCatalog)]),
   );
-  const hits = await index.search(
+  const query = readQuery(text);
+  const learns = catalog.policy.learnsIn(host.view);
+  const hits = await toolIndex.search(
     query,
     Array.from(serverLists, ([server, serverList]) => ({ server, serverList })),
     (server, entry) => filters.get(server)!(entry),
     limit,
+    learns ? await learning.usesFor(host) : undefined,
   );
+  if (learns) learning.searched(host, query, hits);
   const matches: FoundTool[] = hits.map(({ server, entry }) => ({
     name: entry.exposed,
     isReadOnly: entry.isReadOnly,
@@ -44,7 +55,7 @@ export async function findTools(
 
   // What such a server has is unknown, so it comes first if it is asked for, and otherwise fills the room left.
   const unconnected = serverCatalogs.filter((_, at) => lists[at]!.problem?.code === "needs_account");
-  const asked = wordsIn(query.slice(0, MAX_QUERY_LENGTH));
+  const asked = wordsIn(query.text);
   const named = unconnected.filter(({ name }) => wordsIn(name).some((word) => asked.includes(word)));
   const connectToolOf = (serverCatalog: ServerCatalog): FoundTool => {
     const name = catalog.nameAt(host, serverCatalog, CONNECT_TOOL);
