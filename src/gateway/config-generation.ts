@@ -13,6 +13,7 @@ import { Guards } from "../guards/guards.js";
 import { createFetch } from "../net/fetch.js";
 import type { Accounts } from "../pipeline/layers/accounts.js";
 import type { Elicitor } from "../pipeline/elicitor.js";
+import { CatalogExplainer } from "../pipeline/explain-call.js";
 import { askPeopleWith } from "../pipeline/guarded-call.js";
 import { auditCalls } from "../pipeline/layers/audit-calls.js";
 import { logCalls, type Observer } from "../pipeline/layers/observe.js";
@@ -46,6 +47,7 @@ export class ConfigGeneration {
   readonly audit: Audit | undefined;
   readonly servers: ReadonlyMap<string, ConfiguredServer>;
   readonly catalog: Catalog;
+  readonly explainer: CatalogExplainer;
   readonly observers: readonly Observer[];
   readonly guards: Guards | undefined;
   readonly pipeline: Pipeline;
@@ -85,8 +87,9 @@ export class ConfigGeneration {
     const serverCatalogs = [...this.servers.values()].map(({ serverCatalog }) => serverCatalog);
     const terms = { namespaces, policy: new Policy(config), alwaysPrivate: auth !== undefined };
     this.catalog = new Catalog(serverCatalogs, terms, services);
+    this.explainer = new CatalogExplainer(this.catalog, config.audit?.arguments ?? false, secrets.redact);
     this.observers = [
-      countCalls(this.servers, gatewayStats),
+      countCalls(this.servers, gatewayStats, this.explainer),
       logCalls(log, clock, traceIds, config.logLevel === "debug"),
       ...(this.audit ? [auditCalls(this.audit, traceIds, config.audit!.arguments)] : []),
       ...(config.views.some(({ search }) => search?.learn)

@@ -16,6 +16,7 @@ import { Sandbox } from "../sandbox/sandbox.js";
 import { Bus } from "../store/bus.js";
 import { DataLossCheck } from "../store/data-loss-check.js";
 import { openDataDir } from "../store/data-dir.js";
+import { FailureHistory } from "../store/failure-history.js";
 import { openStore } from "../store/open.js";
 import { Presence } from "../store/presence.js";
 import { Sealer } from "../store/sealer.js";
@@ -59,6 +60,7 @@ export interface ProcessServices extends ProcessOptions, UpstreamServices {
   readonly traceIds: TraceIds;
   readonly tracing: Tracing | undefined;
   readonly gatewayStats: GatewayStats;
+  readonly failureHistory: FailureHistory;
   readonly serverLogs: ServerLogs;
 }
 
@@ -81,7 +83,17 @@ export async function startProcessServices(
   const store = await openStore({ dataDir, url: config.store, clock, log });
   const bus = new Bus(store, clock, log);
   const traceIds = new TraceIds();
-  const gatewayStats = new GatewayStats(clock.now(), new RecentCalls(traceIds));
+  const failureHistory = new FailureHistory({
+    store,
+    sealer,
+    clock,
+    replica: bus.replica,
+    redact: secrets.redact,
+  });
+  const recentCalls = new RecentCalls(traceIds, bus.replica, (callerId, call) =>
+    failureHistory.add(callerId, call),
+  );
+  const gatewayStats = new GatewayStats(clock.now(), recentCalls);
   const presence = new Presence({ store, sealer, bus, clock, log });
   await presence.start().catch(async (error: unknown) => {
     await store.close();
@@ -98,6 +110,7 @@ export async function startProcessServices(
     bus,
     presence,
     gatewayStats,
+    failureHistory,
     sealer,
     // An upstream's stray byte is replaced: it would make a strict host drop a stream that other upstreams share.
     reader: new JsonReader(limits.maxDepth, false),

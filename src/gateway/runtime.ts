@@ -26,6 +26,7 @@ import type { ConfiguredServer } from "./configured-server.js";
 import { serviceOf } from "./service.js";
 
 const CLOSE_TIMEOUT_MS = 1000;
+const SAVE_TIMEOUT_MS = 3000;
 
 /** Everything behind the endpoints that hosts connect to. */
 export class Runtime {
@@ -195,6 +196,7 @@ export class Runtime {
       processes.endAll().then(() => cluster && briefly(cluster.leave())),
       briefly(definitions.close()),
       briefly(this.services.learning.sync()),
+      within(systemClock, SAVE_TIMEOUT_MS, this.services.failureHistory.close()),
       briefly(this.services.presence.stop()),
       this.generation.audit?.close(),
       this.services.tracing?.close(),

@@ -6,7 +6,7 @@ import type { Cap } from "../resilience/cap.js";
 import { SEVERAL_CALLERS } from "../resilience/circuit.js";
 import { isConnectFailure } from "../resilience/circuit-group.js";
 import { CallStats } from "../telemetry/call-stats.js";
-import type { RecentCalls } from "../telemetry/recent-calls.js";
+import type { CallExplainer, RecentCalls } from "../telemetry/recent-calls.js";
 import { TrafficHistory } from "../telemetry/traffic-history.js";
 import type { VerdictCounts } from "../telemetry/verdict-counts.js";
 import { summaryOf, type Observer } from "./layers/observe.js";
@@ -70,6 +70,7 @@ export function countCalls(
     recentCalls,
     verdicts,
   }: { readonly unrouted: CallStats; readonly recentCalls: RecentCalls; readonly verdicts: VerdictCounts },
+  explainer: CallExplainer,
 ): Observer {
   return (call, outcome, startedAt, endedAt) => {
     const server = call.trace.target?.server ?? (outcome.kind === "failed" ? outcome.server : undefined);
@@ -80,6 +81,6 @@ export function countCalls(
     // A read may have been answered from the cache.
     if (found && outcome.kind !== "failed" && call.method !== "resources/read") found.answeredAt = endedAt;
     if (call.trace.verdicts) verdicts.add(call.trace.verdicts);
-    recentCalls.add(call, outcome, summary, startedAt, endedAt);
+    recentCalls.add(call, outcome, summary, startedAt, endedAt, explainer);
   };
 }

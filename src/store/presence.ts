@@ -10,6 +10,7 @@ export const PRESENCE_PREFIX = "gateway:1:";
 /** In the store from a restore's first write until its last. */
 export const RESTORING_KEY = "restoring:1";
 export const PRESENCE_MS = 30_000;
+export const UNNAMED_REPLICA = "an unnamed replica";
 const RENEW_MS = 10_000;
 
 export interface RunningGateway {
@@ -69,7 +70,7 @@ export class Presence {
     if (sealer.oldSecretUses > this.#oldSecretUses) this.#oldSecretUsedAt = clock.now();
     this.#oldSecretUses = sealer.oldSecretUses;
     const note: RunningGateway = {
-      name: `process ${process.pid} on ${hostname()}`,
+      name: ownName(),
       secretIds: sealer.secretIds,
       oldSecretUsedAt: this.#oldSecretUsedAt,
     };
@@ -96,10 +97,22 @@ export async function runningGateways(store: Store, clock: Clock, log: Log): Pro
   const noted = await notesIn(store);
   // A replica has no note if it is of release 0.1.0, or if Redis has just been emptied.
   const unnoted = Math.max(0, (await new Bus(store, clock, log).countListeners()) - noted.length);
-  return [
-    ...noted,
-    ...Array.from({ length: unnoted }, () => ({ name: "an unnamed replica", secretIds: [] })),
-  ];
+  return [...noted, ...Array.from({ length: unnoted }, () => ({ name: UNNAMED_REPLICA, secretIds: [] }))];
+}
+
+export function ownName(): string {
+  return `process ${process.pid} on ${hostname()}`;
+}
+
+/** By replica's id. One that was killed is listed for up to `PRESENCE_MS`. */
+export async function gatewayNames(store: Store): Promise<Map<string, string>> {
+  const notes = await store.entries(PRESENCE_PREFIX);
+  return new Map(
+    notes.map(([key, note]) => [
+      key.slice(PRESENCE_PREFIX.length),
+      (JSON.parse(note) as RunningGateway).name,
+    ]),
+  );
 }
 
 async function notesIn(store: Store): Promise<RunningGateway[]> {

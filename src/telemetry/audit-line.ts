@@ -1,4 +1,5 @@
 import type { GuardVerdict } from "../protocol/call.js";
+import { redactedStart } from "./scrub.js";
 
 export interface AuditEntry {
   /** Milliseconds since the Unix epoch. */
@@ -27,8 +28,6 @@ export interface AuditEntry {
 
 const MAX_FIELD_LENGTH = 1_024;
 const MAX_ARGUMENTS_LENGTH = 16 * 1024;
-/** The longest secret that a cut could split. */
-const MARGIN = 8 * 1024;
 const MAX_REMEMBERED = 4_096;
 const TRACE_ID = /^[\da-f]{32}$/;
 
@@ -81,7 +80,7 @@ export class AuditLines {
     if (value === undefined) return "";
     let quoted = this.#quoted.get(value);
     if (quoted === undefined) {
-      quoted = JSON.stringify(this.#scrub(value, MAX_FIELD_LENGTH));
+      quoted = JSON.stringify(redactedStart(value, MAX_FIELD_LENGTH, this.#redact));
       if (this.#quoted.size === MAX_REMEMBERED) this.#quoted.clear();
       if (value.length <= MAX_FIELD_LENGTH) this.#quoted.set(value, quoted);
     }
@@ -90,22 +89,13 @@ export class AuditLines {
 
   /** As they were sent, or as a string if cutting or redacting left no valid JSON. */
   #arguments(json: string): string {
-    const text = this.#scrub(json, MAX_ARGUMENTS_LENGTH);
+    const text = redactedStart(json, MAX_ARGUMENTS_LENGTH, this.#redact);
     try {
       JSON.parse(text);
       return text.replace(/[\r\n]/g, " ");
     } catch {
       return JSON.stringify(text);
     }
-  }
-
-  /** Redacts before it cuts, as half a secret would not be recognised, but never reads all of a huge text. */
-  #scrub(text: string, limit: number): string {
-    const isHuge = text.length > limit + MARGIN;
-    const redacted = this.#redact(text.slice(0, limit + MARGIN));
-    if (!isHuge && redacted.length <= limit) return redacted;
-    const kept = Math.min(limit, isHuge ? Math.max(0, redacted.length - MARGIN) : limit);
-    return `${redacted.slice(0, kept)}… (${text.length} characters in all)`;
   }
 }
 

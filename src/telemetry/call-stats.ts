@@ -1,15 +1,8 @@
 const BOUNDS_MS = [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000];
 
-const NOT_FAILURES: ReadonlySet<string> = new Set([
-  "ok",
-  "tool_error",
-  "error",
-  "input_required",
-  "task",
-  "cancelled",
-]);
+const NOT_FAILURES: ReadonlySet<string> = new Set(["ok", "input_required", "task", "cancelled"]);
 
-/** Whether a call got no answer from a server. A server's own error is an answer. */
+/** Whether the caller got an error, be it the gateway's, the server's or a tool's. */
 export function isFailure(outcome: string): boolean {
   return !NOT_FAILURES.has(outcome);
 }

@@ -1,4 +1,6 @@
 const MAX_TEXT_LENGTH = 2_000;
+/** The longest secret that a cut could split. */
+const MARGIN = 8 * 1024;
 const MAX_DEPTH = 6;
 /** Values in one line, at any depth. */
 const MAX_VALUES = 200;
@@ -14,6 +16,15 @@ export function scrubText(text: string, redact: Redact): string {
   const excess = redacted.length - MAX_TEXT_LENGTH;
   const cut = excess > 0 ? `${redacted.slice(0, MAX_TEXT_LENGTH)}… (${excess} more characters)` : redacted;
   return escapeControls(cut);
+}
+
+/** Redacts before it cuts, as half a secret would not be recognised, but never reads all of a huge text. */
+export function redactedStart(text: string, limit: number, redact: Redact): string {
+  const isHuge = text.length > limit + MARGIN;
+  const redacted = redact(text.slice(0, limit + MARGIN));
+  if (!isHuge && redacted.length <= limit) return redacted;
+  const kept = Math.min(limit, isHuge ? Math.max(0, redacted.length - MARGIN) : limit);
+  return `${redacted.slice(0, kept)}… (${text.length} characters in all)`;
 }
 
 /** The escapes are JSON's, so JSON text keeps its meaning. */

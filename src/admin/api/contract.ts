@@ -1,6 +1,6 @@
 import type { DefinitionChange } from "../../catalog/definition-change.js";
 import type { HomeUsage } from "../../sandbox/homes.js";
-import type { RecentCall } from "../../telemetry/recent-calls.js";
+import type { FailureCause, RecentCall } from "../../telemetry/call-record.js";
 import type { TrafficSample } from "../../telemetry/traffic-history.js";
 import type { ServerLine } from "../../telemetry/server-logs.js";
 import type { Status as GatewayStatus } from "../../telemetry/status.js";
@@ -8,8 +8,16 @@ import type { Status as GatewayStatus } from "../../telemetry/status.js";
 // What `/admin/api` says, to the console and to the command line. A refusal is `{ error: string }`.
 // A POST is `application/json`. `limit` is 100 by default, and at most 1000.
 
-/** `GET status` */
+/** Which replicas an answer covers. */
+export interface ReplicaCoverage {
+  readonly answered: number;
+  /** The names of those that did not answer in time. */
+  readonly missing: readonly string[];
+}
+
+/** `GET status`: counts are of all replicas, and a server has the worst state that it has on any. */
 export interface StatusResponse extends GatewayStatus {
+  readonly replicas: ReplicaCoverage;
   /** The denials that match nothing which their servers list, each with its place in the config. */
   readonly unmatchedDenials: readonly string[];
 }
@@ -118,12 +126,19 @@ export interface CallResponse {
   readonly heldAt?: string | undefined;
 }
 
-/** `GET calls?server=&caller=&name=&outcome=&limit=`: newest first. `outcome` may also be `failed`. */
+/** `GET calls?server=&caller=&name=&outcome=&id=&before=&limit=`: newest first. `outcome` may be `failed` or `denied`. */
 export interface CallsResponse {
   readonly calls: readonly RecentCall[];
+  /** Whether older calls match too. Ask for them with the last one's `id` as `before`. */
+  readonly hasMore: boolean;
+  /** Every call since then was searched. Of earlier ones, only each caller's last failures are sure to be. */
+  readonly completeSince: number;
+  /** False if the store could not be read. */
+  readonly hasSavedFailures: boolean;
+  readonly replicas: ReplicaCoverage;
 }
 
-export type { RecentCall };
+export type { FailureCause, RecentCall };
 
 /** `GET changes?server=&state=&offset=&limit=`: those that wait for approval first, then the newest. */
 export interface Changes {

@@ -32,7 +32,15 @@ export const CATALOG = z.object({
 });
 export const NAMESPACE = z.object({ key: z.string().max(4096) });
 export const DEFINITION = z.object({ kind, server: z.string(), name: z.string() });
-export const CALLS = z.object({ server: filter, caller: filter, name: filter, outcome: filter, limit });
+export const CALLS = z.object({
+  id: filter,
+  before: filter,
+  server: filter,
+  caller: filter,
+  name: filter,
+  outcome: filter,
+  limit,
+});
 export const CHANGES = z.object({
   server: filter,
   state: filter.pipe(z.enum(["recorded", "pending", "approved", "removed"]).optional()),

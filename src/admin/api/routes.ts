@@ -19,11 +19,11 @@ const MAX_BODY = "4mb";
 
 /** What the API needs of the gateway. Each may throw an `ApiError`. */
 export interface Administration {
-  status(): api.StatusResponse;
-  traffic(): api.Traffic;
+  status(): Promise<api.StatusResponse>;
+  traffic(): Promise<api.Traffic>;
   config(): api.ConfigSummary;
-  serverLog(server: string): api.ServerLog;
-  calls(query: requests.CallsQuery): api.CallsResponse;
+  serverLog(server: string): Promise<api.ServerLog>;
+  calls(query: requests.CallsQuery): Promise<api.CallsResponse>;
   catalog(query: requests.CatalogQuery, admin: Caller): Promise<api.CatalogResponse>;
   definition(query: requests.DefinitionQuery, admin: Caller): Promise<api.Definition>;
   changes(query: requests.ChangesQuery): Promise<api.Changes>;

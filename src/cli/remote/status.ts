@@ -20,7 +20,9 @@ export function isWell({ state }: ServerStatus): boolean {
 }
 
 async function showStatus(gateway: GatewayClient): Promise<CommandResult> {
-  const status = await gateway.get<StatusResponse>("status");
+  // A gateway of release 0.1.0 speaks only for itself.
+  const given = await gateway.get<Omit<StatusResponse, "replicas">>("status");
+  const status = { replicas: { answered: 1, missing: [] }, ...given };
   const problems = problemsIn(status);
   const hasFiles = status.servers.some(({ file }) => file);
   const ifFiles = (cell: string): string[] => (hasFiles ? [cell] : []);
@@ -38,6 +40,7 @@ async function showStatus(gateway: GatewayClient): Promise<CommandResult> {
     data: { ...status, problems },
     lines: [
       `Manifold ${status.version} at ${gateway.base}, since ${new Date(status.startedAt).toISOString()}`,
+      ...(status.replicas.answered > 1 ? [`The figures are of ${status.replicas.answered} replicas.`] : []),
       "",
       ...table([["SERVER", ...ifFiles("FILE"), "STATE", "ERA", "TOOLS", "CALLS", "FAILED", ""], ...rows]),
       "",
@@ -47,12 +50,21 @@ async function showStatus(gateway: GatewayClient): Promise<CommandResult> {
   };
 }
 
-function problemsIn({ servers, store, reloads, isDraining, unmatchedDenials }: StatusResponse): string[] {
+function problemsIn({
+  servers,
+  store,
+  reloads,
+  isDraining,
+  unmatchedDenials,
+  replicas,
+}: StatusResponse): string[] {
   const unwell = servers.filter((server) => !isWell(server)).length;
   return [
     unwell > 0 &&
       `Not up: ${unwell} of ${counted(servers.length, "server")}. \`mcp-manifold doctor\` says what to do.`,
     ...unmatchedDenials,
+    replicas.missing.length > 0 &&
+      `The figures are incomplete. No answer from ${replicas.missing.join("; ")}.`,
     !store.isAvailable && "The store is unavailable.",
     isDraining && "The gateway is shutting down.",
     reloads.error !== undefined && `The config file is not what is being served:\n${reloads.error}`,

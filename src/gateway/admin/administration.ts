@@ -1,14 +1,9 @@
 import { randomBytes } from "node:crypto";
-import type { RecentCall } from "../../admin/api/contract.js";
 import { ApiError } from "../../admin/api/errors.js";
-import type { CallsQuery } from "../../admin/api/requests.js";
 import type { Administration } from "../../admin/api/routes.js";
 import { displayName, type Caller } from "../../protocol/caller.js";
 import { TOOLS } from "../../protocol/mcp.js";
-import { isFailure } from "../../telemetry/call-stats.js";
-import { STEP_MS } from "../../telemetry/traffic-history.js";
 import type { Runtime } from "../runtime.js";
-import { statusOf } from "../status.js";
 import { approve, changesPage, withdraw } from "./approvals.js";
 import type { Controls } from "./controls.js";
 import { Inventory } from "./inventory.js";
@@ -19,7 +14,7 @@ import { choicesIn } from "./view-as.js";
 
 /** What is behind `/admin/api`. */
 export function administrationOf(runtime: Runtime, controls: Controls): Administration {
-  const { baseUrl, clock, gatewayStats, secrets, serverLogs } = runtime.services;
+  const { baseUrl, clock, secrets } = runtime.services;
   const { redact } = secrets;
   const inventory = new Inventory(runtime);
   /** Before the action, which may be a reload that turns the trail off. */
@@ -37,31 +32,18 @@ export function administrationOf(runtime: Runtime, controls: Controls): Administ
       traceId: randomBytes(16).toString("hex"),
     });
   return {
-    status: () => ({ ...statusOf(runtime), unmatchedDenials: inventory.unmatchedDenials() }),
-    traffic() {
-      const samples = [...runtime.generation.servers].map(
-        ([name, { stats }]) => [name, stats.samples.upTo(clock.monotonic())] as const,
-      );
-      return { stepMs: STEP_MS, endsAt: clock.now(), servers: Object.fromEntries(samples) };
-    },
+    status: async () => ({
+      ...(await controls.reports.status()),
+      unmatchedDenials: inventory.unmatchedDenials(),
+    }),
+    traffic: () => controls.reports.traffic(),
     config() {
       const { config } = runtime.generation;
       const pinned = config.servers.filter(({ pin }) => pin).map(({ name }) => name);
       return { url: `${baseUrl()}/mcp`, hasAuth: config.auth !== undefined, ...choicesIn(config), pinned };
     },
-    serverLog: (name) => ({ lines: serverLogs.linesOf(serverNamed(runtime, name).config.name) }),
-    calls: (query) => ({
-      calls: gatewayStats.recentCalls
-        .newestFirst()
-        .filter((call) => matches(call, query))
-        .slice(0, query.limit)
-        .map(({ host, method, name, ...rest }) => ({
-          ...rest,
-          host: host && redact(host),
-          method: redact(method),
-          name: name && redact(name),
-        })),
-    }),
+    serverLog: (name) => controls.reports.log(serverNamed(runtime, name).config.name),
+    calls: controls.searchCalls,
     catalog: (query, admin) => inventory.page(query, admin),
     definition: (query, admin) => inventory.definition(query, admin),
     call: (request, admin, cancellation) =>
@@ -98,15 +80,4 @@ export function administrationOf(runtime: Runtime, controls: Controls): Administ
       return approve(runtime, approval, displayName(admin));
     },
   };
-}
-
-function matches(call: RecentCall, { server, caller, name, outcome }: CallsQuery): boolean {
-  const holds = (text: string | undefined, part: string | undefined): boolean =>
-    part === undefined || (text ?? "").toLowerCase().includes(part.toLowerCase());
-  return (
-    (server === undefined || call.server === server) &&
-    (outcome === undefined || (outcome === "failed" ? isFailure(call.outcome) : call.outcome === outcome)) &&
-    holds(call.caller, caller) &&
-    holds(call.name, name)
-  );
 }

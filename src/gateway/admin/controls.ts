@@ -4,7 +4,9 @@ import { FEATURES, LISTS } from "../../protocol/mcp.js";
 import type { Runtime } from "../runtime.js";
 import type { Reloader, ReloadResult } from "../reloader.js";
 import type { ConfiguredServer } from "../configured-server.js";
+import { callSearch, type CallSearch } from "./calls.js";
 import { HomeControls } from "./homes.js";
+import { UpstreamReports } from "./upstream-reports.js";
 
 const ACTION = "admin-action";
 const RELOAD = "admin-reload";
@@ -13,6 +15,9 @@ const TIMEOUT_MS = 15_000;
 /** What an admin can do to a running gateway. Each is done on every replica, and logged there with who asked. */
 export class Controls {
   readonly homes: HomeControls;
+  /** These two are here because a replica must answer the others, though nobody has opened its own pages. */
+  readonly reports: UpstreamReports;
+  readonly searchCalls: CallSearch;
 
   constructor(
     private readonly runtime: Runtime,
@@ -20,6 +25,8 @@ export class Controls {
   ) {
     const { bus } = runtime.services;
     this.homes = new HomeControls(runtime);
+    this.reports = new UpstreamReports(runtime);
+    this.searchCalls = callSearch(runtime);
     bus.on(RELOAD, (by) => this.#reload(by.string!));
     bus.on(ACTION, (body) => {
       const { action, name, by } = body.decode() as { action: ServerAction; name: string; by: string };

@@ -6,6 +6,7 @@ import { createGunzip } from "node:zlib";
 import { extract } from "tar-stream";
 import { z } from "zod";
 import { SECRET_FORMAT } from "../data-dir.js";
+import { FAILURES_PREFIX } from "../failure-history.js";
 import { PRESENCE_PREFIX, RESTORING_KEY } from "../presence.js";
 import { RESEALED_KEY } from "../reseal.js";
 import type { StoreEntry } from "../store.js";
@@ -16,8 +17,15 @@ export const KIND = "mcp-manifold backup";
 export const ARCHIVE_VERSION = 1;
 const MAX_MANIFEST_BYTES = 64 * 1024;
 
-/** Keys that a backup leaves out: the cache of lists, and notes about the running system. */
-export const TRANSIENT_KEYS = ["lists:", "probe", PRESENCE_PREFIX, RESTORING_KEY, RESEALED_KEY];
+/** Keys that a backup leaves out: the cache of lists, failed calls, and notes about the running system. */
+export const TRANSIENT_KEYS = [
+  "lists:",
+  "probe",
+  FAILURES_PREFIX,
+  PRESENCE_PREFIX,
+  RESTORING_KEY,
+  RESEALED_KEY,
+];
 export const STAGING = ".restoring";
 const NOT_FILES = ["store.mdb", "store.mdb-lock", "last-store", "cache", "fetching", STAGING];
 

@@ -105,6 +105,18 @@ export const RECORDS: readonly Limit[] = [
       assert.equal(await kept("a"), size);
     },
   },
+  {
+    name: "Failures of one caller",
+    stated: 200,
+    async run(trial, size) {
+      await trial.start();
+      const host = await trial.host();
+      await times(size + 1, (index) => host.call({}, `absent-${index}`), 1);
+      await trial.restart(() => {});
+      const { calls } = JSON.parse(await trial.fetch("/admin/api/calls?outcome=failed&limit=1000"));
+      assert.deepEqual([calls.length, calls.at(-1).name], [size, "absent-1"]);
+    },
+  },
   { name: "Changes to one tool", stated: 32, run: (trial, size) => changes(trial, 1, size + 1, size) },
   // The history is kept in pages, which this many tools fill.
   { name: "Changes to one server", stated: 1024, run: (trial, size) => changes(trial, 2 * size, 1, size) },

@@ -2,63 +2,59 @@ import type { RecentCall, CallsResponse, StatusResponse } from "../../../api/con
 import { get } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child, type View } from "../core/view.js";
-import { badge, empty } from "../components/controls.js";
+import { banner, button, empty } from "../components/controls.js";
 import { choiceFilter, filterBar, serverFilter, textFilter, type Choice } from "../components/filters.js";
-import { dateAndTime, duration, NOTHING, plural, timeOfDay } from "../components/format.js";
-import { split } from "../components/pane.js";
+import { duration, NOTHING, plural, timeOfDay } from "../components/format.js";
+import { pane, paneLink, split } from "../components/pane.js";
 import { table, type Column } from "../components/table.js";
 import { visible } from "../components/visible.js";
+import { callDetails, exactTime, outcomeBadge, outcomeWords } from "./details.js";
 
-const LIMIT = 200;
+const LIMIT = 100;
 const FILTERS = ["name", "caller", "server", "outcome"];
 
-const words = (code: string): string => code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
 const clipped = (text: string | undefined): View =>
   h("span", { class: "line clipped", title: text }, visible(text ?? NOTHING));
+const titleOf = ({ exposed, name, method }: RecentCall): string => exposed || name || method;
 
-function outcomeOf({ outcome, isDenied }: RecentCall): View {
-  if (isDenied) return badge("bad", "Denied");
-  if (outcome === "ok") return badge("good", "OK");
-  if (["input_required", "task", "cancelled"].includes(outcome)) return badge("plain", words(outcome));
-  return badge(outcome === "tool_error" ? "warn" : "bad", words(outcome));
+function when(at: number): string {
+  const date = new Date(at);
+  if (date.toDateString() === new Date().toDateString()) return timeOfDay(at);
+  return `${date.toLocaleDateString(undefined, { month: "short", day: "numeric" })} ${timeOfDay(at)}`;
 }
 
-const COLUMNS: readonly Column<RecentCall>[] = [
-  { title: "Time", class: "quiet", cell: ({ at }) => h("span", { title: dateAndTime(at) }, timeOfDay(at)) },
-  { title: "Outcome", cell: outcomeOf },
-  {
-    title: "Server",
-    class: "slight",
-    cell: ({ server }) => (server ? h("a", { href: `/admin?server=${server}` }, server) : NOTHING),
-  },
-  { title: "Name", class: "fills", cell: ({ name }) => clipped(name) },
-  { title: "Method", class: "minor quiet", cell: ({ method }) => clipped(method) },
-  { title: "Caller", class: "slight", cell: ({ caller }) => clipped(caller) },
-  { title: "Host", class: "minor quiet", cell: ({ host }) => clipped(host) },
-  { title: "Request", class: "minor quiet", cell: ({ requestId }) => clipped(requestId) },
-  { title: "Took", class: "number slight", cell: ({ ms }) => duration(ms) },
-];
-
 export class CallsPage implements Page {
-  #calls: readonly RecentCall[] | undefined;
+  #found: CallsResponse | undefined;
   #query = "";
   #isHeld = false;
+  /** It stays, though newer calls push it off the list. With no `call`, it is no longer kept. */
+  #opened: { readonly id: string; readonly call: RecentCall | undefined } | undefined;
+  /** Where the page after the newest begins. It holds only for the filters that it was chosen under. */
+  #older: { readonly filters: string; readonly cursors: readonly string[] } | undefined;
 
   constructor(private readonly frame: Frame) {}
 
   async load(): Promise<void> {
-    const query = location.search;
-    if (this.#isHeld && query === this.#query) return;
-    const filters = Object.fromEntries(FILTERS.map((name) => [name, this.frame.address.get(name)]));
-    this.#calls = (await get<CallsResponse>("calls", { ...filters, limit: LIMIT })).calls;
-    this.#query = query;
+    const query = { ...this.#filters(), before: this.#cursors().at(-1) ?? "", limit: LIMIT };
+    const id = this.frame.address.get("call");
+    let call = this.#callWith(id);
+    if (!this.#isHeld || JSON.stringify(query) !== this.#query) {
+      this.#found = await get<CallsResponse>("calls", query);
+      this.#query = JSON.stringify(query);
+    }
+    if (!id) return;
+    call ??= this.#callWith(id) ?? (await get<CallsResponse>("calls", { id })).calls[0];
+    this.#opened = { id, call };
   }
 
   view(status: StatusResponse): Child {
     const { address } = this.frame;
     const figures = [status.unrouted, ...status.servers.map(({ calls }) => calls)];
-    const seen = new Set(figures.flatMap(({ byOutcome }) => Object.keys(byOutcome)));
-    const outcomes = [...seen].sort().map((code): Choice => [code, code === "ok" ? "OK" : words(code)]);
+    const seen = new Set([
+      ...figures.flatMap(({ byOutcome }) => Object.keys(byOutcome)),
+      ...(this.#found?.calls ?? []).map(({ outcome }) => outcome),
+    ]);
+    const outcomes = [...seen].sort().map((code): Choice => [code, outcomeWords(code)]);
     const hold = (): void => {
       this.#isHeld = !this.#isHeld;
       this.frame.draw();
@@ -70,29 +66,101 @@ export class CallsPage implements Page {
       choiceFilter(address, "outcome", "Outcome", [
         ["", "Any outcome"],
         ["failed", "Any failure"],
+        ["denied", "Denied"],
         ...outcomes,
       ]),
       h("button", { onclick: hold }, this.#isHeld ? "Resume" : "Pause"),
     );
-    return split([filters, this.#calls && this.#results(this.#calls)], undefined);
+    return [
+      this.#found?.hasSavedFailures === false &&
+        banner("warn", "Older failures are missing.", "They are in the store, which could not be read."),
+      split([filters, this.#found && this.#results(this.#found)], this.#pane()),
+    ];
   }
 
-  #results(calls: readonly RecentCall[]): Child {
-    if (calls.length === 0)
+  #filters(): Record<string, string> {
+    return Object.fromEntries(FILTERS.map((name) => [name, this.frame.address.get(name)]));
+  }
+
+  #cursors(): readonly string[] {
+    return this.#older?.filters === JSON.stringify(this.#filters()) ? this.#older.cursors : [];
+  }
+
+  #callWith(id: string): RecentCall | undefined {
+    const opened = this.#opened?.id === id ? this.#opened.call : undefined;
+    return opened ?? this.#found?.calls.find((call) => call.id === id);
+  }
+
+  #results({ calls, hasMore, completeSince, replicas }: CallsResponse): Child {
+    const reach = `Every call since ${when(completeSince)}, and each caller's last 200 failures`;
+    const cursors = this.#cursors();
+    if (calls.length === 0 && cursors.length === 0)
       return FILTERS.some((name) => this.frame.address.get(name))
-        ? empty("No recent call matches", "Change the filters.")
-        : empty("No calls yet", "They appear here as hosts make them.");
-    const shown = `${calls.length === LIMIT ? "The last " : ""}${plural(calls.length, "call")}`;
+        ? empty("No call matches", `${reach}, were searched. For older calls, run mcp-manifold audit.`)
+        : empty("No calls yet", `None since ${when(completeSince)}. They appear here as hosts make them.`);
+    const turnTo = (to: readonly string[]): void => {
+      this.#older = { filters: JSON.stringify(this.#filters()), cursors: to };
+      this.frame.address.filter({});
+      scrollTo(0, 0);
+    };
+    const shown = `${hasMore && cursors.length === 0 ? "The last " : ""}${plural(calls.length, "call")}`;
     return [
       h(
         "p",
         { class: "totals" },
         h("strong", {}, shown),
-        this.#isHeld ? "Paused" : "On this replica, newest first",
+        h("span", {}, reach),
+        replicas.answered > 1 && h("span", {}, `From ${replicas.answered} replicas`),
+        this.#isHeld && h("span", {}, "Paused"),
       ),
-      table("Recent calls", COLUMNS, calls, ({ at, requestId, name, ms }) => ({
-        key: `${at} ${requestId} ${name} ${ms}`,
-      })),
+      table("Recent calls", this.#columns(), calls, ({ id }) => ({ key: id, onclick: openRow })),
+      (hasMore || cursors.length > 0) &&
+        h(
+          "nav",
+          { class: "pager", "aria-label": "Paging" },
+          button("Newer", cursors.length > 0, () => turnTo(cursors.slice(0, -1))),
+          button("Older", hasMore, () => turnTo([...cursors, calls.at(-1)!.id])),
+        ),
     ];
   }
+
+  #columns(): Column<RecentCall>[] {
+    const { address } = this.frame;
+    const nameCell = (call: RecentCall): Child => [
+      paneLink(address, { call: call.id }, call.id === address.get("call"), visible(titleOf(call))),
+      h("span", { class: "muted line clipped narrow-only" }, `${when(call.at)} · `, visible(call.caller)),
+    ];
+    return [
+      {
+        title: "Time",
+        class: "slight quiet",
+        cell: ({ at }) => h("span", { title: exactTime(at) }, when(at)),
+      },
+      { title: "Name", class: "fills", cell: nameCell },
+      { title: "Outcome", cell: outcomeBadge },
+      { title: "Server", class: "minor", cell: ({ server }) => clipped(server) },
+      { title: "Caller", class: "slight", cell: ({ caller }) => clipped(caller) },
+      { title: "Host", class: "minor quiet", cell: ({ host }) => clipped(host) },
+      { title: "Method", class: "minor quiet", cell: ({ method }) => clipped(method) },
+      { title: "Took", class: "number slight", cell: ({ ms }) => duration(ms) },
+    ];
+  }
+
+  #pane(): Child {
+    const { address } = this.frame;
+    const id = address.get("call");
+    if (!id) return undefined;
+    const call = this.#callWith(id);
+    const isGone = this.#opened?.id === id;
+    const content = call
+      ? callDetails(call)
+      : isGone && empty("This call is no longer kept", "mcp-manifold audit finds older calls.");
+    return pane(id, call ? visible(titleOf(call)) : "Call", () => address.go({ call: "" }), content);
+  }
+}
+
+/** A click anywhere in a row follows its link, unless it selected text. */
+function openRow({ target, currentTarget }: MouseEvent): void {
+  if ((target as Element).closest("a") || getSelection()?.toString()) return;
+  (currentTarget as Element).querySelector<HTMLElement>("a.name")?.click();
 }

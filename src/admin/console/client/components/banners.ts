@@ -15,7 +15,13 @@ export function outageBanner(error: unknown, last: StatusResponse | undefined): 
   return banner("bad", "The gateway cannot be reached.", `${age}Trying again…`);
 }
 
-export function gatewayBanners({ reloads, store, isDraining, unmatchedDenials }: StatusResponse): Child {
+export function gatewayBanners({
+  reloads,
+  store,
+  isDraining,
+  unmatchedDenials,
+  replicas,
+}: StatusResponse): Child {
   return [
     reloads.error && banner("warn", "The config did not reload as it is written.", reloads.error),
     unmatchedDenials.length > 0 &&
@@ -26,6 +32,12 @@ export function gatewayBanners({ reloads, store, isDraining, unmatchedDenials }:
       ),
     !store.isAvailable &&
       banner("warn", "The store is unavailable.", "Calls that need it fail until it is back."),
+    replicas.missing.length > 0 &&
+      banner(
+        "warn",
+        "A replica is missing.",
+        `Calls and figures are incomplete. No answer from ${replicas.missing.join("; ")}.`,
+      ),
     isDraining && banner("warn", "The gateway is stopping.", "Running calls are being finished."),
   ];
 }
