@@ -119,3 +119,23 @@ tests:
               description: >-
                 Each of its processes takes 200MiB.
                 Give the gateway more memory, or set "isolation": "shared" if callers may share one process.
+
+  - interval: 1m
+    input_series:
+      - { series: 'manifold_audit_lost_total{output="collector"}', values: 0x15 9x5 }
+      - { series: 'manifold_audit_lost_total{output="files"}', values: 0x20 }
+      - { series: 'manifold_audit_delay_seconds{output="collector"}', values: 0+60x20 }
+      - { series: 'manifold_audit_delay_seconds{output="files"}', values: 1x20 }
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ManifoldAuditLost
+        exp_alerts:
+          - exp_labels: { severity: critical, output: collector }
+            exp_annotations:
+              summary: An output of the audit trail has lost entries.
+      - eval_time: 20m
+        alertname: ManifoldAuditLate
+        exp_alerts:
+          - exp_labels: { severity: warning, output: collector }
+            exp_annotations:
+              summary: An output of the audit trail is not taking entries.

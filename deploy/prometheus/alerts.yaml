@@ -71,3 +71,16 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: A limit keeps refusing requests.
+
+      - alert: ManifoldAuditLost
+        expr: increase(manifold_audit_lost_total[1h]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: An output of the audit trail has lost entries.
+
+      - alert: ManifoldAuditLate
+        expr: manifold_audit_delay_seconds > 300
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An output of the audit trail is not taking entries.

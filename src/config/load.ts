@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import type { Node } from "jsonc-parser";
-import { readAudit, readAuditSettings } from "../telemetry/audit-config.js";
+import { readAudit, readAuditDir } from "../telemetry/audit-config.js";
 import { readAuth } from "../auth/config.js";
 import { type BrokenServer, findBrokenServers, lastGoodServer } from "./broken-servers.js";
 import type { Config } from "./config.js";
@@ -21,6 +21,7 @@ import { readServerFilter } from "./server-filter.js";
 import { readServerDefaults, readServers } from "./servers.js";
 import { namespaceOf } from "./reader/slug.js";
 import { readSecret, readStore } from "../store/config.js";
+import { readHeaders } from "../upstream/kinds/http/headers.js";
 import { Variables } from "./reader/variables.js";
 
 export interface LoadOptions extends ListenOptions {
@@ -84,7 +85,7 @@ export function openConfig(
 /** Where the audit trail is, or was before it was switched off. Needs only the variables in that path. */
 export function loadAuditDir(file: string, env: NodeJS.ProcessEnv): string {
   const { top, dataDir } = openConfig(file, env);
-  const { dir } = readAuditSettings(top, dataDir);
+  const dir = readAuditDir(top, dataDir);
   const { errors } = top.context.report;
   if (errors.length > 0) throw new ConfigError(errors);
   return dir;
@@ -127,7 +128,7 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
     included: others?.included,
     ...readPolicy(top, known, servers),
     guards: readGuards(top, known),
-    audit: readAudit(top, dataDir, typeof auth === "object"),
+    audit: readAudit(top, dataDir, typeof auth === "object", readHeaders),
     store: readStore(top),
     limits,
     logLevel: top.get("logLevel"),

@@ -71,7 +71,8 @@ export class ConfigGeneration {
     // The one step that can fail, so it comes before any that touches a running server.
     this.audit = keepsAudit
       ? previous.audit
-      : config.audit && new Audit(config.audit, { clock, log, redact: secrets.redact });
+      : config.audit &&
+        new Audit(config.audit, { ...services, redact: secrets.redact, losses: gatewayStats.auditLosses });
 
     const namespaces = new Namespaces(config.servers, limits.maxNameLength);
     const keepsNames = previous && isDeepStrictEqual(namesIn(previous.config), namesIn(config));

@@ -7,6 +7,7 @@ export class GatewayStats {
   /** Of lists, and calls that found no route. */
   readonly unrouted = new CallStats();
   readonly verdicts = new VerdictCounts();
+  readonly auditLosses = { files: 0, stdout: 0, collector: 0 };
   readonly reloads = { applied: 0, failed: 0, error: undefined as string | undefined };
 
   constructor(

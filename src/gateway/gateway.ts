@@ -53,7 +53,9 @@ export async function createGateway(
   for (const warning of warnings) log.warn(explain(warning));
 
   const layers = [...(options.layers ?? [])];
-  const runtime = await keepingAlive(Runtime.start(config, { clock, log, secrets, env, layers }));
+  // With a host on stdio, standard output carries the protocol.
+  const stdout = stdio && process.stderr;
+  const runtime = await keepingAlive(Runtime.start(config, { clock, log, secrets, env, layers, stdout }));
   const { services } = runtime;
   let server: HttpServer | undefined;
   const reloader = new Reloader(runtime, load, ({ listen }) => server?.useTls(listen.tls));

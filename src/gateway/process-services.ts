@@ -43,6 +43,8 @@ export interface ProcessOptions {
   readonly secrets: KnownSecrets;
   readonly env: NodeJS.ProcessEnv;
   readonly layers: readonly CustomLayer[];
+  /** For `audit.stdout`. Absent: the process's own. */
+  readonly stdout?: NodeJS.WritableStream | undefined;
 }
 
 /** The services that no reload replaces. */

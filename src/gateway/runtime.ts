@@ -19,6 +19,7 @@ import { FEATURES } from "../protocol/mcp.js";
 import { systemClock, within } from "../util/clock.js";
 import { ClosableClock } from "./closable-clock.js";
 import { discover } from "./discovery.js";
+import { ConfigAuditor } from "./config-auditor.js";
 import { ConfigGeneration, type GenerationServices } from "./config-generation.js";
 import { startProcessServices, type ProcessOptions, type ProcessServices } from "./process-services.js";
 import { DrainingServers } from "./draining-servers.js";
@@ -41,6 +42,7 @@ export class Runtime {
   #pastGenerationsIdle: Promise<unknown> = Promise.resolve();
   readonly #closingAudits = new Set<Promise<unknown>>();
   readonly #drainingServers: DrainingServers;
+  readonly #configAuditor: ConfigAuditor;
 
   /** Children are in process groups of their own, so they would outlive a program that exits without `close`. */
   readonly #killChildren = (): void => this.services.processes.killAll();
@@ -129,6 +131,8 @@ export class Runtime {
     };
     this.generation = new ConfigGeneration(config, this.services, undefined);
     processServices.processes.sandbox.apply(config);
+    this.#configAuditor = new ConfigAuditor(config.dataDir, processServices);
+    this.#configAuditor.record(config, this.generation.audit, "start");
     const service = serviceOf(this.services, this.services.inForce);
     this.service = {
       ...service,
@@ -161,6 +165,8 @@ export class Runtime {
     const previous = this.generation;
     const next = (this.generation = new ConfigGeneration(config, this.services, previous));
     this.services.processes.sandbox.apply(config);
+    // In the earlier trail, so that an output hears of its own removal.
+    this.#configAuditor.record(config, previous.audit ?? next.audit, "reload");
     this.#drainingServers.note(previous, next);
     this.services.activity.endStreamsOf((caller) => !next.admits({ caller }) || next.expiresSooner(caller));
     if (previous.authenticator?.hasSignIns)
@@ -176,6 +182,7 @@ export class Runtime {
     const idle = this.#pastGenerationsIdle.then(() => previous.inFlight.idle());
     this.#pastGenerationsIdle = idle;
     if (previous.audit && previous.audit !== next.audit) {
+      if (next.audit) previous.audit.makeWayFor(next.audit);
       const closing: Promise<unknown> = idle
         .then(() => previous.audit!.close())
         .finally(() => this.#closingAudits.delete(closing));
@@ -190,7 +197,10 @@ export class Runtime {
     const servers = [...this.generation.servers.values()];
     // An upstream that hangs while its session is ended must not hold up the close.
     await briefly(Promise.all(servers.map((server) => server.close({ drain: false }))));
-    outbound.close();
+    // Before the connections go, as the last entries may be for a collector.
+    const audited = briefly(Promise.all(this.#closingAudits))
+      .then(() => this.generation.audit?.close())
+      .then(() => outbound.close());
     await Promise.all([
       // In this order, so that no other replica starts a process beside one that is still ending here.
       processes.endAll().then(() => cluster && briefly(cluster.leave())),
@@ -198,7 +208,7 @@ export class Runtime {
       briefly(this.services.learning.sync()),
       within(systemClock, SAVE_TIMEOUT_MS, this.services.failureHistory.close()),
       briefly(this.services.presence.stop()),
-      this.generation.audit?.close(),
+      audited,
       this.services.tracing?.close(),
       ...this.#closingAudits,
     ]);

@@ -30,6 +30,7 @@ export function statusOf({ services, generation }: Runtime): Status {
     cacheBytes: cache.calculatedSize,
     unrouted: gatewayStats.unrouted.totals(),
     verdicts: gatewayStats.verdicts.totals(),
+    audit: generation.audit?.status() ?? [],
     servers: [...generation.servers.values()].map((server) =>
       serverStatus(server, connectionQuotas.processes, now, secrets.redact),
     ),

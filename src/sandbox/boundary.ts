@@ -14,6 +14,7 @@ export const OWN_ENTRIES = [
   "last-store",
   "included-names",
   "audit",
+  "audited-config",
   "homes",
   "servers",
   "cache",

@@ -7,6 +7,7 @@ export interface AuditEntry {
   /** The caller's id. */
   readonly caller: string;
   readonly user?: string | undefined;
+  readonly groups?: readonly string[] | undefined;
   /** The id of the personal key that was used. */
   readonly personalKey?: string | undefined;
   readonly host?: string | undefined;
@@ -18,6 +19,13 @@ export interface AuditEntry {
   readonly decision: "allowed" | "denied" | "held" | "rate_limited" | "unknown";
   readonly outcome: string;
   readonly guards?: readonly GuardVerdict[] | undefined;
+  readonly resultBytes?: number | undefined;
+  /** Set for a change of config, as the next two may be. */
+  readonly during?: "start" | "reload" | undefined;
+  /** The included file that a server is from. */
+  readonly file?: string | undefined;
+  /** The names of the settings that changed. */
+  readonly settings?: readonly string[] | undefined;
   readonly durationMs: number;
   readonly traceId: string;
   /** Set on a line that stands for this many refusals, of which it is the last. */
@@ -26,16 +34,31 @@ export interface AuditEntry {
   readonly arguments?: string | undefined;
 }
 
+export interface ParsedLine {
+  readonly time: number;
+  readonly fields: Readonly<Record<string, unknown>>;
+}
+
+/** The fields that say who made a call, with their text. */
+interface CallerText {
+  readonly entry: Pick<AuditEntry, "caller" | "user" | "personalKey" | "host" | "address" | "endpoint">;
+  readonly groups: string;
+  readonly text: string;
+}
+
+const MAX_LIST_LENGTH = 8 * 1024;
 const MAX_FIELD_LENGTH = 1_024;
 const MAX_ARGUMENTS_LENGTH = 16 * 1024;
 const MAX_REMEMBERED = 4_096;
-const TRACE_ID = /^[\da-f]{32}$/;
+export const TRACE_ID = /^[\da-f]{32}$/;
 
 /** Turns entries into JSON lines. Most fields repeat, so each is redacted and quoted once. */
 export class AuditLines {
   readonly #redact: (text: string) => string;
   readonly #withArguments: boolean;
   readonly #quoted = new Map<string, string>();
+  /** By the caller's list of groups, which lasts as long as their key or token is remembered. */
+  readonly #callers = new WeakMap<readonly string[], CallerText>();
   #second = NaN;
   #secondText = "";
 
@@ -48,12 +71,7 @@ export class AuditLines {
     const { traceId } = entry;
     return (
       `{"time":"${this.#time(entry.time)}"` +
-      this.#field(',"caller":', entry.caller) +
-      this.#field(',"user":', entry.user) +
-      this.#field(',"personalKey":', entry.personalKey) +
-      this.#field(',"host":', entry.host) +
-      this.#field(',"address":', entry.address) +
-      this.#field(',"endpoint":', entry.endpoint) +
+      this.#caller(entry) +
       this.#field(',"method":', entry.method) +
       this.#field(',"server":', entry.server) +
       this.#field(',"name":', entry.name) +
@@ -61,10 +79,60 @@ export class AuditLines {
       this.#field(',"outcome":', entry.outcome) +
       (entry.guards?.length ? `,"guards":${JSON.stringify(entry.guards)}` : "") +
       (entry.count === undefined ? "" : `,"count":${entry.count}`) +
+      (entry.during === undefined ? "" : this.#change(entry)) +
+      (entry.resultBytes === undefined ? "" : `,"resultBytes":${entry.resultBytes}`) +
       `,"durationMs":${Math.round(entry.durationMs * 1000) / 1000 || 0}` +
       (TRACE_ID.test(traceId) ? `,"traceId":"${traceId}"` : this.#field(',"traceId":', traceId)) +
       (this.#withArguments && entry.arguments ? `,"arguments":${this.#arguments(entry.arguments)}}\n` : "}\n")
     );
+  }
+
+  #caller(entry: AuditEntry): string {
+    const { caller, user, groups, personalKey, host, address, endpoint } = entry;
+    const known = groups && this.#callers.get(groups);
+    const last = known?.entry;
+    if (
+      last?.caller === caller &&
+      last.user === user &&
+      last.personalKey === personalKey &&
+      last.host === host &&
+      last.address === address &&
+      last.endpoint === endpoint
+    )
+      return known!.text;
+    const groupsText = known?.groups ?? this.#list(',"groups":', groups);
+    const text = [
+      this.#field(',"caller":', caller),
+      this.#field(',"user":', user),
+      groupsText,
+      this.#field(',"personalKey":', personalKey),
+      this.#field(',"host":', host),
+      this.#field(',"address":', address),
+      this.#field(',"endpoint":', endpoint),
+    ].join("");
+    if (groups && (host?.length ?? 0) <= MAX_FIELD_LENGTH)
+      this.#callers.set(groups, {
+        entry: { caller, user, personalKey, host, address, endpoint },
+        groups: groupsText,
+        text,
+      });
+    return text;
+  }
+
+  #change({ during, file, settings }: AuditEntry): string {
+    return `,"during":"${during}"${this.#field(',"file":', file)}${this.#list(',"settings":', settings)}`;
+  }
+
+  #list(label: string, values: readonly string[] | undefined): string {
+    if (!values?.length) return "";
+    let text = "";
+    for (const value of values) {
+      const next = this.#field(text && ",", value);
+      if (text.length + next.length > MAX_LIST_LENGTH)
+        return `${label}[${text},"… (${values.length} in all)"]`;
+      text += next;
+    }
+    return `${label}[${text}]`;
   }
 
   #time(time: number): string {
@@ -96,6 +164,17 @@ export class AuditLines {
     } catch {
       return JSON.stringify(text);
     }
+  }
+}
+
+/** `undefined` for a damaged line. */
+export function parseLine(line: string): ParsedLine | undefined {
+  try {
+    const fields = JSON.parse(line) as ParsedLine["fields"];
+    const time = typeof fields.time === "string" ? Date.parse(fields.time) : NaN;
+    return Number.isNaN(time) ? undefined : { time, fields };
+  } catch {
+    return undefined;
   }
 }
 

@@ -1,6 +1,8 @@
-import { open } from "node:fs/promises";
+import { setTimeout } from "node:timers/promises";
 import { Glob } from "../util/pattern.js";
-import { auditFile, auditFileNumbers } from "./audit-files.js";
+import { auditFileNumbers, openIfKept } from "./audit-files.js";
+import { type ParsedLine, parseLine } from "./audit-line.js";
+import { endOfTrail, newestFile, readAfter, TRAIL_START } from "./audit-tail.js";
 
 export interface AuditFilter {
   readonly since?: number | undefined;
@@ -17,7 +19,9 @@ export interface AuditRecord {
   readonly line: string;
 }
 
-type Fields = Readonly<Record<string, unknown>>;
+type Fields = ParsedLine["fields"];
+
+const POLL_MS = 250;
 
 /** Lines are written as calls end, and by several processes, so this much text is held back and sorted. */
 const WINDOW_LENGTH = 32 * 1024 * 1024;
@@ -28,20 +32,14 @@ export async function* readAudit(
   filter: AuditFilter,
   onDamage: () => void,
 ): AsyncGenerator<AuditRecord> {
-  const { since = -Infinity, until = Infinity } = filter;
-  const isWanted = compile(filter);
+  const select = selector(filter, onDamage);
   const held: AuditRecord[] = [];
   let heldLength = 0;
   const release = (count: number): AuditRecord[] => held.sort((a, b) => a.time - b.time).splice(0, count);
 
   for await (const line of linesIn(dir)) {
-    if (line === "") continue;
-    const fields = parse(line);
-    const time = timeOf(fields);
-    if (!fields || Number.isNaN(time)) {
-      onDamage();
-    } else if (time >= since && time < until && ("lost" in fields || isWanted(fields))) {
-      held.push({ time, line });
+    for (const record of select(line)) {
+      held.push(record);
       heldLength += line.length;
     }
     if (heldLength < WINDOW_LENGTH) continue;
@@ -53,38 +51,65 @@ export async function* readAudit(
   yield* release(held.length);
 }
 
+/**
+ * The matching entries in the order of their writing, some at a time, until `filter.until` has passed. Without
+ * `filter.since`, only those from now on.
+ */
+export async function* followAudit(
+  dir: string,
+  filter: AuditFilter,
+  on: { readonly ready: () => void; readonly damage: () => void; readonly missed: (files: number) => void },
+): AsyncGenerator<AuditRecord[]> {
+  const select = selector(filter, on.damage);
+  let position = filter.since === undefined ? await endOfTrail(dir) : TRAIL_START;
+  on.ready();
+  for (let isOver = false; !isOver;) {
+    isOver = Date.now() > (filter.until ?? Infinity);
+    const lastFile = await newestFile(dir);
+    await setTimeout(isOver ? 2 * POLL_MS : POLL_MS);
+    for (
+      let chunk;
+      (chunk = await readAfter(dir, position, isOver ? Infinity : lastFile));
+      position = chunk.end
+    ) {
+      if (chunk.missedFiles > 0) on.missed(chunk.missedFiles);
+      yield chunk.lines.flatMap(({ text }) => select(text));
+    }
+  }
+}
+
 /** The time of the first entry that rotation has left. */
 export async function auditStart(dir: string): Promise<number | undefined> {
   for await (const line of linesIn(dir)) {
-    const time = timeOf(parse(line));
-    if (!Number.isNaN(time)) return time;
+    const parsed = parseLine(line);
+    if (parsed) return parsed.time;
   }
   return undefined;
 }
 
-function timeOf(fields: Fields | null): number {
-  return typeof fields?.time === "string" ? Date.parse(fields.time) : NaN;
+/** Gives a line's record, if it is sound and matches. */
+function selector(filter: AuditFilter, onDamage: () => void): (line: string) => AuditRecord[] {
+  const { since = -Infinity, until = Infinity } = filter;
+  const isWanted = compile(filter);
+  return (line) => {
+    const parsed = parseLine(line);
+    if (!parsed) {
+      if (line !== "") onDamage();
+      return [];
+    }
+    const { time, fields } = parsed;
+    return time >= since && time < until && ("lost" in fields || isWanted(fields)) ? [{ time, line }] : [];
+  };
 }
 
 async function* linesIn(dir: string): AsyncGenerator<string> {
   for (const number of await auditFileNumbers(dir)) {
-    const file = await open(auditFile(dir, number)).catch((error: NodeJS.ErrnoException) => {
-      // A running gateway may have rotated it away.
-      if (error.code !== "ENOENT") throw error;
-    });
+    const file = await openIfKept(dir, number);
     try {
       if (file) yield* file.readLines();
     } finally {
       await file?.close();
     }
-  }
-}
-
-function parse(line: string): Fields | null {
-  try {
-    return JSON.parse(line) as Fields | null;
-  } catch {
-    return null;
   }
 }
 

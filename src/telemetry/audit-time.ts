@@ -1,4 +1,4 @@
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 const UNITS: Readonly<Record<string, number>> = {
   s: 1_000,
   m: 60_000,

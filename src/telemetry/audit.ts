@@ -1,18 +1,21 @@
 import winston from "winston";
 import type { Clock, Timer } from "../util/clock.js";
+import { AuditCollectorTransport, type CollectorOptions } from "./audit-collector.js";
 import type { AuditConfig } from "./audit-config.js";
 import { type AuditEntry, AuditLines } from "./audit-line.js";
-import { AuditFileTransport, type AuditBatch } from "./audit-transport.js";
-import type { Log } from "./log.js";
+import type { AuditBatch, AuditOutput } from "./audit-output.js";
+import { AuditStdoutTransport, type AuditStream } from "./audit-stdout.js";
+import { AuditFileTransport } from "./audit-transport.js";
+import type { AuditOutputStatus } from "./status.js";
 
 export type { AuditEntry };
 
 /** The `caller` of a request that was refused before anyone was identified. */
 export const UNKNOWN_CALLER = "unknown";
 
-export interface AuditOptions {
-  readonly clock: Clock;
-  readonly log: Log;
+export interface AuditOptions extends CollectorOptions {
+  /** Stands in for standard output. */
+  readonly stdout?: AuditStream | undefined;
   readonly redact: (text: string) => string;
 }
 
@@ -25,12 +28,14 @@ const OTHER_REFUSALS = "others";
 
 /**
  * The audit trail. Its outputs are the transports of a winston logger, which gets the lines in batches, as one
- * trip through it for each line would slow every call. A slow or full disk never holds up a call.
+ * trip through it for each line would slow every call. An output that is slow or down never holds up a call.
  */
 export class Audit {
   readonly #clock: Clock;
   readonly #lines: AuditLines;
   readonly #files: AuditFileTransport;
+  readonly #collector: AuditCollectorTransport | undefined;
+  readonly #outputs: AuditOutput[];
   readonly #logger: winston.Logger;
   readonly #refusals: RepeatedRefusals;
   #text = "";
@@ -39,13 +44,21 @@ export class Audit {
   #isClosed = false;
 
   /** Throws if the folder cannot be written, so that a gateway does not start without its trail. */
-  constructor(config: AuditConfig, { clock, log, redact }: AuditOptions) {
+  constructor(
+    private readonly config: AuditConfig,
+    private readonly options: AuditOptions,
+  ) {
+    const { clock, redact, stdout } = options;
     this.#clock = clock;
     this.#lines = new AuditLines(redact, config.arguments);
-    this.#files = new AuditFileTransport(config, clock, log);
+    this.#files = new AuditFileTransport(config, options, (file) => this.#collector?.abandon(file));
+    this.#collector = config.collector && new AuditCollectorTransport(config.dir, config.collector, options);
+    this.#outputs = [this.#files];
+    if (config.stdout) this.#outputs.push(new AuditStdoutTransport(stdout ?? process.stdout, options));
+    if (this.#collector) this.#outputs.push(this.#collector);
     this.#logger = winston.createLogger({
       format: winston.format.printf(({ message }) => message as string),
-      transports: [this.#files],
+      transports: this.#outputs,
     });
     this.#refusals = new RepeatedRefusals(clock, (entry) => this.record(entry));
   }
@@ -63,13 +76,34 @@ export class Audit {
     this.#refusals.add(entry);
   }
 
+  /** Writes at once, and runs `action` when that is done, in place of any action that still waits. */
+  whenWritten(action: () => void): void {
+    this.#flush();
+    this.#files.whenWritten(action);
+  }
+
+  status(): AuditOutputStatus[] {
+    const now = this.#clock.now();
+    return this.#outputs.map(({ name, waitingSince = now }) => ({
+      output: name,
+      lost: this.options.losses[name],
+      delayMs: Math.max(0, now - waitingSince),
+    }));
+  }
+
+  /** This one goes on recording its running calls, but the two must not both send the same files. */
+  makeWayFor(next: Audit): void {
+    if (next.#collector && next.config.dir === this.config.dir) this.#collector?.stop();
+  }
+
   /** Settles once all is written, or the log says how much is not. A later entry is written at once. */
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.#refusals.flush();
     this.#isClosed = true;
     this.#timer?.cancel();
     this.#endBatch();
-    return this.#files.finish();
+    // The files come first, as the collector reads them.
+    for (const output of this.#outputs) await output.finish();
   }
 
   #flushLater(): void {

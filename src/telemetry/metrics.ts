@@ -52,6 +52,7 @@ function familiesOf(status: Status): MetricFamily[] {
     ...ofServers(status.servers),
     ...ofProcesses(status.servers),
     ...ofGateway(status),
+    ...ofAudit(status),
   ];
 }
 
@@ -147,6 +148,15 @@ function ofGateway({ version, pools, cacheBytes, store, reloads, isDraining }: S
     family("counter", "reloads_total", "Reloads of the config.", results),
     family("gauge", "config_stale", "1 if the last reload failed.", [sample(reloads.error !== undefined)]),
     family("gauge", "draining", "1 while shutting down.", [sample(isDraining)]),
+  ];
+}
+
+function ofAudit({ audit }: Status): MetricFamily[] {
+  const losses = audit.map(({ output, lost }) => sample(lost, { output }));
+  const delays = audit.map(({ output, delayMs }) => sample(delayMs / 1000, { output }));
+  return [
+    family("counter", "audit_lost_total", "Audit entries that an output will never get.", losses),
+    family("gauge", "audit_delay_seconds", "How long an output's oldest waiting entry has waited.", delays),
   ];
 }
 

@@ -1,4 +1,3 @@
-import { unescape } from "node:querystring";
 import { createTraceState, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { defaultResource, resourceFromAttributes } from "@opentelemetry/resources";
@@ -6,28 +5,22 @@ import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@ope
 import { ignore } from "../protocol/call.js";
 import { VERSION } from "../protocol/mcp.js";
 import { systemClock, within } from "../util/clock.js";
+import { pairsIn, resourceAttributes, SERVICE_NAME } from "./otel-environment.js";
 import { throttled } from "./throttle.js";
 import type { Tracing, TracingOptions } from "./tracing.js";
 
-const NAME = "mcp-manifold";
 /** A wait for the network, so it is real time. */
 const FLUSH_MS = 2000;
 const KINDS = { server: SpanKind.SERVER, client: SpanKind.CLIENT };
 
 /** Nothing is registered globally. The SDK reads its sampler, batching and TLS settings by itself. */
 export function otlpTracing(url: string, options: TracingOptions): Tracing {
-  const { env } = options;
-  const resource = resourceFromAttributes({
-    "service.name": NAME,
-    "service.version": VERSION,
-    ...pairsIn(env.OTEL_RESOURCE_ATTRIBUTES),
-    ...(env.OTEL_SERVICE_NAME && { "service.name": env.OTEL_SERVICE_NAME }),
-  });
+  const resource = resourceFromAttributes(resourceAttributes(options.env));
   const provider = new BasicTracerProvider({
     resource: defaultResource().merge(resource),
     spanProcessors: [new BatchSpanProcessor(exporterTo(url, options))],
   });
-  const tracer = provider.getTracer(NAME, VERSION);
+  const tracer = provider.getTracer(SERVICE_NAME, VERSION);
   return {
     start(kind, name, parent, tracestate) {
       const traceState = tracestate === undefined ? undefined : createTraceState(tracestate);
@@ -65,10 +58,4 @@ function exporterTo(url: string, { env, log, clock }: TracingOptions): SpanExpor
       }),
     shutdown: () => exporter.shutdown(),
   };
-}
-
-/** Reads `a=1,b=2`, percent-encoded. */
-function pairsIn(list = ""): Record<string, string> {
-  const pairs = [...list.matchAll(/([^,=\s]+)\s*=([^,]*)/g)];
-  return Object.fromEntries(pairs.map(([, key, value]) => [unescape(key!), unescape(value!.trim())]));
 }

@@ -1,4 +1,5 @@
 import type { Era } from "../protocol/mcp.js";
+import type { AuditOutputName } from "./audit-output.js";
 import type { CallTotals } from "./call-stats.js";
 import type { VerdictTotal } from "./verdict-counts.js";
 
@@ -89,6 +90,13 @@ type PoolName =
   | "connections"
   | "parkedCalls";
 
+export interface AuditOutputStatus {
+  readonly output: AuditOutputName;
+  readonly lost: number;
+  /** How long the oldest entry that it has not delivered has waited. */
+  readonly delayMs: number;
+}
+
 /** One replica at one moment, as plain data with no secret in it. Times are milliseconds since the epoch. */
 export interface Status {
   readonly version: string;
@@ -103,5 +111,6 @@ export interface Status {
   /** Lists, and calls that found no route. */
   readonly unrouted: CallTotals;
   readonly verdicts: readonly VerdictTotal[];
+  readonly audit: readonly AuditOutputStatus[];
   readonly servers: readonly ServerStatus[];
 }

@@ -52,6 +52,7 @@ test.each(ERAS)(
       name: "get",
       decision: "allowed",
       outcome: "ok",
+      resultBytes: 111,
       durationMs: expect.any(Number),
       traceId: TRACE_ID,
     });

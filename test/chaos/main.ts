@@ -4,6 +4,7 @@ import { positive, stageCommand, type Options } from "../kit/command.js";
 import { isBreach, table, type Figure } from "./report.js";
 import { onStage, type Stage } from "../kit/stage.js";
 import { within } from "../kit/wait.js";
+import { collector } from "./scenarios/collector.js";
 import { crowd } from "./scenarios/crowd.js";
 import { endurance } from "./scenarios/endurance.js";
 import { faults } from "./scenarios/faults.js";
@@ -17,6 +18,7 @@ import { teams } from "./scenarios/teams.js";
 const SCENARIOS: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   reloads,
   teams,
+  collector,
   replicas,
   "sign-ins": signIns,
   faults: (stage) => faults(stage, options.seed),

@@ -1,11 +1,13 @@
 import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Writable } from "node:stream";
 import { expect, test, vi } from "vitest";
 import type { AuditConfig } from "../../src/telemetry/audit-config.js";
 import { Audit, type AuditEntry } from "../../src/telemetry/audit.js";
 import type { Log } from "../../src/telemetry/log.js";
 import { createRedactor } from "../../src/telemetry/redact.js";
-import { FakeClock } from "../kit/fake-clock.js";
+import { Outbound } from "../../src/net/outbound.js";
+import { DAY, FakeClock, HOUR } from "../kit/fake-clock.js";
 import { tempFolder } from "../kit/gateway.js";
 import { until } from "../kit/until.js";
 
@@ -22,19 +24,30 @@ const ENTRY: AuditEntry = {
   traceId: "0af7651916cd43dd8448eb211c80319c",
 };
 
-function setUp(settings: Partial<AuditConfig> = {}) {
+function setUp(settings: Partial<AuditConfig> = {}, stdout?: Writable) {
   const config = {
     dir: join(tempFolder(), "audit"),
     arguments: true,
     maxFileBytes: 2 ** 30,
     maxFiles: 99,
+    stdout: false,
     ...settings,
   };
   const { dir } = config;
   const clock = new FakeClock();
   const error = vi.fn();
   const log = { error, info: vi.fn() } as unknown as Log;
-  const audit = new Audit(config, { clock, log, redact: createRedactor([SECRET]) });
+  const losses = { files: 0, stdout: 0, collector: 0 };
+  const redact = createRedactor([SECRET]);
+  const audit = new Audit(config, {
+    clock,
+    log,
+    redact,
+    losses,
+    stdout,
+    env: {},
+    outbound: new Outbound({}),
+  });
   const files = (): string[] =>
     readdirSync(dir)
       .sort()
@@ -115,6 +128,7 @@ test("while the disk fails, entries are held up to a bound and the rest are coun
   const written = entries();
   const { lost } = written.pop();
   expect(written.length + lost).toBe(1_500);
+  expect(audit.status()).toEqual([{ output: "files", lost, delayMs: 0 }]);
   expect(error).toHaveBeenLastCalledWith("The audit trail has a gap", { lost });
 });
 
@@ -126,4 +140,64 @@ test("a folder that cannot be used stops a start, and is reported at a stop", as
   audit.record(ENTRY);
   await audit.close();
   expect(error).toHaveBeenLastCalledWith("The audit trail is incomplete", { lost: 1 });
+});
+
+test("callers who share a list of groups, or change host, each get their own fields", async () => {
+  const { audit, entries } = setUp();
+  const groups = ["eng", `a"${SECRET}`];
+  const base = { ...ENTRY, groups };
+  const changes = ["caller", "user", "personalKey", "host", "address", "endpoint"].map((key) => ({
+    [key]: "x",
+  }));
+  for (const change of changes) for (const entry of [base, base, { ...base, ...change }]) audit.record(entry);
+  audit.record({ ...ENTRY, groups: Array.from({ length: 5_000 }, (_, index) => `group-${index}`) });
+  await audit.close();
+  const written = entries();
+  expect(written.pop().groups.at(-1)).toBe("… (5000 in all)");
+  const plain = { ...ENTRY, time: expect.any(String), groups: ["eng", 'a"[redacted]'] };
+  expect(written).toEqual(changes.flatMap((change) => [plain, plain, { ...plain, ...change }]));
+});
+
+test("with maxDays each day has a file, which goes when its last entry is too old, even if nobody calls", async () => {
+  const { audit, dir, clock, files, entries } = setUp({ maxDays: 2, maxFiles: undefined });
+  const names = () => files().map((file) => file.slice(dir.length + 1));
+  async function record(durationMs: number) {
+    audit.record({ ...ENTRY, time: clock.now(), durationMs });
+    await new Promise<void>((resolve) => audit.whenWritten(resolve));
+  }
+  await record(1);
+  await clock.advance(12 * HOUR);
+  await record(2);
+  await clock.advance(DAY);
+  await record(3);
+  await clock.advance(23 * HOUR);
+  await record(4);
+  expect(names()).toEqual(["audit-000001.jsonl", "audit-000002.jsonl", "audit-000003.jsonl"]);
+  await clock.advance(2 * HOUR);
+  await until(() => expect(entries().map(({ durationMs }) => durationMs)).toEqual([3, 4]));
+  await clock.advance(2 * DAY);
+  await until(() => expect(names()).toEqual(["audit-000004.jsonl"]));
+  expect(entries()).toEqual([]);
+  await audit.close();
+});
+
+test("a blocked stdout is held for up to a bound, then marked as a gap, and the files lose nothing", async () => {
+  let printed = "";
+  const stdout = new Writable({ write: (chunk, _, done) => ((printed += chunk), done()) });
+  stdout.cork();
+  const { audit, clock, lines } = setUp({ stdout: true }, stdout);
+  for (let index = 0; index < 1_500; index++) {
+    audit.record({ ...ENTRY, arguments: `"${"x".repeat(16_000)}"` });
+    if (index % 500 === 499) await new Promise<void>((resolve) => audit.whenWritten(resolve));
+  }
+  await clock.advance(5_000);
+  const [, { lost, delayMs }] = audit.status() as [unknown, { lost: number; delayMs: number }];
+  expect([lost > 0, delayMs]).toEqual([true, 5_000]);
+  // The log, which shares the stream, gives up at a backlog of 1 MiB.
+  expect(stdout.writableLength).toBeLessThan(100_000);
+  stdout.uncork();
+  await audit.close();
+  const shown = printed.trimEnd().split("\n");
+  expect(JSON.parse(shown.pop()!).lost).toBe(lost);
+  expect([shown.length + lost, lines().length]).toEqual([1_500, 1_500]);
 });

@@ -1,6 +1,6 @@
 import type { Call } from "../../protocol/call.js";
 import { isListing } from "../../protocol/mcp.js";
-import type { Outcome } from "../../protocol/outcome.js";
+import { type Outcome, resultBytesOf } from "../../protocol/outcome.js";
 import type { TraceIds } from "../../telemetry/trace-context.js";
 import type { Audit, AuditEntry } from "../../telemetry/audit.js";
 import { summaryOf, type Observer } from "./observe.js";
@@ -32,6 +32,7 @@ export function auditCalls(audit: Audit, traceIds: TraceIds, withArguments: bool
       time: endedAt,
       caller: host.caller.id,
       user: host.caller.user?.name,
+      groups: host.caller.groups,
       personalKey: host.caller.personalKey?.id,
       host: host.name,
       address: host.address,
@@ -42,6 +43,7 @@ export function auditCalls(audit: Audit, traceIds: TraceIds, withArguments: bool
       decision: decisionOn(call, outcome),
       outcome: summaryOf(outcome),
       guards: trace.verdicts,
+      resultBytes: problem ? undefined : resultBytesOf(outcome),
       durationMs: endedAt - startedAt,
       traceId: traceIds.of(call),
       arguments: withArguments ? params.get("arguments")?.toString() : undefined,

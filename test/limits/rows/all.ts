@@ -1,4 +1,5 @@
 import type { Limit } from "../limit.js";
+import { AUDIT_OUTPUTS } from "./audit.js";
 import { APPROVALS } from "./approvals.js";
 import { BYTES } from "./bytes.js";
 import { CATALOG } from "./catalog.js";
@@ -31,6 +32,7 @@ export const LIMITS: readonly Limit[] = [
   WAITS,
   APPROVALS,
   RECORDS,
+  AUDIT_OUTPUTS,
   SETTINGS,
   TOKENS,
   SIGN_INS,
