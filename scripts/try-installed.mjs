@@ -33,8 +33,9 @@ async function addressIn(log) {
 const server = fileURLToPath(import.meta.resolve("@modelcontextprotocol/server-everything/dist/index.js"));
 writeFileSync(".mcp.json", JSON.stringify({ mcpServers: { demo: { command: "node", args: [server] } } }));
 run("init");
-const { $schema } = JSON.parse(readFileSync("gateway.config.json", "utf8"));
-assert.equal(readFileSync($schema, "utf8"), run("schema"));
+const config = JSON.parse(readFileSync("gateway.config.json", "utf8"));
+assert.equal(readFileSync(config.$schema, "utf8"), run("schema"));
+writeFileSync("gateway.config.json", JSON.stringify({ ...config, views: { lean: { search: true } } }));
 
 const gateway = spawn(command, ["serve", "--port", "0"], {
   env,
@@ -46,6 +47,8 @@ try {
   const url = await addressIn(gateway.stdout);
   gateway.stdout.resume();
   assert.equal(run("call", "demo__echo", "message=hello", "--url", url), "Echo: hello\n");
+  // Only the WordNet table knows that a sum is an amount.
+  assert.match(run("call", "search_tools", "query=amount", "--url", `${url}/mcp/lean`), /demo__get-sum/);
   const fetched = await crawl(`${url}/admin`);
   for (const ending of [".css", "/console.js", "/api.js"])
     assert.ok(

@@ -31,7 +31,7 @@ export const HABITS = {
  */
 export async function measureLearning({ tools, taught, scored, habit, callers, isSteered }) {
   const serverLists = await serverListsOf(tools);
-  const index = new ToolIndex();
+  const index = new ToolIndex(new Pacer());
   const dataDir = mkdtempSync(join(tmpdir(), "manifold-search-"));
   let now = 0;
   // Time moves only between tasks, and no timer fires.

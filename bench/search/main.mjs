@@ -1,5 +1,6 @@
 import { cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
+import { Pacer } from "../../dist/resilience/pacer.js";
 import { readQuery } from "../../dist/search/query.js";
 import { ToolIndex } from "../../dist/search/tool-index.js";
 import { fixedTools } from "../../dist/search/view/fixed-tools.js";
@@ -32,7 +33,7 @@ if (options.speed) {
 }
 
 async function searchOver(tools) {
-  const [serverLists, index] = [await serverListsOf(tools), new ToolIndex()];
+  const [serverLists, index] = [await serverListsOf(tools), new ToolIndex(new Pacer())];
   return async (query) => labelsOf(await index.search(readQuery(query), serverLists, () => true, TOP));
 }
 

@@ -102,7 +102,7 @@ export class Runtime {
         onRevoked: () =>
           processServices.activity.endStreamsOf((caller) => !this.generation.admits({ caller })),
       }),
-      toolIndex: new ToolIndex(),
+      toolIndex: new ToolIndex(processServices.pacer),
       learning: new SearchLearning(processServices),
       listeners: new HostListeners(
         clock,

@@ -33,7 +33,7 @@ const search = async (
   query: string,
   serverLists: Lists,
   allows = everything,
-  index = new ToolIndex(),
+  index = new ToolIndex(new Pacer()),
   limit = 50,
 ) => (await index.search(readQuery(query), serverLists, allows, limit)).map(({ entry }) => entry.exposed);
 
@@ -157,7 +157,7 @@ test("of two equal tools, the one whose server is about the query comes first", 
 
 test.each([0, 1, 2])("a limit of %i keeps the best", async (limit) => {
   const best = ["shop__list_orders", "wiki__list_pages"];
-  expect(await search("list orders", fleet, everything, new ToolIndex(), limit)).toEqual(
+  expect(await search("list orders", fleet, everything, new ToolIndex(new Pacer()), limit)).toEqual(
     best.slice(0, limit),
   );
 });
@@ -200,7 +200,7 @@ test("a changed server is indexed alone, with turns for other work", async () =>
   let now = 0;
   const time = vi.spyOn(performance, "now").mockImplementation(() => now++);
   onTestFinished(() => time.mockRestore());
-  const index = new ToolIndex();
+  const index = new ToolIndex(new Pacer());
   const kept = await serverListOf("kept", [tool("alpha")]);
   await search("alpha", [kept], everything, index);
   const read = vi.spyOn(kept.serverList.entries[0]!.definition, "forget");
@@ -222,9 +222,21 @@ test("a changed server is indexed alone, with turns for other work", async () =>
   expect(read).not.toHaveBeenCalled();
 });
 
+test("a long query leaves turns for other work", async () => {
+  const index = new ToolIndex(new Pacer());
+  await search("orders", fleet, everything, index);
+  let now = performance.now();
+  const time = vi.spyOn(performance, "now").mockImplementation(() => (now += 10));
+  onTestFinished(() => time.mockRestore());
+  const other = vi.fn();
+  setImmediate(other);
+  await search("list the orders and pages of the shop", fleet, everything, index);
+  expect(other).toHaveBeenCalled();
+});
+
 test("a list that is dropped is freed, and so are its words", async () => {
   setFlagsFromString("--expose-gc");
-  const [index, vocabulary, freed] = [new ToolIndex(), new Vocabulary(), vi.fn()];
+  const [index, vocabulary, freed] = [new ToolIndex(new Pacer()), new Vocabulary(), vi.fn()];
   const registry = new FinalizationRegistry(freed);
   vocabulary.openFor(fleet)("shared");
   await (async () => {

@@ -12,6 +12,7 @@ import { POOLS } from "./pools.js";
 import { RECORDS } from "./records.js";
 import { REPLIES } from "./replies.js";
 import { RESERVES } from "./reserves.js";
+import { SEARCH } from "./search.js";
 import { SERVER } from "./server.js";
 import { SESSIONS } from "./sessions.js";
 import { SETTINGS } from "./settings.js";
@@ -28,6 +29,7 @@ export const LIMITS: readonly Limit[] = [
   REPLIES,
   SESSIONS,
   CATALOG,
+  SEARCH,
   SERVER,
   WAITS,
   APPROVALS,
