@@ -121,6 +121,7 @@ test.each([
     arguments: false,
     maxFileBytes: 100 * 2 ** 20,
     maxFiles: 10,
+    stdout: false,
   };
   expect(audit).toEqual(isOn ? defaults : undefined);
 });
