@@ -101,7 +101,10 @@ export class ConfigGeneration {
     const rateLimits = new RateLimits(config.rateLimits, store);
     const guardSet = new GuardSet(config.guards, servers.keys());
     const askPeople = askPeopleWith(services.approvals, services.elicitor);
-    this.guards = config.guards.length > 0 ? new Guards(guardSet, askPeople, services) : undefined;
+    this.guards =
+      config.guards.length > 0
+        ? new Guards(guardSet, askPeople, services.gatewayStats.verdicts, services)
+        : undefined;
     this.pipeline = createPipeline({
       ...services,
       catalog,

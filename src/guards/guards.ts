@@ -7,16 +7,18 @@ import {
   type Layer,
   type RoutedCall,
 } from "../protocol/call.js";
-import { isTaskMethod } from "../protocol/mcp.js";
+import { isTaskMethod, readsUri } from "../protocol/mcp.js";
 import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
+import type { VerdictCounts } from "../telemetry/verdict-counts.js";
+import { argumentsOf } from "./arguments.js";
 import type { AskPeople } from "./ask-people.js";
 import { factsOf, type CallFacts } from "./conditions/condition.js";
 import { evaluate } from "./conditions/evaluate.js";
 import type { Guard } from "./config.js";
 import type { GuardSet } from "./guard-set.js";
-import { argumentsOf, judgeCall } from "./judge-call.js";
+import { judgeCall } from "./judge-call.js";
 import { judgeOutcome, judgesResults, redactNotification } from "./judge-outcome.js";
-import { recordVerdict } from "./verdicts.js";
+import { recordVerdict, verdictOf } from "./verdicts.js";
 import { Webhooks, type WebhookServices } from "./webhooks.js";
 
 /** Applies one config's guards to calls, and to what servers say outside them. */
@@ -26,6 +28,7 @@ export class Guards {
   constructor(
     readonly set: GuardSet,
     private readonly askPeople: AskPeople,
+    private readonly verdicts: VerdictCounts,
     services: WebhookServices,
   ) {
     this.#webhooks = new Webhooks(services);
@@ -42,7 +45,9 @@ export class Guards {
    * so every guard on the server applies. `undefined` if it must be dropped.
    */
   redactAside({ caller }: Host, server: string, params: Json): Json | undefined {
-    return redactNotification(params, this.set.redacting(caller, server));
+    return redactNotification(params, this.set.redacting(caller, server), (guard, verdict) =>
+      this.verdicts.add([verdictOf(guard, verdict)]),
+    );
   }
 
   /** Judges a state that a task has announced, as `call` for it would be. `undefined` if no guard matches. */
@@ -63,7 +68,7 @@ export class Guards {
   #matching({ host: { caller }, method, params, target }: RoutedCall): readonly Guard[] {
     if (isTaskMethod(method)) return this.set.matching(caller, target.server, target.taskTool);
     const isUri =
-      method === "resources/read" ||
+      readsUri(method) ||
       (method === "completion/complete" && params.get("ref")?.get("type")?.string === "ref/resource");
     return this.set.matching(caller, target.server, target.name, isUri);
   }
@@ -144,8 +149,8 @@ function withEventsRedacted(
 ): RoutedCall {
   const emit = (event: CallEvent): void => {
     if (!("params" in event) || !isWanted(event.kind)) return call.emit(event);
-    const params = redactNotification(event.params, guards, (guard) =>
-      recordVerdict(call, guard, "redacted"),
+    const params = redactNotification(event.params, guards, (guard, verdict) =>
+      recordVerdict(call, guard, verdict),
     );
     if (params) call.emit({ ...event, params });
   };

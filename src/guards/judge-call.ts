@@ -3,6 +3,7 @@ import { Json } from "../json/json.js";
 import type { RoutedCall } from "../protocol/call.js";
 import { takesArguments } from "../protocol/mcp.js";
 import type { Failure } from "../protocol/outcome.js";
+import { argumentsOf } from "./arguments.js";
 import type { CallFacts } from "./conditions/condition.js";
 import { evaluate, objectionOf, type Evaluation } from "./conditions/evaluate.js";
 import type { Guard } from "./config.js";
@@ -25,12 +26,6 @@ interface PassedCall {
 
 const PROMPT_SCHEMA = { additionalProperties: { type: "string" } };
 const schemas = new WeakMap<Json, unknown>();
-
-export function argumentsOf({ method, params, target }: RoutedCall): Json {
-  if (method === "resources/read") return Json.of({ uri: target.name });
-  const given = takesArguments(method) ? params.get("arguments") : params.with({ _meta: undefined });
-  return given?.isObject ? given : Json.EMPTY;
-}
 
 /** Every guard that objects, in order, dry runs included. */
 export function denialsIn(guards: readonly Guard[], evaluation: Evaluation): Denial[] {

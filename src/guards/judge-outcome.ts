@@ -5,8 +5,7 @@ import { isTaskMethod } from "../protocol/mcp.js";
 import { complete, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { CallFacts } from "./conditions/condition.js";
 import type { Guard } from "./config.js";
-import { MAX_INLINE_GUARD_BYTES } from "./off-thread.js";
-import { redact, redactNow } from "./redact/redact.js";
+import { isQuickToRedact, redact, redactNow } from "./redact/redact.js";
 import { recordVerdict, refusalBy } from "./verdicts.js";
 import type { Webhooks } from "./webhooks.js";
 
@@ -52,19 +51,19 @@ export async function judgeOutcome(
 }
 
 /**
- * Redacts a notification, and tells `onFound` of each guard that finds something. It cannot wait for the worker
+ * Redacts a notification, and tells `record` what each guard did. It cannot wait for the worker
  * without falling out of order, so a large one is dropped.
  */
 export function redactNotification(
   given: Json,
   guards: readonly Guard[],
-  onFound?: (guard: Guard) => void,
+  record: (guard: Guard, verdict: string) => void,
 ): Json | undefined {
   let params = given;
   for (const guard of guards) {
     if (guard.action !== "redact") continue;
-    const redacted = given.byteLength > MAX_INLINE_GUARD_BYTES ? undefined : redactNow(params, guard);
-    if (redacted !== params) onFound?.(guard);
+    const redacted = isQuickToRedact(given, guard) ? redactNow(params, guard) : undefined;
+    if (redacted !== params) record(guard, redacted ? "redacted" : "failed");
     if (guard.dryRun) continue;
     if (!redacted) return undefined;
     params = redacted;

@@ -4,6 +4,9 @@ import { runInWorker } from "../util/worker-pool.js";
 /** Judging or searching this much takes a few milliseconds at worst. More goes to the worker. */
 export const MAX_INLINE_GUARD_BYTES = 8 * 1024;
 
+/** Of each kind of job. A thread starts only while the others are busy, so a slow job holds up nobody else's. */
+const MAX_THREADS = 4;
+
 const lastJobs = new Map<string, Promise<unknown>>();
 
 /** As `runInWorker`, but each caller has one job there at a time, so that callers take turns. */
@@ -13,7 +16,7 @@ export function runInTurn<In, Out>(
   task: (input: In) => Out,
   input: () => In,
 ): Promise<Out> {
-  const run = (): Promise<Out> => runInWorker(file, task, input());
+  const run = (): Promise<Out> => runInWorker(file, task, input(), [], MAX_THREADS);
   const job = lastJobs.get(callerId)?.then(run, run) ?? run();
   lastJobs.set(callerId, job);
   return job.finally(() => lastJobs.get(callerId) === job && lastJobs.delete(callerId));

@@ -4,6 +4,7 @@ import { guardKey, isApproveGuard, progressOf, type ApprovalProgress } from "../
 import { MAX_OPEN_REQUESTS, type StoredRequest } from "../guards/approvals/request-store.js";
 import { withoutToken, type ApprovalRequest } from "../guards/approvals/request.js";
 import { shownJson, shownText } from "../guards/approvals/shown-text.js";
+import { argumentsOf } from "../guards/arguments.js";
 import type { AskPeople } from "../guards/ask-people.js";
 import type { Guard } from "../guards/config.js";
 import { recordVerdict, refusalBy } from "../guards/verdicts.js";
@@ -50,7 +51,7 @@ class GuardedCall {
     private readonly next: Handler<RoutedCall>,
   ) {
     this.#config = approvals.options.config();
-    this.#arguments = call.params.get("arguments") ?? Json.EMPTY;
+    this.#arguments = argumentsOf(call);
   }
 
   async run(): Promise<Outcome> {
@@ -278,6 +279,5 @@ class GuardedCall {
 }
 
 function argumentLines(args: Json): string[] {
-  if (!args.isObject) return [shownJson(args)];
   return args.allEntries().map(([name, value]) => `${shownJson(Json.of(name))}: ${shownJson(value)}`);
 }

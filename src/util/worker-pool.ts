@@ -17,12 +17,12 @@ export async function runInWorker<In, Out>(
   task: (input: In) => Out | Promise<Out>,
   input: In,
   transferList: ArrayBuffer[] = [],
+  maxThreads = 1,
 ): Promise<Out> {
   const pool =
     pools.get(file) ??
     import("piscina").then(
-      ({ Piscina }) =>
-        new Piscina({ minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS, recordTiming: false }),
+      ({ Piscina }) => new Piscina({ minThreads: 0, maxThreads, idleTimeout: IDLE_MS, recordTiming: false }),
     );
   pools.set(file, pool);
   return (await pool).run(input, {

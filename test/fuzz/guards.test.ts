@@ -72,7 +72,7 @@ test("a broken schema or odd arguments give a reason, and nothing worse", () => 
     try {
       if (parsed(args))
         checkArguments(readArguments(Json.fromBytes(Buffer.from(args))), parsed(mutate(schema, ofSchema)), [
-          "a",
+          { outer: ["a"], inner: ["n"] },
         ]);
       return [];
     } catch (error) {

@@ -22,6 +22,13 @@ test.each([
   [`aws_secret_access_key = ${"aB1/".repeat(10)}`, "aws_secret_access_key = [redacted]"],
   [`eyJ${"a".repeat(12)}.eyJ${"b".repeat(12)}.c-c_c.`, "[redacted]."],
   ["postgres://app:hunter2@localhost/db", "postgres://app:[redacted]@localhost/db"],
+  ["mysql://app:p@ss@db:3306/x", "mysql://app:[redacted]@db:3306/x"],
+  [`//npm.example.com/:_authToken=${"ab-1".repeat(9)}`, "//npm.example.com/:_authToken=[redacted]"],
+  [
+    `gsk_${"a".repeat(52)} dapi${"a".repeat(32)} dckr_pat_${"a".repeat(27)}`,
+    "[redacted] [redacted] [redacted]",
+  ],
+  ["http://localhost:3000?to=ann@example.com", "http://localhost:3000?to=redacted@redacted.invalid"],
   [`a\n${BEGIN}\n${BODY}\n${END}\nb`, "a\n[redacted]\nb"],
   [`${BEGIN}\n${BODY}…`, "[redacted]…"],
   [`${CARD} 123, 2024 ${CARD}`, "[redacted] 123, 2024 [redacted]"],
@@ -36,6 +43,9 @@ test.each([
 test.each([
   "4111 1111 1111 1112",
   "0.4111111111111111",
+  "4006381333932",
+  "git@github.com:team/repo.git",
+  "postgres://app:${PASSWORD}@db/x redis://:{password}@cache",
   "1700000000000004 a4111111111111111",
   "react@18.2.0 logo@2x.png @scope/name",
   "task-0123456789abcdef0123456789abcdef",
@@ -58,6 +68,17 @@ test("all that is not hidden keeps its bytes, and escapes hide nothing", () => {
   );
   const mail = "redacted@redacted.invalid";
   expect(redactMessage(given, known)).toBe(result("[redacted]", mail, "0", `${mail} 1`, "[redacted]"));
+});
+
+test("in structured data, a blob may be base64 or plain text", () => {
+  const aws = `AKIA${"A1".repeat(8)}`;
+  const result = (one: string, other: string) =>
+    JSON.stringify({
+      structuredContent: {
+        blob: [base64(one), one, other, `${"word ".repeat(30)}${one}`, `${other}\n`.repeat(9)],
+      },
+    });
+  expect(redactMessage(result(TOKEN, aws), known)).toBe(result("[redacted]", "[redacted]"));
 });
 
 test("a broad pattern leaves the protocol's own members and pictures alone", () => {
@@ -101,7 +122,7 @@ test.each(PAIRINGS)("nothing carries a secret past it: $host host, $era $transpo
     });
     context.log("error", { line: TOKEN });
     const content = [
-      { type: "text", text: `${"x".repeat(20_000)} ${TOKEN}` },
+      { type: "text", text: `${"x".repeat(70_000)} ${TOKEN}` },
       { type: "resource", resource: { uri: "file:///a", text: TOKEN } },
       { type: "resource", resource: { uri: "file:///b", blob: base64(`é ${TOKEN}`) } },
       { type: "resource_link", name: TOKEN, uri: `https://example.com/?key=${TOKEN}` },
@@ -158,16 +179,21 @@ test("a cached read is redacted for those whom the guard names, and for no other
 });
 
 test("a log line or a question outside any call is redacted", async () => {
-  const config = { guards: [{ ...REDACT_ALL, on: ["up/echo"] }] };
-  const { upstream, join } = await stage({ era: "legacy", transport: "stdio", config });
+  const config = { guards: [{ ...REDACT_ALL, on: ["up/echo"] }], auth: { ...AUTH, admins: ["key:alice"] } };
+  const { upstream, join, gateway } = await stage({ era: "legacy", transport: "stdio", config });
   const host = await join("legacy");
   const stream = await host.listen();
   await host.call("up__echo");
+  const long = " word".repeat(4000);
   const { client } = upstream.requests("tools/call")[0]!;
   client.push!({ jsonrpc: "2.0", method: "notifications/message", params: { level: "error", data: TOKEN } });
-  client.push!({ jsonrpc: "2.0", id: "q", ...form(TOKEN) });
-  expect((await questionOn(stream)).params.message).toBe("[redacted]");
+  client.push!({ jsonrpc: "2.0", id: "q", ...form(TOKEN + long) });
+  expect((await questionOn(stream)).params.message).toBe(`[redacted]${long}`);
   expect(heard(stream, "message")[0].params.data).toBe("[redacted]");
+  const metrics = await fetch(`${gateway.origin}/metrics`, {
+    headers: { authorization: "Bearer alice-key" },
+  });
+  expect(await metrics.text()).toMatch(/guard_verdicts_total.*verdict="redacted".* 2\n/);
 });
 
 test("a task's result is judged by its tool's guards, whether it is polled or announced", async () => {

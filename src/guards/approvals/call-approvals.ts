@@ -6,6 +6,7 @@ import type { Bus } from "../../store/bus.js";
 import type { Audit } from "../../telemetry/audit.js";
 import type { VerdictCounts } from "../../telemetry/verdict-counts.js";
 import type { Guard } from "../config.js";
+import { verdictOf } from "../verdicts.js";
 import { Announcer, type AnnouncerOptions } from "./announcer.js";
 import { asksPerson, guardKey, isApproveGuard, progressOf, type ApprovalProgress } from "./progress.js";
 import { RequestStore, type RequestStoreOptions, type StoredRequest } from "./request-store.js";
@@ -136,11 +137,8 @@ export class CallApprovals {
     const verdict = !isYes ? "rejected" : isOwn ? "confirmed" : "approved";
     const isAnswered = (guard: Guard): boolean =>
       isOwn ? !isYes || !isApproveGuard(guard) : approvesFor(by, [guard]);
-    const verdicts = guards.filter(isAnswered).map(({ name, action }) => ({
-      guard: name,
-      action,
-      verdict,
-      dryRun: undefined,
+    const verdicts = guards.filter(isAnswered).map((guard) => ({
+      ...verdictOf(guard, verdict),
       request: request.id,
       requester: request.caller.id,
     }));

@@ -1,4 +1,5 @@
 import { unescape } from "node:querystring";
+import type { SoughtKeys } from "./condition.js";
 import { looseKey, MisfitError, pathTo, type ArgumentValue } from "./read-arguments.js";
 
 type SchemaNode = Readonly<Record<string, unknown>>;
@@ -11,9 +12,9 @@ const looseNames = new WeakMap<object, ReadonlyMap<string, string>>();
 /**
  * Throws a `MisfitError` unless arguments match a JSON Schema in their types, their choices and the spelling of
  * their keys. Those are what servers read loosely; the rest of the schema is for the server to enforce.
- * `words` are keys that conditions look for, which must be spelt alike even where the schema is silent.
+ * Keys that conditions look for must be spelt alike even where the schema is silent.
  */
-export function checkArguments(args: ArgumentValue, root: unknown, words: readonly string[]): void {
+export function checkArguments(args: ArgumentValue, root: unknown, sought: readonly SoughtKeys[]): void {
   function check(value: ArgumentValue, schemas: readonly unknown[], path: string): void {
     const fitting: SchemaNode[] = [];
     const budget = { steps: MAX_STEPS };
@@ -47,9 +48,11 @@ export function checkArguments(args: ArgumentValue, root: unknown, words: readon
   function checkSpelling(key: string, schemas: readonly SchemaNode[], path: string): void {
     if (schemas.some(({ properties }) => own(properties, key) !== undefined)) return;
     const loose = looseKey(key);
+    const named = sought.map(({ outer, inner }) => (path === "args" ? outer : inner));
     const meant =
       schemas.map(({ properties }) => isNode(properties) && namesIn(properties).get(loose)).find(Boolean) ||
-      (!words.includes(key) && namesIn(words).get(loose));
+      (!named.some((keys) => keys.includes(key)) &&
+        named.map((keys) => namesIn(keys).get(loose)).find(Boolean));
     if (meant) throw new MisfitError(`${pathTo(path, key)} must be spelt "${meant}"`);
     const listing = schemas.filter(({ properties }) => isNode(properties));
     if (

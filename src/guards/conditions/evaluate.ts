@@ -75,8 +75,12 @@ function run({ whens, facts, args, schema }: EvaluationTask<Json | undefined>): 
   try {
     value = args && readArguments(args);
     const readers = conditions.filter((condition) => condition?.readsArguments);
-    const words = readers.length === 1 ? readers[0]!.words : readers.flatMap((each) => each!.words);
-    if (value && readers.length > 0) checkArguments(value, schema, words);
+    if (value && readers.length > 0)
+      checkArguments(
+        value,
+        schema,
+        readers.map((each) => each!.keys),
+      );
   } catch (error) {
     if (!(error instanceof MisfitError)) throw error;
     const answers = conditions.map((condition) => condition?.evaluate(facts, undefined) ?? true);

@@ -34,7 +34,15 @@ const TOKENS: Readonly<Record<string, RegExp>> = {
   huggingFace: /hf_[A-Za-z\d]{34,}/,
   linear: /lin_api_[A-Za-z\d]{32,}/,
   digitalOcean: /do[opr]_v1_[a-f\d]{64}/,
-  vault: /hv[sb]\.[\w-]{24,}/,
+  vault: /hv[bsr]\.[\w-]{24,}/,
+  databricks: /dapi[a-f\d]{32}(?:-\d)?/,
+  docker: /dckr_[po]at_[\w-]{27,}/,
+  figma: /figd_[\w-]{40,}/,
+  grafana: /glc_[A-Za-z\d+/]{32,}=*|glsa_\w{41,}/,
+  groq: /gsk_[A-Za-z\d]{52}/,
+  notion: /ntn_[A-Za-z\d]{46}/,
+  onePassword: /ops_ey[\w+/-]{100,}=*/,
+  vercel: /vc[aikpr]_[A-Za-z\d]{20,}/,
   jwt: /eyJ(?<![\w-]eyJ)[\w-]{8,}\.[\w-]{8,}\.[\w.-]*[\w-]/,
 };
 const TOKEN = new RegExp(
@@ -48,7 +56,9 @@ const PRIVATE_KEY =
   /-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?:(?!-----BEGIN)[^]){32,16384}?-----END [A-Z\d ]{1,40}-----|\s{1,80}[A-Za-z\d+/]{32}[A-Za-z\d+/=\r\n]*)/g;
 /** Secrets that are known by what stands before them. Group 1 is the secret, and ends the match. */
 const LABELLED: readonly RegExp[] = [
-  /:\/\/[^\s/:@"'<>]{0,128}:([^\s/@"<>]{1,256})(?=@)/g,
+  // A URL's password may hold an @. A port, or a placeholder such as ${PASSWORD}, is none.
+  /:\/\/[^\s/:@"'<>]{0,128}:(?!\d{1,5}[?#,;|]|(?:\$?\{+[\w.]+\}+|\$[A-Z_]+|%s)@)([^\s/@"<>]{1,256}(?:@[^\s/@"'<>,;?]{0,64}){0,4})(?=@)/g,
+  /_authToken=["']?([\w.+/-]{16,}=*)/g,
   /\b[Bb]earer (?=[\w.~+/-]{0,64}\d)([\w.~+/-]{20,}=*)/g,
   /authorization["']?: ?["']?basic ([a-z\d+/]{8,}=*)/gi,
   /(?:secret_?access_?key|accountkey)["']?\s{0,8}[=:]\s{0,8}["']?([a-z\d+/]{40,}=*)/gi,
@@ -57,10 +67,13 @@ const LABELLED: readonly RegExp[] = [
 export const SECRET_KEY = /(?:secret_?access_?key|accountkey)$/i;
 
 const CARD =
-  /(?<![A-Za-z\d]|\d\.)[2-6]\d{3}(?:\d{9,15}|([ \u00a0-])(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5}))(?![A-Za-z\d])/g;
-/** The networks' prefixes and lengths. The checksum alone would take one number in ten for a card. */
+  /(?<![A-Za-z\d]|\d\.)[2-6]\d{3}(?:\d{10,15}|([ \u00a0-])(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5}))(?![A-Za-z\d])/g;
+/**
+ * The networks' prefixes and lengths. The checksum alone would take one number in ten for a card.
+ * Thirteen digits are far likelier to be a product's barcode.
+ */
 const ISSUED =
-  /^(?:4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7])\d{14}|3[47]\d{13}|3[0689]\d{12,14}|(?:35|6[0-7])\d{14}(?:\d{3})?)$/;
+  /^(?:4\d{15}(?:\d{3})?|(?:5[0-8]|2[2-7])\d{14}|3[47]\d{13}|3[0689]\d{12,14}|(?:35|6[0-7])\d{14}(?:\d{3})?)$/;
 
 const LETTER = String.raw`\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}`;
 const AT_SIGN = /@|%40/g;
@@ -104,7 +117,8 @@ function isCard(written: string): boolean {
 function findEmails(text: string, findings: HiddenSpan[]): void {
   for (let sign = matchAt(AT_SIGN, text, 0); sign; sign = AT_SIGN.exec(text)) {
     const mailbox = matchAt(DOMAIN, text, AT_SIGN.lastIndex) && matchAt(MAILBOX, text, sign.index)?.[1];
-    if (!mailbox) continue;
+    // As in git@github.com:team/repo.git.
+    if (!mailbox || mailbox === "git") continue;
     const [start, end] = [sign.index - mailbox.length, DOMAIN.lastIndex];
     if (text.slice(start, end) !== EMAIL_MARK) findings.push({ start, end, mark: EMAIL_MARK });
   }

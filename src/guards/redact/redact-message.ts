@@ -10,6 +10,9 @@ const PROTOCOL = new Set(
   progressToken createdAt lastUpdatedAt lastModified includeContext required format`.split(/\s+/),
 );
 const NUMBER = /[\d.eE+-]+/y;
+const NOT_BASE64 = /[^A-Za-z\d+/=\r\n]/;
+/** Longer than any token that could pass for base64. */
+const LONG_BASE64 = /^[A-Za-z\d+/]{64}/;
 const SAMPLE_CHARACTERS = 4_096;
 const MAX_REMEMBERED = 1_000;
 const SHORT = 32;
@@ -51,15 +54,19 @@ export function redactMessage(json: string, redactor: TextRedactor): string {
       const isFree = owners.length >= freeFrom;
       let text = written;
       if (isKey(json, at + 1)) {
-        key = written.includes("\\") ? (JSON.parse(`"${written}"`) as string) : written;
+        key = unescaped(written);
         if (isFree) text = redacted(written);
         // Numbered, since two keys that became one would lose a value.
         if (text !== written) text += ` ${++keysHidden}`;
+      } else if (key === "blob" || (key === "data" && owners.at(-1) === "content")) {
+        // Servers repeat their content in `structuredContent`, where these keys may also hold plain text.
+        const value = unescaped(written);
+        const mayBeBase64 = !isFree || !NOT_BASE64.test(value);
+        if (mayBeBase64) text = redactBase64(value, redactor) ?? written;
+        if (isFree && text === written && !(mayBeBase64 && LONG_BASE64.test(value))) text = redacted(written);
       } else if (isFree) {
         text =
           written.length >= 40 && redactor.findsSecrets && SECRET_KEY.test(key) ? MARK : redacted(written);
-      } else if (key === "blob" || (key === "data" && owners.at(-1) === "content")) {
-        text = redactBase64(written, redactor);
       } else if (!PROTOCOL.has(key)) text = redacted(written);
       if (text !== written) replace(start, at, text);
     } else if (code === OPEN_BRACE || code === OPEN_BRACKET) {
@@ -83,6 +90,10 @@ export function redactMessage(json: string, redactor: TextRedactor): string {
   return copiedTo === 0 ? json : result + json.slice(copiedTo);
 }
 
+function unescaped(written: string): string {
+  return written.includes("\\") ? (JSON.parse(`"${written}"`) as string) : written;
+}
+
 function closingQuote(json: string, from: number): number {
   for (let at = json.indexOf('"', from); ; at = json.indexOf('"', at + 1)) {
     let before = at - 1;
@@ -96,15 +107,14 @@ function isKey(json: string, after: number): boolean {
   return json.charCodeAt(after) === COLON;
 }
 
-/** Text is redacted whatever its `mimeType` says. Pictures and archives are left alone. */
-function redactBase64(written: string, redactor: TextRedactor): string {
-  const base64 = written.includes("\\") ? (JSON.parse(`"${written}"`) as string) : written;
+/** Text is redacted whatever its `mimeType` says. Pictures and archives are left alone. `undefined` if unchanged. */
+function redactBase64(base64: string, redactor: TextRedactor): string | undefined {
   const head = Buffer.from(base64.slice(0, SAMPLE_CHARACTERS), "base64");
   const isUtf16 = head[0] === 0xff && head[1] === 0xfe;
-  if (!isUtf16 && (head.includes(0) || head.toString("latin1", 0, 5) === "%PDF-")) return written;
+  if (!isUtf16 && (head.includes(0) || head.toString("latin1", 0, 5) === "%PDF-")) return undefined;
   const bytes = Buffer.from(base64, "base64");
   const encoding = isUtf16 ? "utf16le" : isUtf8(bytes) ? "utf8" : "latin1";
   const text = bytes.toString(encoding);
   const redacted = redactor.text(text);
-  return redacted === text ? written : Buffer.from(redacted, encoding).toString("base64");
+  return redacted === text ? undefined : Buffer.from(redacted, encoding).toString("base64");
 }

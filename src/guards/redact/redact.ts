@@ -6,7 +6,15 @@ import { TextRedactor, type RedactionRule } from "./text-redactor.js";
 
 const MAX_SECONDS = 10;
 
+/** The known kinds are found many times faster than an operator's patterns. */
+const MAX_INLINE_KNOWN_BYTES = 64 * 1024;
+
 const redactors = new WeakMap<RedactionRule, TextRedactor>();
+
+/** Whether `redactNow` would be too brief to hold up other calls. */
+export function isQuickToRedact({ byteLength }: Json, { patterns }: RedactionRule): boolean {
+  return byteLength <= (patterns.length > 0 ? MAX_INLINE_GUARD_BYTES : MAX_INLINE_KNOWN_BYTES);
+}
 
 /** The message with what the guard finds hidden, or the same value if it finds nothing. For a small one. */
 export function redactNow(json: Json, guard: Guard<"redact">): Json {
@@ -19,7 +27,7 @@ export function redactNow(json: Json, guard: Guard<"redact">): Json {
 
 /** As `redactNow`, for any size. It rejects if that takes too long. */
 export function redact(json: Json, guard: Guard<"redact">, callerId: string): Json | Promise<Json> {
-  if (json.byteLength <= MAX_INLINE_GUARD_BYTES) return redactNow(json, guard);
+  if (isQuickToRedact(json, guard)) return redactNow(json, guard);
   const { find, patterns } = guard;
   const task = (): Parameters<typeof redactBytes>[0] => ({ find, patterns, bytes: json.toBuffer() });
   return runInTurn(callerId, "guards/redact/redact.js", redactBytes, task).then((bytes) =>

@@ -1,5 +1,6 @@
 import { fingerprint } from "../../config/reader/slug.js";
 import type { Limits } from "../../config/config.js";
+import { argumentsOf } from "../../guards/arguments.js";
 import type { Call, Handler, Layer, RoutedCall, Target } from "../../protocol/call.js";
 import type { Clock } from "../../util/clock.js";
 import { isExtensionMethod, mayAsk, META_CAPABILITIES } from "../../protocol/mcp.js";
@@ -23,8 +24,8 @@ interface RequestState {
   readonly args?: string;
 }
 
-function digestOfArguments({ params }: Call): string {
-  return fingerprint(params.get("arguments")?.toString() ?? "{}", 32);
+function digestOfArguments(call: RoutedCall): string {
+  return fingerprint(argumentsOf(call).toString(), 32);
 }
 
 function purposeOf(method: string, { server, name }: Target): string {

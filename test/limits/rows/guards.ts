@@ -58,12 +58,17 @@ export const GUARDS: readonly Limit[] = [
       served(await host.call({ size: 100 }));
     },
   },
-  {
-    name: "Bytes of a notification that is redacted",
-    stated: 8 * KIB,
+  notification("Bytes of a notification that is redacted", 64 * KIB, { find: ["cards"] }),
+  notification("Bytes of a notification that patterns search", 8 * KIB, { patterns: ["EMP"] }),
+];
+
+function notification(name: string, stated: number, rule: object): Limit {
+  return {
+    name,
+    stated,
     async run(trial, size) {
       await trial.start({
-        config: { guards: [{ on: ["a/*"], action: "redact", find: ["cards"] }] },
+        config: { guards: [{ on: ["a/*"], action: "redact", ...rule }] },
         script: {
           "tools/call": async ({ arguments: args, _meta }, { send }) => {
             const params = { progressToken: _meta?.progressToken, progress: 1, message: "" };
@@ -80,5 +85,5 @@ export const GUARDS: readonly Limit[] = [
       };
       assert.deepEqual([await first(size), await first(size + 1)], ["notifications/progress", undefined]);
     },
-  },
-];
+  };
+}
