@@ -49,6 +49,17 @@ test("check --no-secrets needs no variable or file, and still finds mistakes", a
   });
 });
 
+test("an included file's variables are not needed either", async () => {
+  const { run } = sandbox({
+    [CONFIG]: { ...SETTINGS, include: [{ path: "team.json", variables: ["TEAM_*"] }] },
+    "team.json": {
+      mcpServers: { crm: { url: "https://crm.example.com/mcp", headers: { "X-Key": "${TEAM_KEY}" } } },
+    },
+  });
+  expect(await run("check", "--no-secrets", "--strict")).toMatchObject({ code: 0, stderr: "" });
+  expect(await run("can", "key:ci", "crm/find", "--expect", "allow")).toMatchObject({ code: 0 });
+});
+
 test.each([
   [
     ["key:ci", "db/sql", "--args", '{"sql":"DROP t"}', "--expect", "deny"],

@@ -1,4 +1,5 @@
 import { hash, randomBytes } from "node:crypto";
+import type { Pacer } from "../../resilience/pacer.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import type { Clock } from "../../util/clock.js";
@@ -28,6 +29,7 @@ export interface RequestStoreOptions {
   readonly store: Store;
   readonly sealer: Sealer;
   readonly clock: Clock;
+  readonly pacer: Pacer;
   readonly limits: { readonly approvalTimeoutMs: number; readonly inputTimeoutMs: number };
 }
 
@@ -44,8 +46,10 @@ export class RequestStore {
   }
 
   async all(): Promise<StoredRequest[]> {
-    const entries = await this.options.store.entries(PREFIX);
-    return entries.map(([key, sealed]) => this.#open(key, sealed)).filter(isFilled);
+    const { store, pacer } = this.options;
+    const slots: RequestSlot[] = [];
+    await pacer.each(await store.entries(PREFIX), ([key, sealed]) => slots.push(this.#open(key, sealed)));
+    return slots.filter(isFilled);
   }
 
   async of(callerId: string): Promise<StoredRequest[]> {
