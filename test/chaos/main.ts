@@ -8,6 +8,7 @@ import { collector } from "./scenarios/collector.js";
 import { crowd } from "./scenarios/crowd.js";
 import { endurance } from "./scenarios/endurance.js";
 import { faults } from "./scenarios/faults.js";
+import { guards } from "./scenarios/guards.js";
 import { neighbours } from "./scenarios/neighbours.js";
 import { npx } from "./scenarios/npx.js";
 import { reloads } from "./scenarios/reloads.js";
@@ -20,6 +21,7 @@ const SCENARIOS: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   teams,
   collector,
   replicas,
+  guards,
   "sign-ins": signIns,
   faults: (stage) => faults(stage, options.seed),
   neighbours,
