@@ -85,7 +85,8 @@ export class CachePartition<T> {
     this.hasValues = true;
     this.lastSnapshots.set(profile, new WeakRef(snapshot));
     this.cache.delete(this.keyOf(profile, isPrivate ? undefined : callerId));
-    this.cache.set(this.keyOf(profile, isPrivate ? callerId : undefined), snapshot);
+    if (isPrivate) this.cache.set(this.keyOf(profile, callerId), snapshot, snapshot.value as object);
+    else this.cache.set(this.keyOf(profile), snapshot);
     if (profile === NO_CAPABILITIES && (!isPrivate || callerId === GATEWAY.id)) this.base = snapshot;
     else if (isPrivate && this.base?.isPrivate === false) this.base = { ...this.base, isPrivate };
     return true;

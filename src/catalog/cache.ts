@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 
 /** Allows for a key and an entry's own bookkeeping. */
@@ -26,29 +27,54 @@ export interface CacheCounts {
   misses: number;
 }
 
+/** The entry that counts the bytes of a list which several others hold. */
+interface Charge {
+  readonly key: string;
+  holders: number;
+}
+
 interface CacheEntry extends Sized {
   readonly value: Sized;
+  readonly charge: Charge | undefined;
 }
 
 /** One server's lists in the cache that all share. */
 export class ServerCache {
   readonly #keys = new Set<string>();
+  readonly #charges = new WeakMap<object, Charge>();
   #detached: Map<string, Sized> | undefined;
 
   constructor(private readonly shared: Cache) {}
 
   get(key: string): Sized | undefined {
-    return this.#detached ? this.#detached.get(key) : (this.shared.get(key) as CacheEntry | undefined)?.value;
+    if (this.#detached) return this.#detached.get(key);
+    const entry = this.shared.get(key) as CacheEntry | undefined;
+    // A charge is always used after its holders, so it is never evicted before them.
+    if (entry?.charge) this.shared.get(entry.charge.key);
+    return entry?.value;
   }
 
-  set(key: string, value: Sized): void {
+  /** The bytes of values that have the same `content` are counted once. */
+  set(key: string, value: Sized, content?: object): void {
     if (this.#detached) return;
-    const entry: CacheEntry = { value, bytes: value.bytes, dropped: () => this.#keys.delete(key) };
-    if (this.shared.set(key, entry).has(key)) this.#keys.add(key);
+    this.delete(key);
+    const charge = content && this.#chargeFor(content);
+    const dropped = (): void => {
+      this.#keys.delete(key);
+      if (charge) charge.holders--;
+    };
+    const entry: CacheEntry = { value, charge, bytes: charge ? 0 : value.bytes, dropped };
+    if (!this.shared.set(key, entry).has(key)) return;
+    this.#keys.add(key);
+    if (!charge) return;
+    charge.holders++;
+    if (!this.shared.set(charge.key, { bytes: value.bytes }).has(charge.key)) this.delete(key);
   }
 
   delete(key: string): void {
+    const charge = (this.shared.peek(key) as CacheEntry | undefined)?.charge;
     this.shared.delete(key);
+    if (charge?.holders === 0) this.shared.delete(charge.key);
   }
 
   /**
@@ -58,7 +84,12 @@ export class ServerCache {
   detach(): void {
     if (this.#detached) return;
     const entries = [...this.#keys].map((key) => [key, this.get(key)!] as const);
-    for (const [key] of entries) this.shared.delete(key);
+    for (const [key] of entries) this.delete(key);
     this.#detached = new Map(entries);
+  }
+
+  #chargeFor(content: object): Charge {
+    if (!this.#charges.has(content)) this.#charges.set(content, { key: randomUUID(), holders: 0 });
+    return this.#charges.get(content)!;
   }
 }

@@ -6,7 +6,7 @@ import { DISCOVER } from "../protocol/mcp.js";
 import { asFailure, failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Codec } from "./archive.js";
 import { hintsOf } from "./hints.js";
-import { ServerList, type ServerListOptions } from "./server-list.js";
+import { areSamePages, ServerList, type ServerListOptions } from "./server-list.js";
 import type { PinFilter } from "./definition-history.js";
 
 /** Pages in a row that bring nothing new, after which a list is taken to be going in circles. */
@@ -27,7 +27,10 @@ export interface LoadedList<T> {
 }
 
 /** Fetches a value. If it equals one of `candidates`, that one is returned, so identity tells a change. */
-export type Loader<T> = (send: ListSender, candidates: readonly T[]) => Promise<LoadedList<T> | Failure>;
+export type Loader<T> = (
+  send: ListSender,
+  candidates: () => readonly T[],
+) => Promise<LoadedList<T> | Failure>;
 
 interface ListLoaderOptions extends ServerListOptions {
   readonly pinFilter: PinFilter | undefined;
@@ -41,9 +44,17 @@ async function buildList(options: ListLoaderOptions, pages: readonly Buffer[]): 
 
 export function listLoader(options: ListLoaderOptions, limits: Limits, clock: Clock): Loader<ServerList> {
   const { list, config } = options;
+  // Callers with their own credentials list at the same moment, and are mostly given the same.
+  const building = new Map<readonly Buffer[], Promise<ServerList>>();
+  const build = (pages: readonly Buffer[]): Promise<ServerList> => {
+    for (const [others, built] of building) if (areSamePages(pages, others)) return built;
+    const built = buildList(options, pages).finally(() => building.delete(pages));
+    building.set(pages, built);
+    return built;
+  };
   const load = async (
     send: ListSender,
-    candidates: readonly ServerList[],
+    candidates: () => readonly ServerList[],
     mayRestart: boolean,
   ): ReturnType<Loader<ServerList>> => {
     const pages: Buffer[] = [];
@@ -67,7 +78,7 @@ export function listLoader(options: ListLoaderOptions, limits: Limits, clock: Cl
       bytes += pages.at(-1)!.length;
       cursor = outcome.result.get("nextCursor")?.string;
       // The usual case for a list that may not be cached, and one that needs no second look.
-      if (cursor === undefined && candidates.some((serverList) => serverList.isMadeOf(pages))) break;
+      if (cursor === undefined && candidates().some((serverList) => serverList.isMadeOf(pages))) break;
       const pageItems = page.items(limits.maxListItems + 1);
       items += pageItems.length;
       if (items > limits.maxListItems) return tooLong(list.method, "maxListItems", limits);
@@ -81,8 +92,7 @@ export function listLoader(options: ListLoaderOptions, limits: Limits, clock: Cl
       emptyPages = seen.size > known ? 0 : emptyPages + 1;
       if (emptyPages >= MAX_EMPTY_PAGES) break;
     }
-    const value =
-      candidates.find((serverList) => serverList.isMadeOf(pages)) ?? (await buildList(options, pages));
+    const value = candidates().find((serverList) => serverList.isMadeOf(pages)) ?? (await build(pages));
     return {
       kind: "loaded",
       value,
@@ -120,7 +130,7 @@ export function descriptionLoader(config: ServerConfig, clock: Clock): Loader<Js
     const { ttlMs, isPrivate } = hintsOf(outcome.result, config);
     const text = outcome.result.toString();
     const value =
-      candidates.find((each) => each.toString() === text) ?? Json.parse(Buffer.from(text), Infinity);
+      candidates().find((each) => each.toString() === text) ?? Json.parse(Buffer.from(text), Infinity);
     return {
       kind: "loaded",
       value,

@@ -57,9 +57,7 @@ export class ServerList implements Names {
   }
 
   isMadeOf(pages: readonly Buffer[]): boolean {
-    return (
-      pages.length === this.pages.length && pages.every((page, index) => page.equals(this.pages[index]!))
-    );
+    return areSamePages(pages, this.pages);
   }
 
   /** Whether the two hold the same items, in whatever order. */
@@ -167,6 +165,10 @@ export class ServerList implements Names {
       tool,
     };
   }
+}
+
+export function areSamePages(pages: readonly Buffer[], others: readonly Buffer[]): boolean {
+  return pages.length === others.length && pages.every((page, index) => page.equals(others[index]!));
 }
 
 function compact(value: Json): Json {
