@@ -27,7 +27,7 @@ export function addCheckCommand(program: Command): void {
 }
 
 function check({ config: file, strict, secrets }: CheckOptions): CommandResult {
-  const { config, warnings } = loadConfig(file, { env: process.env, noSecrets: !secrets });
+  const { config, warnings } = loadConfig(file, { env: process.env, noSecrets: !secrets, isCheck: true });
   const servers = config.servers.map(({ name }) => name);
   const errors = config.included?.errors ?? [];
   const fails = errors.length > 0 || (strict && warnings.length > 0);

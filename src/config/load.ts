@@ -7,6 +7,9 @@ import { type BrokenServer, findBrokenServers, lastGoodServer } from "./broken-s
 import type { Config } from "./config.js";
 import { defaultDataDir } from "./data-dir.js";
 import { readIncluded } from "./include/include.js";
+import type { Included } from "./include/included.js";
+import type { IncludedNames } from "../policy/check-patterns.js";
+import { splitPattern } from "../util/pattern.js";
 import { propertiesOf, readDocument } from "./reader/document.js";
 import { readEnvFile } from "./reader/env-file.js";
 import { Files } from "./reader/files.js";
@@ -32,6 +35,8 @@ export interface LoadOptions extends ListenOptions {
   readonly noSecrets?: boolean | undefined;
   /** The config in force, from which a broken included file keeps its servers. */
   readonly running?: Config | undefined;
+  /** Set when nothing will be served, so that a mistake stops no gateway. */
+  readonly isCheck?: boolean;
 }
 
 export interface LoadedConfig {
@@ -120,7 +125,7 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
   const servers = [...own, ...(others?.servers ?? [])];
   for (const file of others?.included.files.values() ?? [])
     for (const each of file.secrets) secrets.add(each);
-  const known = knownNames(top, auth, others && [...others.included.holders.keys()]);
+  const known = knownNames(top, auth, others && includedNames(others.included, options));
   const settings = {
     listen,
     auth,
@@ -152,6 +157,21 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
     broken.map(({ name }) => name),
     (running) => ({ config: withLastGood(config, order, broken, running), warnings }),
   );
+}
+
+/** A team that removes its server must stop no start and no reload. A name that is new to the rules is a slip. */
+function includedNames({ holders, errors }: Included, { running, isCheck }: LoadOptions): IncludedNames {
+  const names = [...holders.keys()];
+  if (!running) return { names, mayBeGone: () => !isCheck || errors.length > 0 };
+  const ruled = [
+    ...(running.access ?? []).flatMap(({ deny }) => deny),
+    ...running.views.flatMap(({ exclude }) => exclude),
+    ...[...running.rateLimits, ...running.guards].flatMap(({ on }) => on),
+  ];
+  const mayBeGone = (server: string): boolean =>
+    ruled.some((pattern) => splitPattern(pattern).server === server) &&
+    !running.servers.some(({ name, file }) => name === server && !file);
+  return { names, mayBeGone };
 }
 
 function withLastGood(

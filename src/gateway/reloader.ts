@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../config/config.js";
-import { writeHolders } from "../config/include/holders.js";
+import type { Holders } from "../config/include/holders.js";
 import { explain } from "../config/reader/issue.js";
 import { ServerEntriesError, type LoadedConfig } from "../config/load.js";
 import type { Timer } from "../util/clock.js";
 import { ConfigWatcher } from "./config-watcher.js";
+import { HolderRecord } from "./holder-record.js";
 import type { Runtime } from "./runtime.js";
 
 /** A config may be bad only for want of a file that it names, which is not watched until the config has loaded. */
@@ -20,6 +21,7 @@ export type ReloadResult =
  */
 export class Reloader {
   readonly #watcher: ConfigWatcher;
+  readonly #holders: HolderRecord;
   #retry: Timer | undefined;
 
   constructor(
@@ -28,15 +30,16 @@ export class Reloader {
     private readonly applied: (config: Config) => void,
   ) {
     this.#watcher = new ConfigWatcher(runtime.services.clock, () => this.reload());
+    this.#holders = new HolderRecord(runtime, (holders) => this.reload(undefined, holders));
     const { config } = runtime.generation;
     this.#watcher.watch(watchedBy(config));
-    this.#recordHolders(config);
+    this.#holders.update();
     const mistakes = includedMistakes(config);
     if (mistakes) this.#report("some included servers are not served", mistakes);
   }
 
-  /** `reported` is an error that need not be logged again. */
-  reload(reported?: string): ReloadResult {
+  /** `reported` is an error that need not be logged again. `holders` replace those of the running config. */
+  reload(reported?: string, holders?: Holders): ReloadResult {
     this.#retry?.cancel();
     const { runtime } = this;
     const { log, secrets, activity, clock, gatewayStats } = runtime.services;
@@ -44,13 +47,14 @@ export class Reloader {
     if (activity.isDraining) return { ok: false, error: "The gateway is shutting down" };
     this.#watcher.watch(watchedBy(running));
     try {
-      const { loaded, mistakes: own } = this.#load(running);
+      const included = holders && running.included && { ...running.included, holders };
+      const { loaded, mistakes: own } = this.#load(included ? { ...running, included } : running);
       secrets.learn(loaded.config.secrets);
       const { config, deferred } = reconcile(running, loaded.config);
       this.#watcher.rewatch(watchedBy(config));
       runtime.swap(config);
       this.applied(config);
-      this.#recordHolders(config);
+      this.#holders.update();
       const mistakes = [own, includedMistakes(config)].filter(Boolean).join("\n");
       const notes = [
         ...loaded.warnings.map(explain),
@@ -70,7 +74,7 @@ export class Reloader {
         gatewayStats.reloadFailed(error);
         log.error(`config not reloaded; the last good one is still serving\n${error}`);
       }
-      this.#retry = clock.after(RETRY_MS, () => this.reload(error));
+      this.#retry = clock.after(RETRY_MS, () => this.reload(error, holders));
       return { ok: false, error };
     }
   }
@@ -86,14 +90,6 @@ export class Reloader {
     gatewayStats.reloadFailed(error);
     log.error(`${summary}\n${error}`);
     return error;
-  }
-
-  #recordHolders({ dataDir, included }: Config): void {
-    try {
-      if (included) writeHolders(dataDir, included.holders);
-    } catch (error) {
-      this.runtime.services.log.warn("could not record which included file holds each name", { error });
-    }
   }
 
   #load(running: Config): { loaded: LoadedConfig; mistakes?: string } {

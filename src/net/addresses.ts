@@ -19,6 +19,18 @@ const PRIVATE_NETWORKS = [
   ["ff00::", 8],
 ] as const;
 
+/** This machine, its link, and the other addresses at which clouds tell a machine its credentials. */
+const LOCAL_NETWORKS = [
+  ["0.0.0.0", 8],
+  ["127.0.0.0", 8],
+  ["169.254.0.0", 16],
+  ["100.100.100.200", 32],
+  ["168.63.129.16", 32],
+  ["::", 96],
+  ["fd00:ec2::", 32],
+  ["fe80::", 10],
+] as const;
+
 /** Where names lead, and which addresses are not on the public internet. */
 export interface Addresses {
   resolve(hostname: string, options: LookupOptions): Promise<LookupAddress[]>;
@@ -36,9 +48,20 @@ export class PrivateAddressError extends Error {
 
 const familyOf = (address: string): "ipv4" | "ipv6" => (isIP(address) === 6 ? "ipv6" : "ipv4");
 
+function isIn(networks: readonly (readonly [string, number])[]): (address: string) => boolean {
+  const list = new BlockList();
+  for (const [network, bits] of networks) list.addSubnet(network, bits, familyOf(network));
+  return (address) => list.check(address, familyOf(address));
+}
+
+const isLocal = isIn(LOCAL_NETWORKS);
+
+/** Whether the URL itself shows that it is local. A name is judged when it is resolved. */
+export function isLocalHost(url: URL): boolean {
+  return isPrivateHost({ isPrivate: isLocal }, url) === true;
+}
+
 export function systemAddresses(): Addresses {
-  const networks = new BlockList();
-  for (const [network, bits] of PRIVATE_NETWORKS) networks.addSubnet(network, bits, familyOf(network));
   return {
     resolve: (hostname, options) =>
       new Promise((resolve, reject) =>
@@ -46,22 +69,30 @@ export function systemAddresses(): Addresses {
           error ? reject(error) : resolve(found),
         ),
       ),
-    isPrivate: (address) => networks.check(address, familyOf(address)),
+    isPrivate: isIn(PRIVATE_NETWORKS),
   };
 }
 
 /** Undefined for a name that has to be resolved. */
-export function isPrivateHost(addresses: Addresses, { hostname }: URL): boolean | undefined {
+export function isPrivateHost(
+  addresses: Pick<Addresses, "isPrivate">,
+  { hostname }: URL,
+): boolean | undefined {
   const host = hostname.replace(/^\[|\]$/g, "");
   if (/(?:^|\.)localhost\.?$/.test(host)) return true;
   return isIP(host) ? addresses.isPrivate(host) : undefined;
 }
 
 /** A socket connects to what this gives, so a name has no second chance to resolve differently. */
-export function lookupBy(addresses: Addresses, publicOnly: boolean): LookupFunction {
+export function lookupBy(addresses: Addresses, publicOnly: boolean, remoteOnly: boolean): LookupFunction {
   return (hostname, options, done) => {
     addresses.resolve(hostname, options).then(
       (found) => {
+        if (remoteOnly && found.some(({ address }) => isLocal(address)))
+          return done(
+            new Error(`${hostname} is at a local address, which needs the grant "localAddresses"`),
+            [],
+          );
         const usable = found.filter(({ address }) => !(publicOnly && addresses.isPrivate(address)));
         const [first] = usable;
         if (!first) done(new PrivateAddressError(hostname), []);

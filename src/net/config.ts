@@ -13,7 +13,10 @@ export const networkSchema = z.object({
 });
 
 /** How to reach a server. Once loaded, `ca` holds the file's PEM text. */
-export type NetworkSettings = Readonly<z.output<typeof networkSchema>>;
+export type NetworkSettings = Readonly<z.output<typeof networkSchema>> & {
+  /** Set if no name may lead to a loopback or link-local address. */
+  readonly remoteOnly?: boolean;
+};
 
 /** An upstream's HTTP address, and what every request to it needs. */
 export interface HttpEndpoint extends NetworkSettings {

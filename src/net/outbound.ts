@@ -38,7 +38,8 @@ export class Outbound {
    */
   routeTo(url: URL, settings: NetworkSettings, publicOnly = false): Route {
     const proxy = chooseProxy(url, settings.proxy);
-    const key = JSON.stringify([url.origin, proxy?.href, settings.ca, publicOnly]);
+    const { remoteOnly = false } = settings;
+    const key = JSON.stringify([url.origin, proxy?.href, settings.ca, publicOnly, remoteOnly]);
     let route = this.#routes.get(key);
     if (route) return route;
     const secureContext = settings.ca === undefined ? undefined : this.#secureContextFor(settings.ca);
@@ -47,7 +48,7 @@ export class Outbound {
       const agent = createProxyAgent(url, proxy, secureContext, this.#closing.signal);
       route = new ProxyRoute(new URL(url.origin), agent, onSocket);
     } else {
-      const lookup = lookupBy(this.addresses, publicOnly);
+      const lookup = lookupBy(this.addresses, publicOnly, remoteOnly);
       route = new DirectRoute(url.origin, { secureContext, lookup, onSocket });
     }
     this.#routes.set(key, route);

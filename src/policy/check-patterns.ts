@@ -3,11 +3,17 @@ import { Glob, splitPattern, type Pattern } from "../util/pattern.js";
 import type { Report } from "../config/reader/report.js";
 import { suggestKey } from "../config/reader/suggest.js";
 
+/** The servers of included files, which come and go without the rules' author. */
+export interface IncludedNames {
+  readonly names: readonly string[];
+  /** Whether a pattern's server may be one that a team has removed, and not a slip. */
+  mayBeGone(server: string): boolean;
+}
+
 interface PatternOptions {
   /** The namespace of each configured server, disabled ones included, by its key. */
   readonly namespaces: ReadonlyMap<string, string>;
-  /** Present with `include`, whose servers come and go without the rules' author. */
-  readonly includedNames: readonly string[] | undefined;
+  readonly included: IncludedNames | undefined;
   readonly report: Report;
   /** Whether matching nothing would leave something unrestricted. */
   readonly protects: boolean;
@@ -17,9 +23,9 @@ interface PatternOptions {
 export function checkPatterns(
   patterns: Pattern[],
   node: Node,
-  { namespaces, includedNames, report, protects }: PatternOptions,
+  { namespaces, included, report, protects }: PatternOptions,
 ): Pattern[] {
-  const known = [...namespaces.values(), ...(includedNames ?? [])];
+  const known = [...namespaces.values(), ...(included?.names ?? [])];
   patterns.forEach((pattern, index) => {
     if (pattern === "*") return;
     const at = node.children?.[index] ?? node;
@@ -47,7 +53,11 @@ export function checkPatterns(
       const likely = suggestKey(server, known);
       const fix =
         likely === undefined ? `remove it, or use one of: ${known.join(", ")}` : `did you mean "${likely}"?`;
-      report[protects && !includedNames ? "error" : "warn"](at, "this pattern matches no server", fix);
+      report[protects && !included?.mayBeGone(server) ? "error" : "warn"](
+        at,
+        "this pattern matches no server",
+        fix,
+      );
     }
   });
   return patterns;

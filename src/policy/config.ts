@@ -2,7 +2,7 @@ import type { Node } from "jsonc-parser";
 import { z } from "zod";
 import { texts, type Loaded } from "../config/reader/fields.js";
 import { LONGEST_TIMER_MS } from "../util/clock.js";
-import { checkPatterns } from "./check-patterns.js";
+import { checkPatterns, type IncludedNames } from "./check-patterns.js";
 import { propertiesOf } from "../config/reader/document.js";
 import { covers, Glob, splitPattern } from "../util/pattern.js";
 import type { Report } from "../config/reader/report.js";
@@ -82,7 +82,7 @@ type PolicySection = Section<typeof POLICY_KEYS & { mcpServers: z.ZodType }>;
 /** What patterns and lists of callers are checked against. */
 export interface KnownNames {
   readonly namespaces: ReadonlyMap<string, string>;
-  readonly includedNames: readonly string[] | undefined;
+  readonly included: IncludedNames | undefined;
   readonly callers: Callers;
   readonly report: Report;
 }
@@ -90,12 +90,12 @@ export interface KnownNames {
 export function knownNames(
   top: PolicySection,
   auth: Callers | "none" | undefined,
-  includedNames: readonly string[] | undefined,
+  included: IncludedNames | undefined,
 ): KnownNames {
   const servers = top.has("mcpServers") ? propertiesOf(top.at("mcpServers")) : [];
   return {
     namespaces: new Map(servers.map(({ name }) => [name, namespaceOf(name)])),
-    includedNames,
+    included,
     callers: typeof auth === "object" ? auth : { keys: [], oidc: undefined },
     report: top.context.report,
   };

@@ -3,13 +3,15 @@ import { runGateway } from "../kit/gateway.js";
 import { startUpstream } from "../kit/upstream.js";
 import { CONFIG, sandbox } from "./support.js";
 
+const include = [{ path: "teams/*.json", allow: ["localAddresses"] }];
+
 test("commands say which file a server is from, and a backup keeps who holds its name", async () => {
   const up = await startUpstream("modern", "http");
   const { run, folder, write, read } = sandbox({
     "teams/a.json": { mcpServers: { db: up.config } },
     "teams/b.json": "{",
   });
-  const gateway = await runGateway({ include: ["teams/*.json"] }, { folder });
+  const gateway = await runGateway({ include }, { folder });
   const [check, doctor, status, schema] = await Promise.all([
     run("check"),
     run("doctor"),
@@ -29,7 +31,7 @@ test("commands say which file a server is from, and a backup keeps who holds its
 
   await gateway.stop();
   write("teams/b.json", read("teams/a.json"));
-  write(CONFIG, { include: ["teams/*.json"], dataDir: "restored" });
+  write(CONFIG, { include, dataDir: "restored" });
   expect((await run("check")).stdout).toContain("neither has it");
   expect((await run("restore", "saved.tar.gz")).code).toBe(0);
   expect((await run("check")).stdout).toContain('the name "db" belongs to teams/a.json');

@@ -46,6 +46,14 @@ test("every key that is not free is refused, and nothing that it names is read",
 
 test.each([
   [{ transport: { command: "node" } }, '"command"', "command"],
+  ...["localhost", "127.1", "0.0.0.0", "[::1]", "[::ffff:127.0.0.1]", "169.254.7.7", "[fe80::7]"].map(
+    (host): [object, string, string] => [
+      { url: `https://${host}/mcp` },
+      "loopback or link-local",
+      "localAddresses",
+    ],
+  ),
+  [{ url, openapi: "http://localhost/api.json" }, "loopback or link-local", "localAddresses"],
   [{ url, prefix: false }, '"prefix"', "prefix"],
   [{ url, forwardHeaders: ["x-a"] }, '"forwardHeaders"', "forwardHeaders"],
   [{ url, listTimeoutMs: 2001 }, '"listTimeoutMs" above 2000', "listTimeoutMs"],
@@ -173,4 +181,17 @@ test("a mistake in include itself is the main config's", () => {
   expect(onlyError({ include: ["teams/**/*.json"] })).toContain("not a path or a pattern");
   const local = { auth: AUTH, mcpServers: { local: { command: "node" } } };
   expect(onlyError({ ...local, include: ["team-*.json"] })).toContain("a folder of their own");
+});
+
+test("a check fails on a deny that matches no server", () => {
+  const config = { include: ["teams/*.json"], access: [{ who: ["*"], deny: ["goood/*"] }] };
+  expect(onlyError(config, { files: GOOD, isCheck: true })).toContain('did you mean "good"');
+});
+
+test("renaming a server of the main config does not leave its deny behind", () => {
+  const rest = { include: ["teams/*.json"], access: [{ who: ["*"], deny: ["own/drop"] }] };
+  const { config: running } = load({ ...rest, mcpServers: { own: { url } } });
+  expect(onlyError({ ...rest, mcpServers: { renamed: { url } } }, { running })).toContain(
+    "matches no server",
+  );
 });

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runGateway } from "../kit/gateway.js";
+import { runGateway, tempFolder } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";
 import { text, tool } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
@@ -52,6 +53,18 @@ test("upstreams: a dead server is down, stderr is text, the actions work, and no
   await page.getByRole("alert").getByText("The gateway cannot be reached").waitFor();
   expect(await page.locator(".good, .ok").count()).toBe(0);
   expect(await row(page, "noisy").innerText()).toContain("Unknown");
+});
+
+test("upstreams: an included server shows its file", async () => {
+  const [up, folder] = [await startUpstream("modern", "http"), tempFolder()];
+  writeFileSync(join(folder, "team.json"), JSON.stringify({ mcpServers: { docs: up.config } }));
+  const gateway = await runGateway(
+    { include: [{ path: "team.json", allow: ["localAddresses"] }] },
+    { folder },
+  );
+  const page = await open(gateway.origin);
+  await page.getByRole("link", { name: "docs" }).click();
+  await until(async () => expect(await page.locator("main").innerText()).toMatch(/File\s+team\.json/));
 });
 
 test("polling stops while the page is hidden", async () => {

@@ -37,7 +37,7 @@ test("each parameter style is written as the specification says", async () => {
     `/${index}/p${place === "path" ? "/{v}" : ""}`,
     { get: { operationId: `op${index}`, parameters: [{ name: "v", in: place, style, explode }] } },
   ]);
-  const { sent } = await serveApi(described(Object.fromEntries(paths)));
+  const { sent } = await serveApi(described(Object.fromEntries(paths)), { slashArguments: ["v"] });
   for (const [index, [, , , v, url]] of STYLES.entries())
     expect((await sent(`op${index}`, { v })).url).toBe(`/${index}${url}`);
 });
@@ -244,7 +244,7 @@ test("an argument cannot change the path, or name another operation or a credent
       },
       { components: { securitySchemes } },
     ),
-    { excludeTags: ["Admin"], headers: { "X-Key": "mine" } },
+    { slashArguments: ["id"], excludeTags: ["Admin"], headers: { "X-Key": "mine" } },
   );
   const [tool, ...others] = (await host.result("tools/list")).tools;
   expect([Object.keys(tool.inputSchema.properties), others]).toEqual([
@@ -295,3 +295,21 @@ test.each(["application/json", "application/x-www-form-urlencoded", "multipart/f
     await expect(sent("post_a", { body: { _method: "DELETE" } })).rejects.toThrow("Nothing was sent");
   },
 );
+
+test("only an argument that is described as a path may hold a slash", async () => {
+  const inPath = (name: string, rest = {}) => ({ parameters: [{ name, in: "path", ...rest }] });
+  const { api, host, sent } = await serveApi(
+    described({
+      "/users/{id}": { get: {} },
+      "/files/{filePath}": { get: {} },
+      "/marked/{id}": { get: inPath("id", { "x-multi-segment": true }) },
+      "/projects/{id}": { get: inPath("id", { description: "The ID or URL-encoded path of the project" }) },
+    }),
+  );
+  for (const id of ["1/undescribed", "1\\undescribed", "1%2Fundescribed", ["1", "2/undescribed"]])
+    expect((await host.call("get_users_id", { id })).content[0].text).toContain("may not hold a slash");
+  expect(api.seen).toEqual([]);
+  expect((await sent("get_files_filePath", { filePath: "a/b" })).url).toBe("/files/a%2Fb");
+  for (const name of ["marked", "projects"])
+    expect((await sent(`get_${name}_id`, { id: "a/b" })).url).toBe(`/${name}/a%2Fb`);
+});

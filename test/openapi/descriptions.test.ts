@@ -1,5 +1,5 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { expect, test } from "vitest";
+import { expect, test, vi, onTestFinished } from "vitest";
 import { convert, described, jsonBody, query } from "./support.js";
 
 const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` });
@@ -172,4 +172,12 @@ test.each([
   { openapi: undefined, swagger: "2.0", host: "other.test" },
 ])("%j cannot choose the origin", (rest) => {
   expect(() => convert(described({ "/a": { get: {} } }, rest))).toThrow(/another origin.*"url" must name/);
+});
+
+test("a description that takes over 20 s to convert is refused", () => {
+  let now = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 11_000));
+  onTestFinished(() => clock.mockRestore());
+  expect(convert(described({ "/a": { get: {} } })).tools).toHaveLength(1);
+  expect(() => convert(described({ "/a": { get: {}, put: {} } }))).toThrow("take over 20 s");
 });

@@ -1,12 +1,15 @@
 import { writeFileSync } from "node:fs";
 import http from "node:http";
+import https from "node:https";
 import { join } from "node:path";
 import { createClient } from "redis";
 import { expect, onTestFinished, test } from "vitest";
 import { connectAccount } from "../credentials/support.js";
+import { createCertificates } from "../kit/certificates.js";
+import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
-import { freePort, scriptedProvider } from "../kit/net.js";
+import { freePort, listenOnLoopback, scriptedProvider } from "../kit/net.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
 import { startProxy } from "../kit/proxy.js";
 import { connect, ERAS, heard } from "../kit/raw-host.js";
@@ -229,4 +232,38 @@ test("a description over limits.maxResponseBytes is refused, from a URL or a fil
   const { logs } = await runGateway({ mcpServers, limits: { maxResponseBytes: 4096 } }, { folder });
   const refused = logs.filter((line) => JSON.stringify(line).includes("larger than limits.maxResponseBytes"));
   expect(new Set(refused.map(({ server }) => server))).toEqual(new Set(["far", "near"]));
+});
+
+test("a caller's token is exchanged for one that the API takes", async () => {
+  const [provider, api] = [await startIdentityProvider(), await startApi(PETS)];
+  const issuer = await scriptedProvider(() => ({ access_token: "exchanged-token", token_type: "Bearer" }));
+  const credentials = {
+    type: "tokenExchange",
+    tokenUrl: `${issuer}/token`,
+    clientId: "id",
+    clientSecret: "secret",
+  };
+  const oidc = { issuer: provider.issuer, audience: "gateway", ...GATEWAY_CLIENT };
+  const up = { openapi: `${api.origin}/openapi.json`, credentials };
+  const { url } = await runGateway({ mcpServers: { up }, auth: { oidc } });
+  const host = await connect(url, "modern", { key: await provider.sign({ sub: "alice", aud: "gateway" }) });
+  await host.call("up__get_pets");
+  expect([...api.fetches, ...api.seen].map(({ headers }) => headers.authorization)).toEqual([
+    undefined,
+    "Bearer exchanged-token",
+  ]);
+});
+
+test("ca is trusted for the description and for calls", async () => {
+  const [certificates, folder] = [createCertificates(), tempFolder()];
+  const server = https.createServer(certificates, ({ url }, response) =>
+    response.end(url === "/openapi.json" ? JSON.stringify(PETS) : "over TLS"),
+  );
+  const openapi = `https://127.0.0.1:${await listenOnLoopback(server)}/openapi.json`;
+  onTestFinished(() => server.close().closeAllConnections());
+  writeFileSync(join(folder, "ca.pem"), certificates.ca);
+  const mcpServers = { up: { openapi, ca: "ca.pem" }, untrusted: { openapi } };
+  const host = await connect((await runGateway({ mcpServers }, { folder })).url, "modern");
+  expect((await host.call("up__get_pets")).content[0].text).toBe("over TLS");
+  expect((await host.toolNames()).join()).not.toContain("untrusted");
 });

@@ -1,16 +1,21 @@
+import dns from "node:dns";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import request from "supertest";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { createGateway } from "../../src/index.js";
 import { FakeClock } from "../kit/fake-clock.js";
 import { runGateway, tempFolder } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";
+import { startRedis } from "../kit/redis.js";
+import { until } from "../kit/until.js";
+import { described, jsonBody, startApi } from "../openapi/support.js";
 import { text } from "../kit/scripted-server.js";
 import { startUpstream } from "../kit/upstream.js";
 
-const include = ["teams/*.json"];
+const allow = ["localAddresses"];
+const include = [{ path: "teams/*.json", allow }];
 
 async function setUp() {
   const [folder, clock] = [tempFolder(), new FakeClock()];
@@ -101,7 +106,9 @@ test.each(["{", { db: { url: "nowhere", prefix: false } }])(
   async (broken) => {
     const { up, save, start } = await setUp();
     save("data", { db: { ...up.config, prefix: false } });
-    const { gateway, host } = await start({ include: [{ path: "teams/data.json", allow: ["prefix"] }] });
+    const { gateway, host } = await start({
+      include: [{ path: "teams/data.json", allow: [...allow, "prefix"] }],
+    });
     save("data", broken);
     gateway.reload();
     expect(await host.toolNames()).toEqual(["echo"]);
@@ -139,7 +146,7 @@ test("a config that is an object includes files too", async () => {
   const { up, folder, save } = await setUp();
   save("data", { db: up.config });
   const config = {
-    include: [join(folder, "teams/*.json")],
+    include: [{ path: join(folder, "teams/*.json"), allow }],
     dataDir: join(folder, "data"),
     listen: { port: 0 },
   };
@@ -149,4 +156,85 @@ test("a config that is an object includes files too", async () => {
   });
   onTestFinished(() => gateway.close());
   expect(await (await connect(await gateway.listen(), "legacy")).toolNames()).toEqual(["db__echo"]);
+});
+
+test("a new replica learns from the others who holds a name", async () => {
+  const [{ up, rival, save, folder }, redis] = [await setUp(), await startRedis()];
+  onTestFinished(() => redis.close());
+  const config = {
+    include: [{ path: join(folder, "teams/*.json"), allow }],
+    store: redis.url,
+    secret: "s".repeat(40),
+  };
+  save("data", { db: up.config });
+  const first = await runGateway(config);
+  save("aaa", { db: rival.config });
+  first.reload();
+  const host = await connect((await runGateway(config)).url, "modern");
+  await until(async () => expect((await host.call("db__echo")).content[0].text).toBe("holder"));
+});
+
+test("a misspelt deny is refused when it is written, and a team that leaves stops nothing", async () => {
+  const { up, save, remove, start } = await setUp();
+  const denying = (pattern: string) => ({ include, access: [{ who: ["*"], allow: ["*"], deny: [pattern] }] });
+  save("data", { billing: up.config });
+  const { gateway, host } = await start(denying("billing/echo"));
+  expect(gateway.reconfigure(denying("biling/echo"))).toEqual({
+    ok: false,
+    error: expect.stringContaining('did you mean "billing"'),
+  });
+  expect(await host.toolNames()).toEqual([]);
+  remove("data");
+  expect(gateway.reconfigure(denying("billing/echo")).ok).toBe(true);
+  await gateway.stop();
+  const { logs } = (await start(denying("billing/echo"))).gateway;
+  expect(JSON.stringify(logs)).toContain("matches no server");
+});
+
+test("without the grant, a team's name for a loopback address is not connected to", async () => {
+  const [{ up, save, start }, api] = [await setUp(), await startApi(described({ "/a": { get: {} } }))];
+  const { lookup } = dns;
+  const spy = vi
+    .spyOn(dns, "lookup")
+    .mockImplementation(((_name: string, options: any, done: any) =>
+      lookup("127.0.0.1", options, done)) as any);
+  onTestFinished(() => spy.mockRestore());
+  const url = `http://team.test:${up.port}/mcp`;
+  save("data", {
+    mcp: { url },
+    rest: { openapi: `${api.origin.replace("127.0.0.1", "team.test")}/openapi.json` },
+  });
+  const main = { mcpServers: { own: { url } }, defaults: { proxy: false } };
+  const { gateway, host, status } = await start({ ...main, include: ["teams/*.json"] });
+  expect([await host.toolNames(), api.fetches]).toEqual([["own__echo"], []]);
+  for (const server of (await status()).servers.slice(1))
+    expect(JSON.stringify(server)).toContain("localAddresses");
+  gateway.reconfigure({ ...main, include });
+  await until(async () => expect(await host.toolNames()).toEqual(["own__echo", "mcp__echo", "rest__get_a"]));
+});
+
+test("a team's description is served, and leads to no file and no other origin", async () => {
+  const { save, start, folder } = await setUp();
+  const other = await startApi({ type: "string" });
+  writeFileSync(join(folder, "private.json"), JSON.stringify(described({ "/private": { get: {} } })));
+  const refersTo = ($ref: string) => ({ post: { requestBody: jsonBody({ $ref }) } });
+  const api = await startApi(
+    described({
+      "/a": { get: {} },
+      "/file": refersTo(join(folder, "private.json")),
+      "/url": refersTo(`${other.origin}/openapi.json`),
+      "/moved": { get: { servers: [{ url: other.origin }] } },
+    }),
+  );
+  const headers = { "X-Key": "team" };
+  save("data", {
+    api: { openapi: `${api.origin}/openapi.json`, headers },
+    file: { openapi: "private.json", url: api.origin },
+  });
+  const { host, status } = await start();
+  expect(await host.toolNames()).toEqual(["api__get_a"]);
+  await host.call("api__get_a");
+  expect(api.seen).toMatchObject([{ url: "/a", headers: { "x-key": "team" } }]);
+  expect([other.fetches, other.seen]).toEqual([[], []]);
+  expect((await status()).reloads.error).toContain('"openapi" must start with http');
 });

@@ -4,7 +4,7 @@ import { text, texts } from "../reader/fields.js";
 const entrySchema = z.object({
   path: text.describe('It is a file, or a pattern such as "teams/*.json".'),
   variables: texts.default([]).describe('The variables that those files may read, such as "DATA_*".'),
-  allow: texts.default([]).describe('More keys that their servers may set, and "file" for reading files.'),
+  allow: texts.default([]).describe('More keys that their servers may set, "file" and "localAddresses".'),
 });
 
 export const INCLUDE_KEYS = {

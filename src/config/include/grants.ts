@@ -28,10 +28,12 @@ export const FREE_KEYS: readonly string[] = [
   "includeTags",
   "excludeTags",
   "includeMethods",
+  "slashArguments",
 ];
 const WITH_COMMAND = ["args", "env", "cwd"];
 const READ_FILES = "file";
-export const GRANTABLE = [...Object.keys(SERVER.shape), READ_FILES];
+export const LOCAL_ADDRESSES = "localAddresses";
+export const GRANTABLE = [...Object.keys(SERVER.shape), READ_FILES, LOCAL_ADDRESSES];
 
 /** A server's entry, as a file with these grants may write it. `listTimeoutMs` is the one in `defaults`. */
 export function serverKindFor({ allow }: FileGrants, listTimeoutMs: number): typeof SERVER {

@@ -2,6 +2,7 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { attempt } from "../../sandbox/paths.js";
 
 /** The included file that holds each namespace. */
 export type Holders = ReadonlyMap<string, string>;
@@ -44,19 +45,23 @@ export function assignNames(
   );
 }
 
+export function encodeHolders(holders: Holders): string {
+  return JSON.stringify({ version: 1, holders: [...holders] });
+}
+
 /** Without a record nobody holds anything, which gives no name to the wrong file. */
+export function decodeHolders(text: string | undefined): Holders {
+  return new Map(attempt(() => recordSchema.parse(JSON.parse(text ?? "")).holders));
+}
+
 export function readHolders(dataDir: string): Holders {
-  try {
-    return new Map(recordSchema.parse(JSON.parse(readFileSync(join(dataDir, RECORD), "utf8"))).holders);
-  } catch {
-    return new Map();
-  }
+  return decodeHolders(attempt(() => readFileSync(join(dataDir, RECORD), "utf8")));
 }
 
 export function writeHolders(dataDir: string, holders: Holders): void {
   if (isDeepStrictEqual(readHolders(dataDir), holders)) return;
   const path = join(dataDir, RECORD);
   const draft = `${path}.${process.pid}`;
-  writeFileSync(draft, JSON.stringify({ version: 1, holders: [...holders] }), { mode: 0o600 });
+  writeFileSync(draft, encodeHolders(holders), { mode: 0o600 });
   renameSync(draft, path);
 }

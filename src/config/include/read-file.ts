@@ -8,7 +8,7 @@ import { Section, type SectionContext, type SectionOf } from "../reader/section.
 import { namespaceOf } from "../reader/slug.js";
 import { TOP_LEVEL } from "../schema.js";
 import { readServers, type ServersOptions } from "../servers.js";
-import { type FileGrants, serverKindFor, variableGrantsOf } from "./grants.js";
+import { type FileGrants, LOCAL_ADDRESSES, serverKindFor, variableGrantsOf } from "./grants.js";
 
 const MAX_SERVERS = 50;
 
@@ -36,7 +36,8 @@ export class IncludedFile {
   ) {
     const files = main.files.reportingTo(report);
     const variables = main.variables.restrictedTo(variableGrantsOf(grants), { report, files });
-    const context = { ...main, text, report, files, variables, secrets: new Secrets() };
+    const remoteOnly = !grants.allow.includes(LOCAL_ADDRESSES);
+    const context = { ...main, text, report, files, variables, remoteOnly, secrets: new Secrets() };
     const top = Section.open(root, TOP_LEVEL, context);
     const node = top?.has("mcpServers") ? top.at("mcpServers") : undefined;
     const entries = propertiesOf(node);

@@ -18,6 +18,8 @@ export interface SectionContext {
   readonly homes: readonly SectionKind[];
   /** In an included file, the `Via` header that its servers are sent. */
   readonly via?: string;
+  /** Set in an included file whose URLs may not lead to a loopback or link-local address. */
+  readonly remoteOnly?: boolean;
 }
 
 export type SectionOf<Kind extends SectionKind> = Section<Kind["shape"]>;

@@ -23,7 +23,7 @@ export async function teams(stage: Stage): Promise<Figure[]> {
   const keys = [...steady, guest].flatMap((upstream) => Object.keys(upstream.entry(0)));
   const gateway = await stage.startGateway("gateway", {
     auth: { keys: KEYS },
-    include: [{ path: "teams/*.json", allow: keys }],
+    include: [{ path: "teams/*.json", allow: [...keys, "localAddresses"] }],
     access: [{ who: ["*"], allow: ["*"], deny: ["guest/drop"] }],
   });
   const [witness, ...hosts] = (await Host.crowd(gateway.port, 13)) as [Host, ...Host[]];

@@ -40,7 +40,8 @@ function includedBound(
       const { url } = await stage.startGateway("upstream", { mcpServers: {} });
       writeFileSync(join(stage.folder, "fits.json"), fileOf("fits", stated, url));
       writeFileSync(join(stage.folder, "over.json"), fileOf("over", stated + 1, url));
-      const { origin } = await stage.startGateway("teams", { include: ["fits.json", "over.json"] });
+      const include = ["fits.json", "over.json"].map((path) => ({ path, allow: ["localAddresses"] }));
+      const { origin } = await stage.startGateway("teams", { include });
       const { servers, reloads } = (await (await fetch(`${origin}/admin/api/status`)).json()) as {
         servers: { file: string }[];
         reloads: { error: string };

@@ -1,9 +1,11 @@
 import { unescape } from "node:querystring";
+import type { Node } from "jsonc-parser";
 import { z } from "zod";
 import { scalar, text, texts } from "../../../config/reader/fields.js";
 import type { Shape } from "../../../config/reader/keys.js";
-import type { Section } from "../../../config/reader/section.js";
+import type { Section, SectionContext } from "../../../config/reader/section.js";
 import { parseWebUrl } from "../../../config/reader/web-url.js";
+import { isLocalHost } from "../../../net/addresses.js";
 import { type HttpEndpoint, networkSchema, readNetwork, type NetworkSettings } from "../../../net/config.js";
 import { readHeaders } from "./headers.js";
 
@@ -52,18 +54,35 @@ export function readEndpoint(
     urls.push(url.href);
   }
   const several = urls.length > 1 ? { urls } : {};
-  return { url: first.href, ...several, headers: Object.fromEntries(headers), proxy, ca };
+  const reach = server.context.remoteOnly ? { remoteOnly: true } : {};
+  return { url: first.href, ...several, ...reach, headers: Object.fromEntries(headers), proxy, ca };
 }
 
 /** None if any is wrong, which has been reported. */
 function readAddresses(server: Section<Shape>, key: string): URL[] {
-  const { report, secrets } = server.context;
+  const { report } = server.context;
   const written = server.require(key) as string | string[] | undefined;
   if (written === undefined) return [];
   if (written.length === 0) report.error(server.at(key), `"${key}" is empty`, "list at least one address");
-  const urls = [written].flat().map((text, index) => parseWebUrl(text, key, server.at(key, index), report));
-  for (const url of urls) if (url) secrets.addUrl(url.href);
+  const urls = [written]
+    .flat()
+    .map((text, index) => readUrl(text, key, server.at(key, index), server.context));
   return urls.every((url) => url !== undefined) ? urls : [];
+}
+
+/** An address that the gateway will connect to. Gives `undefined` only after reporting an error. */
+export function readUrl(
+  text: string,
+  key: string,
+  at: Node,
+  { report, secrets, remoteOnly }: SectionContext,
+): URL | undefined {
+  const url = parseWebUrl(text, key, at, report);
+  if (url) secrets.addUrl(url.href);
+  if (!url || !remoteOnly || !isLocalHost(url)) return url;
+  const fix = `change that, or have "localAddresses" added to this file's "allow" in the main config`;
+  report.error(at, `in this file, "${key}" may not be a loopback or link-local address`, fix);
+  return undefined;
 }
 
 function loginOf({ username, password }: URL): string {

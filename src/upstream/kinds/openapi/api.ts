@@ -16,20 +16,26 @@ export class Api {
   private constructor(
     readonly conversion: Conversion,
     baseUrl: string | undefined,
+    slashArguments: readonly string[],
   ) {
     const { tools, routes, reservedQueryNames } = conversion;
     this.tools = Json.fromBytes(tools);
-    this.#rules = { routes, reservedQueryNames, baseQuery: baseUrl ? new URL(baseUrl).search.slice(1) : "" };
+    this.#rules = {
+      routes,
+      reservedQueryNames,
+      slashArguments,
+      baseQuery: baseUrl ? new URL(baseUrl).search.slice(1) : "",
+    };
   }
 
   /** Or why the description cannot be used. */
-  static async from(task: ConversionTask): Promise<Api | string> {
+  static async from(task: ConversionTask, slashArguments: readonly string[]): Promise<Api | string> {
     const converted = await runInWorker(
       "upstream/kinds/openapi/convert/description.js",
       convertDescription,
       task,
     );
-    return typeof converted === "string" ? converted : new Api(converted, task.baseUrl);
+    return typeof converted === "string" ? converted : new Api(converted, task.baseUrl, slashArguments);
   }
 
   /** Gives the result at once if nothing can be sent, and `undefined` if there is no such tool. */

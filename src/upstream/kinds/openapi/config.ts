@@ -2,9 +2,9 @@ import { unescape } from "node:querystring";
 import { z } from "zod";
 import { text, texts } from "../../../config/reader/fields.js";
 import type { Section } from "../../../config/reader/section.js";
-import { hasScheme, parseWebUrl } from "../../../config/reader/web-url.js";
+import { hasScheme } from "../../../config/reader/web-url.js";
 import type { HttpEndpoint, NetworkSettings } from "../../../net/config.js";
-import { HTTP_KEYS, readEndpoint } from "../http/config.js";
+import { HTTP_KEYS, readEndpoint, readUrl } from "../http/config.js";
 import type { OperationFilter } from "./operation.js";
 
 const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
@@ -19,6 +19,7 @@ export const OPENAPI_KEYS = {
     .array(z.enum([...METHODS, ...METHODS.map((method) => method.toLowerCase())]))
     .optional()
     .describe('With "openapi": only operations that have one of these HTTP methods.'),
+  slashArguments: texts.optional().describe('With "openapi": more arguments in a path that may hold a "/".'),
 };
 
 export interface OpenApiSettings {
@@ -31,6 +32,7 @@ export interface OpenApiSettings {
   /** The API's. Without `url`, it is the root of the description's origin. */
   readonly endpoint: HttpEndpoint;
   readonly filter: OperationFilter;
+  readonly slashArguments: readonly string[];
 }
 
 /** Gives `undefined` only after reporting an error. */
@@ -44,6 +46,7 @@ export function readOpenApi(
     excludeTags: entry.find("excludeTags"),
     includeMethods: entry.find("includeMethods")?.map((method) => method.toUpperCase()),
   };
+  const common = { filter, slashArguments: entry.find("slashArguments") ?? [] };
   const written = entry.require("openapi");
   if (written === undefined) return undefined;
   const isUrl = hasScheme(written);
@@ -56,11 +59,13 @@ export function readOpenApi(
   if (!given) return undefined;
   if (!entry.has("url")) {
     const endpoint = { ...given, url: new URL("/", given.url).href };
-    return { description: given, isBesideApi: true, baseUrl: undefined, endpoint, filter };
+    return { description: given, isBesideApi: true, baseUrl: undefined, endpoint, ...common };
   }
   const description = isUrl ? readDescriptionUrl(entry, written, given) : files.resolve(written);
   const isBesideApi = typeof description === "object" && haveOneOrigin(description.url, given.url);
-  return description ? { description, isBesideApi, baseUrl: given.url, endpoint: given, filter } : undefined;
+  return description
+    ? { description, isBesideApi, baseUrl: given.url, endpoint: given, ...common }
+    : undefined;
 }
 
 /** It gets the API's headers only on the API's origin. */
@@ -69,14 +74,12 @@ function readDescriptionUrl(
   written: string,
   api: HttpEndpoint,
 ): HttpEndpoint | undefined {
-  const { report, secrets } = entry.context;
-  const url = parseWebUrl(written, "openapi", entry.at("openapi"), report);
+  const url = readUrl(written, "openapi", entry.at("openapi"), entry.context);
   if (!url) return undefined;
-  secrets.addUrl(url.href);
   const headers = haveOneOrigin(url.href, api.url) ? { ...api.headers } : {};
   if (url.username || url.password) {
     const login = Buffer.from(unescape(`${url.username}:${url.password}`)).toString("base64");
-    secrets.add(login);
+    entry.context.secrets.add(login);
     headers.authorization = `Basic ${login}`;
   }
   url.username = url.password = url.hash = "";

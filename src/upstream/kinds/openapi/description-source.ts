@@ -71,7 +71,7 @@ export class DescriptionSource {
   }
 
   async #load(): Promise<Api | Failure> {
-    const { description, baseUrl, filter, endpoint, isBesideApi } = this.settings;
+    const { description, baseUrl, filter, endpoint, isBesideApi, slashArguments } = this.settings;
     const { context } = this;
     const isFile = typeof description === "string";
     const copy = await (isFile
@@ -94,7 +94,7 @@ export class DescriptionSource {
       this.#last = {
         version,
         digest,
-        api: digest === this.#last?.digest ? this.#last.api : await Api.from(task),
+        api: digest === this.#last?.digest ? this.#last.api : await Api.from(task, slashArguments),
       };
     }
     const { api } = this.#last!;

@@ -8,6 +8,8 @@ export interface Parameter extends Style {
   readonly in: "path" | "query" | "header" | "cookie";
   readonly isNumeric: boolean;
   readonly isRequired: boolean;
+  /** In the path, whether its value may hold a "/". */
+  readonly takesSlashes: boolean;
 }
 
 export interface Style {

@@ -8,11 +8,14 @@ import { addPairs, ArgumentError, expanded, joinedPairs, type Pair } from "./sty
 
 /** Of the arguments outside the body. Servers refuse a request's head long before this. */
 const MAX_HEAD_BYTES = 64 * 1024;
+const ENCODED_SLASH = /%(?:25)*(?:2f|5c)/i;
 const DOT_SEGMENT = /(?:^|[/\\]|%2f|%5c)(?:\.|%2e){1,2}(?:[/\\;]|%2f|%5c|$)/i;
 
 export interface RequestRules extends Pick<Conversion, "routes" | "reservedQueryNames"> {
   /** The query of the entry's `url`, which goes with every request. */
   readonly baseQuery: string;
+  /** Those that the config lets hold a "/" in the path. */
+  readonly slashArguments: readonly string[];
 }
 
 const asItIs = (text: string): string => text;
@@ -37,7 +40,7 @@ export function requestFor(
       continue;
     }
     if ((size += value.byteLength) > MAX_HEAD_BYTES) throw headTooLarge();
-    if (parameter.in === "path") inPath.set(name, pathValue(parameter, value));
+    if (parameter.in === "path") inPath.set(name, pathValue(parameter, value, rules));
     else if (parameter.in === "header") headers[name.toLowerCase()] = headerValue(parameter, value);
     else if (parameter.in === "cookie") addPairs(cookies, name, value, { ...parameter, explode: false });
     else addToQuery(query, parameter, value, operation, rules);
@@ -71,9 +74,15 @@ function checkNames({ parameters, body }: Operation, args: Json): void {
   );
 }
 
-function pathValue(parameter: Parameter, value: Json): string {
+function pathValue(parameter: Parameter, value: Json, { slashArguments }: RequestRules): string {
+  const { argument, takesSlashes } = parameter;
   const text = expanded(parameter.name, value, parameter);
-  if (/^(?:%2F)*$/.test(text)) throw new ArgumentError(`"${parameter.argument}" may not be empty`);
+  if (/^(?:%2F)*$/.test(text)) throw new ArgumentError(`"${argument}" may not be empty`);
+  // A server that decodes it could reach a route that the description does not list.
+  if (!takesSlashes && ENCODED_SLASH.test(text) && !slashArguments.includes(argument))
+    throw new ArgumentError(
+      `"${argument}" may not hold a slash, unless the server's "slashArguments" lists it`,
+    );
   return text;
 }
 

@@ -15,6 +15,7 @@ import { plainSchema, plainText, type PlainSchema } from "./schema.js";
 const MAX_PARAMETERS = 500;
 const MAX_SCHEMA_BYTES = 4096;
 const PLACES: readonly Parameter["in"][] = ["path", "query", "header", "cookie"];
+const PATH_NAME = /(?:path|(?:^|[_-])(?:dir|branch|ref|tag|basehead))(?:[_-]?name)?$/i;
 /** By OpenAPI 3's `style`, and by Swagger's `collectionFormat`. */
 const SEPARATORS: ReadonlyMap<unknown, string> = new Map([
   ["spaceDelimited", " "],
@@ -70,9 +71,21 @@ export function convertParameters(
       in: place,
       isNumeric: schema.type === "integer" || schema.type === "number",
       isRequired: place === "path" || fields.required === true,
+      takesSlashes: place === "path" && takesSlashes(name, fields, schema),
     };
     return [[parameter, schema] as [Parameter, PlainSchema]];
   });
+}
+
+/** Whether the description shows that a value is a path of its own, such as a file's or a branch's. */
+function takesSlashes(name: string, fields: ApiObject, { type, description = "" }: PlainSchema): boolean {
+  if (type === "integer" || type === "number") return false;
+  return (
+    fields["x-multi-segment"] === true ||
+    fields.allowReserved === true ||
+    PATH_NAME.test(name.replace(/([a-z])([A-Z])/g, "$1_$2")) ||
+    /\b(?:encoded|file) path\b|\bbranch\b/i.test(description)
+  );
 }
 
 /** Swagger has a schema's keywords in the parameter itself. */
