@@ -12,23 +12,30 @@ export const AUTH = {
   admins: ["group:platform"],
 };
 
+interface PageOptions {
+  key?: string;
+  expected?: RegExp;
+  width?: number;
+}
+
 /** Gives a function that opens a page. Its test fails on a console error, and so on a CSP violation, unless `expected`. */
 export function useBrowser() {
   const browser = sharedBrowser();
 
-  return async (url: string, { key, expected }: { key?: string; expected?: RegExp } = {}): Promise<Page> => {
-    const page = await (
+  return async (url: string, { key, expected, width = 1400 }: PageOptions = {}): Promise<Page> => {
+    const context = await (
       await browser()
-    ).newPage({
-      viewport: { width: 1400, height: 800 },
+    ).newContext({
+      viewport: { width, height: 800 },
       permissions: ["clipboard-read", "clipboard-write"],
     });
+    const page = await context.newPage();
     const errors: string[] = [];
     page.setDefaultTimeout(15_000);
     page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
     page.on("pageerror", (error) => errors.push(error.message));
     onTestFinished(async () => {
-      await page.close();
+      await context.close();
       expect(errors.filter((text) => !expected?.test(text))).toEqual([]);
     });
     await page.goto(url);

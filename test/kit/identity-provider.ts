@@ -122,7 +122,8 @@ export async function startIdentityProvider(options: IdentityProviderOptions = {
     if (prompt.name === "login" && request.method === "GET") {
       return void response.writeHead(200, { "content-type": "text/html" }).end(LOGIN_FORM);
     }
-    const accountId = session?.accountId ?? new URLSearchParams(await text(request)).get("login");
+    const accountId =
+      prompt.name === "login" ? new URLSearchParams(await text(request)).get("login") : session?.accountId;
     if (!accountId) return provider.interactionFinished(request, response, { error: "access_denied" });
     const grant = new provider.Grant({ accountId, clientId: params.client_id });
     grant.addOIDCScope(params.scope ?? "openid");
