@@ -20,8 +20,9 @@ export async function refusesToken(
   const server = generation.servers.get(name);
   if (!server) return false;
   const { config, log } = server;
+  const { startsProcess, listsLocally } = config.transport.traits;
   // A process does not say what it thinks of a token, and a browser has no host's headers to forward.
-  if (config.transport.traits.startsProcess || config.forwardHeaders.length > 0) return false;
+  if (startsProcess || listsLocally || config.forwardHeaders.length > 0) return false;
   const source = { isPerCaller: true, for: () => credential, replace: () => Promise.resolve(REFUSED) };
   const credentials = services.credentials.sourceFor(config, source);
   const listener = { notify: ignore, findHost: () => undefined };

@@ -1,7 +1,10 @@
 import { expect, test } from "vitest";
+import { follow, linkFor } from "../credentials/support.js";
 import { runGateway } from "../kit/gateway.js";
 import { GATEWAY_CLIENT, startIdentityProvider } from "../kit/identity-provider.js";
 import { startOAuthUpstream } from "../kit/oauth-upstream.js";
+import { connect } from "../kit/raw-host.js";
+import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 import { startReplicas } from "../replicas/support.js";
 import { AUTH, press, shows, useBrowser } from "./support.js";
@@ -106,3 +109,16 @@ test("with OIDC and two replicas: localhost, signing in as someone else, and a s
   await expect.poll(async () => (await page.reload())!.status(), { timeout: 15_000 }).toBe(200);
   await shows(page, "● Live");
 }, 60_000);
+
+test("when an account lapses, the grants that it replaced are revoked", async () => {
+  const crm = await startOAuthUpstream();
+  const login = Object.assign(crm.authorizationServer, { person: "ann" });
+  const host = await connect((await runGateway({ mcpServers: { up: crm.config } })).url, "modern");
+  const link = await linkFor(host);
+  await follow(link, host);
+  await follow(link, host);
+  login.refreshTokens.delete([...login.refreshTokens.keys()][1]!);
+  login.accessTokens.clear();
+  await linkFor(host, "up__echo");
+  await until(() => expect(login.refreshTokens.size).toBe(0));
+});

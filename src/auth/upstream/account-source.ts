@@ -134,7 +134,10 @@ export class AccountSource implements CredentialSource {
         if (isRenewed && clock.now() < grant.expiresAt) return grant;
         try {
           const tokens = hasLeftIssuer ? undefined : await this.account.flow?.refresh(grant);
-          if (!tokens) log.info("an account has lapsed", { caller: entry.callerId });
+          if (!tokens) {
+            log.info("an account has lapsed", { caller: entry.callerId });
+            for (const each of grant.replaced ?? []) void this.account.flow?.revoke(each);
+          }
           return (
             tokens && {
               ...grant,

@@ -89,6 +89,8 @@ export interface Traits {
   readonly isLegacyOnly: boolean;
   /** Whether it asks nothing of hosts, so that one process serves a caller whatever their hosts declare. */
   readonly ignoresCapabilities?: boolean;
+  /** Whether the gateway makes its lists itself, so that a list says nothing of a credential. */
+  readonly listsLocally?: boolean;
   readonly serialTools?: SerialTools;
 }
 

@@ -1,4 +1,5 @@
 // The entry of the pages that the server draws, such as /me.
+import { showPendingCount } from "./core/pending-count.js";
 
 const SHOWN_MS = 2000;
 
@@ -28,3 +29,5 @@ for (const button of document.querySelectorAll<HTMLElement>("[data-copies]"))
 // A page that answers a form takes the address of its section, so that reloading does not send the form again.
 const section = document.querySelector<HTMLAnchorElement>("header [aria-current=page]");
 if (section) history.replaceState(undefined, "", section.pathname + location.search + location.hash);
+
+showPendingCount();

@@ -31,6 +31,7 @@ export const openApi: UpstreamKind<typeof OPENAPI_KEYS, NetworkSettings> = {
         differsByCaller: false,
         isLegacyOnly: false,
         ignoresCapabilities: true,
+        listsLocally: true,
       },
       endpoint,
       destinations: [endpoint.url],

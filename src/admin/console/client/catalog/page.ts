@@ -26,6 +26,7 @@ const KINDS: Choice[] = [
 ];
 const NO_SELECTION = { from: "", name: "" };
 const MAX_SELECTIONS = 20;
+const OPEN_NOTES = 3;
 
 export class CatalogPage implements Page {
   #listing: (Listing & { readonly kind: string }) | undefined;
@@ -124,7 +125,7 @@ export class CatalogPage implements Page {
             ` ≈ ${plural(allowed.tokens, "token")}`,
           ),
       ),
-      h("div", { role: "status" }, [...ignored, ...notes].map(noteView)),
+      h("div", { role: "status" }, notesView([...ignored, ...notes])),
       items.length === 0
         ? empty(
             `No ${kind} to show`,
@@ -161,6 +162,15 @@ export class CatalogPage implements Page {
       { title: "Tokens", class: areJudged ? "number slight" : "number", cell: ({ tokens }) => count(tokens) },
     ];
   }
+}
+
+function notesView(notes: readonly CatalogNote[]): Child {
+  const rest = notes.slice(OPEN_NOTES);
+  const summary = h("summary", { class: "note warn" }, plural(rest.length, "more note"));
+  return [
+    notes.slice(0, OPEN_NOTES).map(noteView),
+    rest.length > 0 && h("details", {}, summary, rest.map(noteView)),
+  ];
 }
 
 function noteView({ text, connectAt }: CatalogNote): Child {

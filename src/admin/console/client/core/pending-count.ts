@@ -24,3 +24,8 @@ export class PendingCount {
     );
   }
 }
+
+/** For a page that does not poll. Only admins have Changes in their navigation. */
+export function showPendingCount(): void {
+  if (document.getElementById("changes-count")) void new PendingCount().update();
+}

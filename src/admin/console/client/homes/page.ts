@@ -50,9 +50,12 @@ export class HomesPage implements Page {
       {
         title: "Caller",
         class: "fills",
-        cell: ({ caller }) => h("span", { class: "line clipped", title: caller }, visible(caller)),
+        cell: ({ caller, server }) => [
+          h("span", { class: "line clipped wraps", title: caller }, visible(caller)),
+          h("span", { class: "muted line narrow-only" }, server),
+        ],
       },
-      { title: "Server", cell: ({ server }) => server },
+      { title: "Server", class: "slight", cell: ({ server }) => server },
       { title: "Size", class: "number", cell: ({ bytes }) => megabytes(bytes) },
       {
         title: "Action",

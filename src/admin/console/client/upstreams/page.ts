@@ -99,7 +99,7 @@ export class UpstreamsPage implements Page {
       const note = noteOn(server, now);
       return [
         paneLink(address, { server: name }, name === address.get("server"), name),
-        note && h("span", { class: "muted line clipped" }, visible(note)),
+        note && h("span", { class: "muted line clipped wraps" }, visible(note)),
       ];
     };
     return [
