@@ -21,6 +21,8 @@ const ORDER = [
   "sandbox",
   "auth",
   "policy",
+  "scripts",
+  "results",
   "resilience",
   "store",
   "telemetry",

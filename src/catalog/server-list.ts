@@ -38,7 +38,8 @@ export class ServerList implements Names {
   readonly hidden = new Set<string>();
   hasApps = false;
   readonly #renamedTo: ReadonlySet<string>;
-  readonly #serialized = new Map<string, SerializedList | Promise<SerializedList>>();
+  /** Under servers' own names and under exposed ones, each by the function that fitted it. */
+  readonly #serialized = [0, 1].map(() => new Map<unknown, SerializedList | Promise<SerializedList>>());
 
   /** `pages` are the arrays as they arrived, by which an unchanged list is recognised. */
   private constructor(
@@ -84,17 +85,17 @@ export class ServerList implements Names {
     return mapAppUris(definition.forget(), exposeUri).with({ [list.identifier]: exposed });
   }
 
-  /** `fit` is the same function whenever it is given. */
+  /** `fit` is one of a few functions that last as long as the process. */
   serialized(
     namespaced: boolean,
     fit: ((tool: Json) => Json) | undefined,
   ): SerializedList | Promise<SerializedList> {
-    const key = `${namespaced} ${fit !== undefined}`;
-    let serialized = this.#serialized.get(key);
+    const byFit = this.#serialized[Number(namespaced)]!;
+    let serialized = byFit.get(fit);
     if (!serialized) {
       serialized = this.#serialise(namespaced, fit);
-      this.#serialized.set(key, serialized);
-      void serialized.then((ready) => this.#serialized.set(key, ready));
+      byFit.set(fit, serialized);
+      void serialized.then((ready) => byFit.set(fit, ready));
     }
     return serialized;
   }

@@ -15,7 +15,7 @@ export type { CallSettings };
 
 /** The loaded config: checked, with defaults applied, variables expanded and files read. */
 export interface Config
-  extends PolicyConfig, Pick<Loaded<typeof configSchema>, "store" | "secret" | "logLevel"> {
+  extends PolicyConfig, Pick<Loaded<typeof configSchema>, "store" | "secret" | "logLevel" | "results"> {
   /** Absolute path of the config file. */
   readonly file: string;
   /** Absolute path of every file that was read, the config file first. */

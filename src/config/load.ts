@@ -16,6 +16,7 @@ import { Files } from "./reader/files.js";
 import { ConfigError, type ConfigIssue } from "./reader/issue.js";
 import { type ListenOptions, readListen } from "../downstream/http/config.js";
 import { readGuards } from "../guards/config.js";
+import { readResults } from "../results/config.js";
 import { knownNames, readPolicy } from "../policy/config.js";
 import { Secrets } from "./reader/secrets.js";
 import { Section, type SectionOf } from "./reader/section.js";
@@ -133,6 +134,7 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
     included: others?.included,
     ...readPolicy(top, known, servers),
     guards: readGuards(top, known),
+    results: readResults(top),
     audit: readAudit(top, dataDir, typeof auth === "object", readHeaders),
     store: readStore(top),
     limits,

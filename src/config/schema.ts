@@ -6,6 +6,7 @@ import { LISTEN, LISTEN_KEYS } from "../downstream/http/config.js";
 import { GUARD_KEYS } from "../guards/config.js";
 import { POLICY_KEYS, RULE } from "../policy/config.js";
 import { BREAKER } from "../resilience/config.js";
+import { RESULT_KEYS } from "../results/config.js";
 import { STORE_KEYS } from "../store/config.js";
 import { AUDIT_KEYS } from "../telemetry/audit-config.js";
 import { SERVER_DIALECT, TOP_LEVEL_DIALECT } from "./dialects.js";
@@ -77,6 +78,7 @@ export const configSchema = z.object({
   ...AUTH_KEYS,
   ...POLICY_KEYS,
   ...GUARD_KEYS,
+  ...RESULT_KEYS,
   ...AUDIT_KEYS,
   ...STORE_KEYS,
   limits: limitsSchema.optional().describe("Bounds on sizes and counts."),

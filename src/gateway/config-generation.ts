@@ -22,9 +22,12 @@ import { createPipeline, type Pipeline, type PipelineOptions } from "../pipeline
 import { countCalls } from "../pipeline/server-stats.js";
 import { Policy } from "../policy/policy.js";
 import { RateLimits } from "../policy/rate-limits.js";
-import type { Host } from "../protocol/call.js";
+import type { Handler, Host } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
+import { failure } from "../protocol/outcome.js";
 import { InFlightCounter } from "../resilience/in-flight-counter.js";
+import type { KeptResults } from "../results/kept-results.js";
+import type { ScriptPool } from "../scripts/script-pool.js";
 import { Audit } from "../telemetry/audit.js";
 import { createExactRedactor } from "../telemetry/redact.js";
 import { ConfiguredServer, type ServerServices } from "./configured-server.js";
@@ -34,6 +37,8 @@ export interface GenerationServices extends ServerServices {
   readonly elicitor: Elicitor;
   readonly approvals: CallApprovals;
   readonly signIns: SignIns;
+  readonly keptResults: KeptResults;
+  readonly scripts: ScriptPool;
   readonly toolIndex: ToolIndex;
   readonly learning: SearchLearning;
   readonly baseUrl: () => string;
@@ -107,6 +112,7 @@ export class ConfigGeneration {
         : undefined;
     this.pipeline = createPipeline({
       ...services,
+      config,
       catalog,
       servers,
       observers,
@@ -114,6 +120,7 @@ export class ConfigGeneration {
       rateLimits,
       guards: this.guards,
       routeAgain: routeAgainAfter(this, services),
+      handleAnew: handlerInForce(services),
     });
   }
 
@@ -142,6 +149,14 @@ function routeAgainAfter(
     const current = inForce();
     if (current === generation || !current.admits(call.host)) return undefined;
     return current.pipeline.route({ ...call, host: current.refreshed(call.host) });
+  };
+}
+
+function handlerInForce({ inForce }: GenerationServices): Handler {
+  return async (call) => {
+    const current = inForce();
+    if (!current.admits(call.host)) return failure("refused", "The caller is no longer admitted");
+    return current.pipeline.handle({ ...call, host: current.refreshed(call.host) });
   };
 }
 

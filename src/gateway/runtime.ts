@@ -5,6 +5,8 @@ import { UpstreamCredentials } from "../auth/upstream/credentials.js";
 import { inBatches, HostListeners } from "../catalog/listeners.js";
 import { Pins } from "../pins/pins.js";
 import { SearchLearning } from "../search/learning/search-learning.js";
+import { KeptResults } from "../results/kept-results.js";
+import { ScriptPool } from "../scripts/script-pool.js";
 import { ToolIndex } from "../search/tool-index.js";
 import type { ServerCatalog } from "../catalog/server-catalog.js";
 import { joinCluster, type Cluster } from "../cluster/cluster.js";
@@ -90,6 +92,8 @@ export class Runtime {
       baseUrl,
       inForce: () => this.generation,
       credentials,
+      keptResults: new KeptResults(store, processServices.sealer),
+      scripts: new ScriptPool(clock),
       definitions: new Pins({
         ...processServices,
         servers: () => this.generation.servers,
@@ -197,6 +201,7 @@ export class Runtime {
     const servers = [...this.generation.servers.values()];
     // An upstream that hangs while its session is ended must not hold up the close.
     await briefly(Promise.all(servers.map((server) => server.close({ drain: false }))));
+    this.services.scripts.close();
     // Before the connections go, as the last entries may be for a collector.
     const audited = briefly(Promise.all(this.#closingAudits))
       .then(() => this.generation.audit?.close())
@@ -263,9 +268,11 @@ function briefly(closing: Promise<unknown>): Promise<unknown> {
 function seesChange(host: Host, before: ConfigGeneration, after: ConfigGeneration): boolean {
   const visibleIn = (generation: ConfigGeneration): [string, readonly ServerCatalog[]] => {
     const current = generation.refreshed(host);
-    const { catalog } = generation;
+    const { catalog, config, pipeline } = generation;
+    const hasScripts = config.views.some(({ name, scripts }) => scripts && name === host.view);
+    const ownTools = `${hasScripts} ${pipeline.results?.cutsFor(host) === true}`;
     return [
-      `${catalog.scopeOf(current).key} ${catalog.alwaysListed(current)?.key}`,
+      `${catalog.scopeOf(current).key} ${catalog.alwaysListed(current)?.key} ${ownTools}`,
       catalog.serverCatalogsFor(current),
     ];
   };

@@ -4,7 +4,8 @@ import { counted } from "../downstream/subscription-quota.js";
 import { observe, report } from "../pipeline/layers/observe.js";
 import { Subscription, type SubscriptionServices } from "../pipeline/subscription.js";
 import { mayFollowTask } from "../pipeline/task-ids.js";
-import { localContext, newCall, type Host, type CallTrace } from "../protocol/call.js";
+import { compose, localContext, newCall, type Host, type CallTrace, type Handler } from "../protocol/call.js";
+import { complete } from "../protocol/outcome.js";
 import { Json } from "../json/json.js";
 import { JsonReader } from "../json/reader.js";
 import { FEATURES, featuresIn } from "../protocol/mcp.js";
@@ -34,14 +35,15 @@ export function serviceOf(services: GenerationServices, generation: () => Config
         : mayFollowTask(catalog, host, server, tool);
     },
     taskJudge(given, server, tool) {
-      const { guards, observers } = generation();
+      const { guards, observers, pipeline } = generation();
       const host = generation().refreshed(given);
       const judge = guards?.taskJudge(host, server, tool);
+      const results = pipeline.results?.cutsFor(host) ? pipeline.results : undefined;
+      if (!judge && !results) return undefined;
+      const answer: Handler = judge ?? (({ params }) => Promise.resolve(complete(params)));
       // Observed as a poll of the task is, so that its verdicts are audited and counted.
-      return (
-        judge &&
-        ((state) => observe(observers, services.log, clock)(newCall(host, "tasks/get", state), judge))
-      );
+      const layers = [observe(judge ? observers : [], services.log, clock), ...(results ? [results.layer] : [])];
+      return (state) => compose(layers, answer)(newCall(host, "tasks/get", state));
     },
   });
 

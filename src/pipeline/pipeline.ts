@@ -5,7 +5,7 @@ import { NameResolver } from "../catalog/name-resolver.js";
 import { listSearchView } from "../search/view/list.js";
 import type { SearchServices } from "../search/view/find.js";
 import { UriResolver, type LinkCache } from "../catalog/uri-resolver.js";
-import type { ServerConfig } from "../config/config.js";
+import type { Config, ServerConfig } from "../config/config.js";
 import type { Guards } from "../guards/guards.js";
 import type { RateLimits } from "../policy/rate-limits.js";
 import { compose, type Call, type Handler, type Layer, type RoutedCall } from "../protocol/call.js";
@@ -15,6 +15,7 @@ import { serialCalls } from "../resilience/serial-calls.js";
 import { deadline } from "../resilience/deadline.js";
 import { resend } from "../resilience/resend.js";
 import type { InFlightCounter } from "../resilience/in-flight-counter.js";
+import type { KeptResults } from "../results/kept-results.js";
 import type { Sealer } from "../store/sealer.js";
 import type { Log } from "../telemetry/log.js";
 import type { Tracing } from "../telemetry/tracing.js";
@@ -28,14 +29,19 @@ import { observe, type Observer } from "./layers/observe.js";
 import { questions } from "./layers/questions.js";
 import { resources } from "./layers/resources.js";
 import { skills } from "./layers/skills.js";
+import { ResultLimits } from "./layers/results.js";
+import { runScripts } from "./layers/scripts.js";
 import { Router } from "./router.js";
+import type { ScriptRunOptions } from "./script-run.js";
 import { answerSearchView, unwrapCalls } from "./layers/search-views.js";
 import { clientSpans, passContext, serverSpans } from "./layers/spans.js";
 import { TaskIds } from "./task-ids.js";
 import type { ServerStats } from "./server-stats.js";
 import { SubscriptionRouter } from "./subscription-router.js";
 
-export interface PipelineOptions extends SearchServices {
+export interface PipelineOptions extends SearchServices, ScriptRunOptions {
+  readonly config: Pick<Config, "results" | "views">;
+  readonly keptResults: KeptResults;
   readonly servers: ReadonlyMap<string, { readonly config: ServerConfig; readonly upstream: Upstream }>;
   readonly rateLimits: RateLimits;
   /** Absent if the config has none. */
@@ -58,6 +64,8 @@ export interface Pipeline {
   /** For a call that has passed an earlier pipeline's `beforeRouting`. */
   readonly route: Handler;
   readonly subscriptions: SubscriptionRouter;
+  /** Absent if the config cuts no results. */
+  readonly results: ResultLimits | undefined;
 }
 
 // A call passes the three arrays of this file in turn, each outermost first.
@@ -67,12 +75,19 @@ export function createPipeline(options: PipelineOptions): Pipeline {
   const { catalog, servers, rateLimits, accounts, observers, inFlight, links, sealer, log, tracing } =
     options;
   const { limits, clock } = catalog.services;
+  const { config } = options;
+  const taskIds = new TaskIds(sealer);
+  const cuts = [config, ...config.views].some((each) => each.results);
+  const results = cuts ? new ResultLimits(config, catalog, taskIds, options.keptResults) : undefined;
+  const scriptViews = new Set(config.views.filter(({ scripts }) => scripts).map(({ name }) => name));
 
   const beforeRouting: Layer[] = [
     unwrapCalls(catalog), // first, so that no layer sees a search view's wrapper
     inFlight.layer(),
     ...(tracing ? [serverSpans(tracing)] : []), // gives the observers their request id
     observe(observers, log, clock), // sees every outcome
+    ...(results ? [results.layer] : []), // cuts what guards have redacted, under the names that the host knows
+    ...(scriptViews.size > 0 ? [runScripts(scriptViews, options, results)] : []), // its calls start at the top
     connectAccounts(catalog, accounts, options.elicitor), // routing itself can find that there is no account
   ];
   // Routing applies the access rules, since a denied name must look like an unknown one.
@@ -89,7 +104,6 @@ export function createPipeline(options: PipelineOptions): Pipeline {
   const upstreamOf = (server: string): Upstream => servers.get(server)!.upstream;
   const send = compose(afterRouting, (call) => upstreamOf(call.target.server).call(call));
   const uris = new UriResolver(catalog, links);
-  const taskIds = new TaskIds(sealer);
   const router = new Router(catalog, new NameResolver(catalog), uris, taskIds, send);
 
   /**
@@ -103,6 +117,7 @@ export function createPipeline(options: PipelineOptions): Pipeline {
   return {
     handle: compose(beforeRouting, route),
     route,
+    results,
     subscriptions: new SubscriptionRouter(catalog, uris, taskIds, rateLimits, upstreamOf),
   };
 }

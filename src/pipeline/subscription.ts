@@ -16,7 +16,7 @@ export interface SubscriptionServices {
   readonly clock: Clock;
   watch(host: Host, topic: Topic, recipient: Recipient, isFirstTry: boolean): Promise<Watch>;
   mayHear(host: Host, server: string, subject: NotificationSubject): boolean;
-  /** Present if guards must judge the states that a task announces. */
+  /** Present if the states that a task announces must be judged by guards, or cut. */
   taskJudge(
     host: Host,
     server: string,

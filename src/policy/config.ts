@@ -8,6 +8,7 @@ import { covers, Glob, splitPattern } from "../util/pattern.js";
 import type { Report } from "../config/reader/report.js";
 import { Section, type SectionOf } from "../config/reader/section.js";
 import { namespaceOf } from "../config/reader/slug.js";
+import { readResults, RESULT_KEYS } from "../results/config.js";
 import { type Callers, checkWho, type Who } from "./check-who.js";
 
 const ruleSchema = z.object({
@@ -20,6 +21,8 @@ const ruleSchema = z.object({
 const viewSchema = z.object({
   include: texts.default(["*"]).describe("Patterns of what the view holds."),
   exclude: texts.default([]).describe("Patterns of what it leaves out."),
+  scripts: z.boolean().default(false).describe("List run_script, with which a model chains calls."),
+  ...RESULT_KEYS,
   search: z
     .boolean()
     .default(false)
@@ -195,6 +198,8 @@ function readViews(top: PolicySection, known: KnownNames): ViewConfig[] {
     return {
       at: report.locate(key),
       name,
+      scripts: view.get("scripts"),
+      results: readResults(view),
       include: checkPatterns(view.get("include"), view.at("include"), { ...known, protects: false }),
       exclude: checkPatterns(view.get("exclude"), view.at("exclude"), { ...known, protects: true }),
       search: searches ? { always, learn } : undefined,

@@ -17,9 +17,10 @@ export const KIND = "mcp-manifold backup";
 export const ARCHIVE_VERSION = 1;
 const MAX_MANIFEST_BYTES = 64 * 1024;
 
-/** Keys that a backup leaves out: the cache of lists, failed calls, and notes about the running system. */
+/** Keys that a backup leaves out: the cache of lists, cut results, failed calls, and notes about the running system. */
 export const TRANSIENT_KEYS = [
   "lists:",
+  "result:",
   "probe",
   FAILURES_PREFIX,
   PRESENCE_PREFIX,

@@ -1,0 +1,101 @@
+import { Json } from "../json/json.js";
+import { runJsonJob, type JsonJob, type JsonJobResult } from "../json/off-thread.js";
+import { packPages } from "./pages.js";
+import { compactJson, fairShare, shortenJson, shortenText } from "./shorten.js";
+
+/** Room for the note, which is given twice: some hosts show a model only `structuredContent`. */
+const NOTE_ROOM = 240;
+/** A block that is cut shorter than this says nothing, so later blocks are left out instead. */
+const LEAST_BLOCK_ROOM = 200;
+/** A result with more blocks is cut as one JSON text. */
+const MAX_BLOCKS = 100_000;
+
+/** A content block, with what a model reads of it. Images, audio and blobs have nothing. */
+interface ReadBlock {
+  readonly block: Json;
+  readonly text: string | undefined;
+}
+
+/** What `cutInWorker` gives, as JSON. */
+export interface CutMembers {
+  readonly result: Json;
+  /** The characters of the whole text, and of what `pages` hold of it. */
+  readonly chars: number;
+  readonly keptChars: number;
+  readonly pages: readonly string[];
+}
+
+export function cutInWorker({ bytes, maxChars }: JsonJob<{ maxChars: number }>): Promise<JsonJobResult> {
+  return runJsonJob(bytes, (buffer) =>
+    Json.fromBytes(Json.of(cut(Json.fromBytes(buffer), maxChars)).toBuffer()),
+  );
+}
+
+/** `undefined` if what a model reads of the result is within `maxChars`. */
+export function cut(result: Json, maxChars: number): CutMembers | undefined {
+  const blocks = blocksOf(result);
+  const texts = blocks.flatMap(({ text }) => text ?? []);
+  const given = result.get("structuredContent")?.toString();
+  const structured = given && (compactJson(given) ?? given);
+  const textChars = texts.reduce((sum, text) => sum + text.length, 0);
+  if (textChars + (structured?.length ?? 0) <= maxChars) return undefined;
+
+  const room = maxChars - NOTE_ROOM * (structured ? 2 : 1);
+  const half = fairShare([textChars, structured?.length ?? 0], room);
+  const shortened = structured && shortenJson(structured, half);
+  const whole = [...texts, ...(structured && !repeats(structured, texts) ? [structured] : [])].join("\n");
+  return {
+    result: result.with({
+      content: shortenBlocks(blocks, room - (shortened?.length ?? 0)),
+      structuredContent: shortened && Json.fromBytes(Buffer.from(shortened)),
+    }),
+    chars: whole.length,
+    ...packPages(whole),
+  };
+}
+
+function blocksOf(result: Json): ReadBlock[] {
+  const content = result.get("content");
+  const blocks = content?.items(MAX_BLOCKS + 1) ?? [];
+  if (blocks.length <= MAX_BLOCKS) return blocks.map((block) => ({ block, text: textOf(block) }));
+  return [{ block: Json.of({ type: "text", text: "" }), text: content!.toString() }];
+}
+
+function textOf(block: Json): string | undefined {
+  const type = block.get("type")?.string;
+  if (type === "image" || type === "audio") return undefined;
+  if (type === "resource") return block.get("resource")?.get("text")?.string;
+  return (type === "text" ? block.get("text")?.string : undefined) ?? block.toString();
+}
+
+/** Servers give their data twice: as text and structured, or with the text as the one member. */
+function repeats(structured: string, texts: readonly string[]): boolean {
+  if (texts.length !== 1) return false;
+  const text = texts[0]!;
+  const key = /^\{"\w+":/.exec(structured)?.[0];
+  const forms = [JSON.stringify(text), compactJson(text) ?? text];
+  return forms.some((form) => structured === form || structured === `${key}${form}}`);
+}
+
+function shortenBlocks(blocks: readonly ReadBlock[], room: number): Json[] {
+  let left = room;
+  const shown = blocks.filter(
+    ({ text }) => text === undefined || (left -= Math.min(text.length, LEAST_BLOCK_ROOM)) >= 0,
+  );
+  const share = fairShare(
+    shown.map(({ text }) => text?.length ?? 0),
+    room,
+  );
+  let offset = 0;
+  return shown.map(({ block, text }) => {
+    if (text === undefined) return block;
+    const start = offset;
+    offset += text.length + 1;
+    if (text.length <= share) return block;
+    const json = compactJson(text);
+    const short = json ? shortenJson(json, share) : shortenText(text, share, start);
+    const type = block.get("type")?.string;
+    if (type === "resource") return block.update("resource", (resource) => resource.with({ text: short }));
+    return type === "text" ? block.with({ text: short }) : Json.of({ type: "text", text: short });
+  });
+}
