@@ -41,6 +41,9 @@ export interface Workload extends Size {
   readonly guards?: readonly object[];
   /** Adds a search view of everything, at `/mcp/lean`. */
   readonly searchView?: boolean;
+  /** That view has `run_script`. */
+  readonly scripts?: boolean;
+  readonly results?: { readonly maxChars: number };
   /** With "handover", another replica holds the upstream sessions, and the CPU time of both is counted. */
   readonly redis?: "alone" | "handover";
 }

@@ -7,12 +7,12 @@ import { SMALL_CALL, type Workload } from "../scenarios.js";
 import type { Stage } from "../stage.js";
 import { probe, PROBE_FLAGS } from "./probe.js";
 
-/** The CPU time that guards add to a request, in µs. Rounds alternate, so that drift falls on both alike. */
-async function addedBy(stage: Stage, workload: Workload, guards: readonly object[]): Promise<number> {
+/** The CPU time that a setting adds to a request, in µs. Rounds alternate, so that drift falls on both alike. */
+export async function addedBy(stage: Stage, workload: Workload, setting: Partial<Workload>): Promise<number> {
   const { warmup, seconds, rounds } = stage.context.options;
   const [plain, guarded] = [
     await stage.startGateway(workload),
-    await stage.startGateway({ ...workload, guards }),
+    await stage.startGateway({ ...workload, ...setting }),
   ];
   const cpu = async (rig: Rig, time: number): Promise<number> =>
     (await rig.measure(time)).cpuMicrosecondsPerRequest;
@@ -29,12 +29,14 @@ export async function unmatchedGuards(stage: Stage): Promise<Finding[]> {
     when: "args.limit > 100",
     action: "deny",
   }));
-  const value = await addedBy(stage, SMALL_CALL, guards);
+  const value = await addedBy(stage, SMALL_CALL, { guards });
   return [{ what: "added by 100 guards that do not match", value, unit: "µs", atMost: 2 }];
 }
 
 export async function oneCondition(stage: Stage): Promise<Finding[]> {
-  const value = await addedBy(stage, SMALL_CALL, [{ on: ["*"], when: "args.limit > 100", action: "deny" }]);
+  const value = await addedBy(stage, SMALL_CALL, {
+    guards: [{ on: ["*"], when: "args.limit > 100", action: "deny" }],
+  });
   return [{ what: "added by one condition", value, unit: "µs", atMost: 15 }];
 }
 
@@ -44,7 +46,7 @@ export async function redaction(stage: Stage): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const [name, result] of Object.entries({ text: prose(), "dense JSON": denseJson() })) {
     const workload = { ...SMALL_CALL, result, connections: 1 };
-    const value = (await addedBy(stage, workload, guards)) / 1000;
+    const value = (await addedBy(stage, workload, { guards })) / 1000;
     const probed = await stage.startGateway({ ...workload, guards }, PROBE_FLAGS);
     await probed.measure(warmup);
     await probe(probed.server);

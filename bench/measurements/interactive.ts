@@ -23,7 +23,7 @@ const MODERN_META = {
 };
 
 /** One request at a time, as a person or a model makes them. `attempt` throws if its reply is wrong. */
-async function timed(
+export async function timed(
   what: string,
   attempt: (index: number) => Promise<void>,
   atMost?: number,

@@ -5,6 +5,7 @@ import { oneCondition, redaction, unmatchedGuards } from "./guards.js";
 import { largeFleet } from "./large-fleet.js";
 import { consoleApi, search } from "./interactive.js";
 import { latency } from "./latency.js";
+import { cutResults, scripts } from "./results-and-scripts.js";
 import { stalls } from "./stalls.js";
 import { loadDescription } from "./load-description.js";
 import { idleMemory, startUp } from "./start-up.js";
@@ -19,6 +20,8 @@ export const MEASUREMENTS: Readonly<Record<string, (stage: Stage) => Promise<Fin
   "guards-unmatched": unmatchedGuards,
   "guards-condition": oneCondition,
   "guards-redact-1mb": redaction,
+  "results-cut": cutResults,
+  "script-one-call": scripts,
   "console-api": consoleApi,
   "openapi-load": loadDescription,
   "start-100": startUp,

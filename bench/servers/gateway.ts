@@ -46,7 +46,10 @@ function configFor(launch: Launch): object {
     access: workload.rules && accessRules(workload.rules),
     rateLimits: workload.rateLimit ? [{ calls: 1_000_000_000, perMs: 60_000 }] : undefined,
     guards: workload.guards,
-    views: workload.searchView ? { lean: { include: ["*"], search: true } } : undefined,
+    results: workload.results,
+    views: workload.searchView
+      ? { lean: { include: ["*"], search: true, scripts: workload.scripts } }
+      : undefined,
     store,
     secret: store && "bench-secret-0123456789abcdef0123456789",
     dataDir: join(folder, "data"),

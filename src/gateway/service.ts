@@ -42,7 +42,10 @@ export function serviceOf(services: GenerationServices, generation: () => Config
       if (!judge && !results) return undefined;
       const answer: Handler = judge ?? (({ params }) => Promise.resolve(complete(params)));
       // Observed as a poll of the task is, so that its verdicts are audited and counted.
-      const layers = [observe(judge ? observers : [], services.log, clock), ...(results ? [results.layer] : [])];
+      const layers = [
+        observe(judge ? observers : [], services.log, clock),
+        ...(results ? [results.layer] : []),
+      ];
       return (state) => compose(layers, answer)(newCall(host, "tasks/get", state));
     },
   });

@@ -1,7 +1,14 @@
 import type { Limits } from "../config/config.js";
 import { Json } from "../json/json.js";
 import { newCall, type Call, type Handler, type Host } from "../protocol/call.js";
-import { cancelled, complete, failure, needsUrlVisit, type FailureCode, type Outcome } from "../protocol/outcome.js";
+import {
+  cancelled,
+  complete,
+  failure,
+  needsUrlVisit,
+  type FailureCode,
+  type Outcome,
+} from "../protocol/outcome.js";
 import { TASKS } from "../protocol/profile.js";
 import type { ResultSource } from "../results/kept-results.js";
 import { SCRIPT_LIMITS as LIMITS } from "../scripts/limits.js";
@@ -12,7 +19,11 @@ import { ScriptThread } from "../scripts/script-thread.js";
 import type { Clock } from "../util/clock.js";
 import { sourceOf } from "./layers/results.js";
 
-const NEEDS_PERSON: ReadonlySet<FailureCode> = new Set(["needs_person", "needs_account", "missing_capability"]);
+const NEEDS_PERSON: ReadonlySet<FailureCode> = new Set([
+  "needs_person",
+  "needs_account",
+  "missing_capability",
+]);
 /** The message and its `params`, which lie around a call's arguments. */
 const ENVELOPE_DEPTH = 2;
 
@@ -97,7 +108,11 @@ export class ScriptRun {
   }
 
   #answerTo({ id, state }: InnerCall, outcome: Outcome): ToThread {
-    const failed = (why: string): ToThread => ({ kind: "failure", id, message: this.options.secrets.redact(why) });
+    const failed = (why: string): ToThread => ({
+      kind: "failure",
+      id,
+      message: this.options.secrets.redact(why),
+    });
     if (outcome.kind === "failed") return failed(`${outcome.reason}. The call ${state}.`);
     if ((outcome.kind === "error" ? outcome.error : outcome.result).byteLength > LIMITS.resultBytes)
       return failed(`it ran, but its result is over the ${LIMITS.resultBytes} bytes that a script can take`);

@@ -74,7 +74,9 @@ export class KeptResults {
   async #shorten(result: Json, maxChars: number, { id }: Caller): Promise<Json> {
     if (result.byteLength <= MAX_INLINE_BYTES) return Json.of(cut(result, maxChars));
     const run = (): Promise<Json> =>
-      jsonFromWorker("results/cut.js", cutInWorker, result.writeTo(new ByteWriter()).toPieces(), { maxChars });
+      jsonFromWorker("results/cut.js", cutInWorker, result.writeTo(new ByteWriter()).toPieces(), {
+        maxChars,
+      });
     const turn = this.#lastCuts.get(id)?.then(run, run) ?? run();
     this.#lastCuts.set(id, turn);
     return turn.finally(() => this.#lastCuts.get(id) === turn && this.#lastCuts.delete(id));

@@ -32,7 +32,11 @@ export interface PagedText {
 }
 
 /** The text from `offset`, and a note on how to go on. */
-export async function readFrom(kept: PagedText, offset: number, maxChars: number): Promise<string[] | undefined> {
+export async function readFrom(
+  kept: PagedText,
+  offset: number,
+  maxChars: number,
+): Promise<string[] | undefined> {
   const part = await wholeCharacters(kept, offset, offset + maxChars - NOTE_ROOM);
   if (!part) return undefined;
   const end = part.start + part.text.length;
@@ -50,7 +54,7 @@ export async function findIn(
   const pattern = new RegExp(sought.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
   const passages: string[] = [];
   let room = maxChars - NOTE_ROOM;
-  for (let at = offset; at < kept.chars; ) {
+  for (let at = offset; at < kept.chars;) {
     const text = await kept.slice(at, at + PAGE_CHARS + sought.length);
     if (text === undefined) return undefined;
     const index = text.search(pattern);

@@ -75,7 +75,7 @@ function shortenString(json: string, room: number): string {
   };
   // Escapes take more room than their characters.
   let length = Math.min(room, text.length);
-  for (let size; length > 0 && (size = withFirst(length).length) > room; )
+  for (let size; length > 0 && (size = withFirst(length).length) > room;)
     length = Math.min(length - 1, Math.floor((length * room) / size));
   return withFirst(length);
 }
@@ -122,6 +122,6 @@ function childrenOf(json: string, limit: number): { children: string[]; count: n
 
 function stringEnd(json: string, start: number): number {
   let at = start + 1;
-  for (let code; (code = json.charCodeAt(at)) !== QUOTE; ) at += code === BACKSLASH ? 2 : 1;
+  for (let code; (code = json.charCodeAt(at)) !== QUOTE;) at += code === BACKSLASH ? 2 : 1;
   return at + 1;
 }

@@ -27,7 +27,9 @@ const OUT_OF_MEMORY = `it needed more than ${LIMITS.memoryBytes / 2 ** 20} MiB o
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 const require = createRequire(import.meta.url);
-const { default: variant } = require("@jitl/quickjs-wasmfile-release-sync") as { default: QuickJSSyncVariant };
+const { default: variant } = require("@jitl/quickjs-wasmfile-release-sync") as {
+  default: QuickJSSyncVariant;
+};
 const wasmModule = new WebAssembly.Module(
   readFileSync(require.resolve("@jitl/quickjs-wasmfile-release-sync/wasm")),
 );
@@ -85,7 +87,9 @@ export class Interpreter {
       vm.newFunction("", (...given) => this.#handleOf(each(...given.map((text) => vm.getString(text))))),
     );
     const prelude = vm.unwrapResult(vm.evalCode(PRELUDE, "prelude"));
-    this.#exports = vm.unwrapResult(vm.callFunction(prelude, vm.undefined, ...handles, vm.newString(this.#tag)));
+    this.#exports = vm.unwrapResult(
+      vm.callFunction(prelude, vm.undefined, ...handles, vm.newString(this.#tag)),
+    );
   }
 
   receive(message: ToThread): void {
@@ -163,7 +167,8 @@ export class Interpreter {
   /** The script ends once the calls that it did not wait for have too. */
   #finish(output: string): void {
     if (this.memory.isFull) return this.#fail(OUT_OF_MEMORY);
-    if (output.length > LIMITS.valueChars) return this.#fail(`it returned more than ${LIMITS.valueChars} characters`);
+    if (output.length > LIMITS.valueChars)
+      return this.#fail(`it returned more than ${LIMITS.valueChars} characters`);
     const json = this.#untag(output);
     this.#output = json.startsWith('"') ? (JSON.parse(json) as string) : json;
   }

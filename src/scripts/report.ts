@@ -38,7 +38,9 @@ function listOf(calls: readonly InnerCall[]): string[] {
     counts.set(label, (counts.get(label) ?? 0) + 1);
   }
   const shown = (args: string): string =>
-    args.length > MAX_SHOWN_ARGUMENTS ? `${args.slice(0, MAX_SHOWN_ARGUMENTS).replace(/\p{Cs}$/u, "")}…` : args;
+    args.length > MAX_SHOWN_ARGUMENTS
+      ? `${args.slice(0, MAX_SHOWN_ARGUMENTS).replace(/\p{Cs}$/u, "")}…`
+      : args;
   return [
     "Calls so far:",
     ...Array.from(counts, ([label, count]) => `- ${count} × ${label}`),

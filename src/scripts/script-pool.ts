@@ -22,7 +22,9 @@ export class ScriptPool {
 
   take(callerId: string, cancellation: Cancellation): Promise<ScriptThread | Failure> {
     if ([...this.#waiting].filter((each) => each.callerId === callerId).length >= LIMITS.waitingPerCaller)
-      return Promise.resolve(failure("busy", `${LIMITS.waitingPerCaller} other scripts of yours already wait`));
+      return Promise.resolve(
+        failure("busy", `${LIMITS.waitingPerCaller} other scripts of yours already wait`),
+      );
     return new Promise((resolve) => {
       const leave = (outcome: ScriptThread | Failure): void => {
         this.#waiting.delete(waiter);
@@ -30,7 +32,9 @@ export class ScriptPool {
         resolve(outcome);
       };
       const waiter = { callerId, admit: () => leave(this.#lend(callerId)) };
-      const timer = this.clock.after(LIMITS.waitMs, () => leave(failure("busy", "Too many scripts are running")));
+      const timer = this.clock.after(LIMITS.waitMs, () =>
+        leave(failure("busy", "Too many scripts are running")),
+      );
       this.#waiting.add(waiter);
       cancellation.onCancel(() => leave(cancelled(false)));
       this.#admitNext();

@@ -38,7 +38,8 @@ export class ScriptThread {
   run(code: string, onCall: RunningScript["onCall"]): Promise<ScriptEnd> {
     const before = this.#cpuMs();
     const watch = setInterval(() => {
-      if (this.#cpuMs() - before > LIMITS.cpuMs) this.stop(`it used more than ${LIMITS.cpuMs / 1000} s of CPU`);
+      if (this.#cpuMs() - before > LIMITS.cpuMs)
+        this.stop(`it used more than ${LIMITS.cpuMs / 1000} s of CPU`);
     }, CPU_CHECK_MS);
     Atomics.store(this.#stopFlag, 0, 0);
     this.post({ kind: "run", code });

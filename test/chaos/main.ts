@@ -13,6 +13,7 @@ import { neighbours } from "./scenarios/neighbours.js";
 import { npx } from "./scenarios/npx.js";
 import { reloads } from "./scenarios/reloads.js";
 import { replicas } from "./scenarios/replicas.js";
+import { scripts } from "./scenarios/scripts.js";
 import { signIns } from "./scenarios/sign-ins.js";
 import { teams } from "./scenarios/teams.js";
 
@@ -25,6 +26,7 @@ const SCENARIOS: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   "sign-ins": signIns,
   faults: (stage) => faults(stage, options.seed),
   neighbours,
+  scripts,
   crowd,
   npx,
   endurance,

@@ -25,22 +25,36 @@ test("shortened JSON is JSON of the same kind, fits, and splits no character", (
 });
 
 test("any result is brought within the limit, and its text is kept whole", async () => {
-  const anyText = fc.oneof(texts, values.map((value) => JSON.stringify(value)));
+  const anyText = fc.oneof(
+    texts,
+    values.map((value) => JSON.stringify(value)),
+  );
   await fc.assert(
-    fc.asyncProperty(fc.array(anyText), fc.option(values, { nil: undefined }), async (given, structuredContent) => {
-      const content = given.map((text) => ({ type: "text", text }));
-      const made = cut(Json.fromBytes(Buffer.from(JSON.stringify({ content, structuredContent }))), 1000);
-      const shown: any = made?.result.decode() ?? { content, structuredContent };
-      const text = shown.content.map((block: any) => block.text).join("");
-      expect(text.length + (JSON.stringify(shown.structuredContent)?.length ?? 0)).toBeLessThanOrEqual(1000);
-      expect(text).not.toMatch(HALF_A_CHARACTER);
-      if (made) expect((await Promise.all(made.pages.map(unpackPage))).join("")).toContain(given.join("\n"));
-    }),
+    fc.asyncProperty(
+      fc.array(anyText),
+      fc.option(values, { nil: undefined }),
+      async (given, structuredContent) => {
+        const content = given.map((text) => ({ type: "text", text }));
+        const made = cut(Json.fromBytes(Buffer.from(JSON.stringify({ content, structuredContent }))), 1000);
+        const shown: any = made?.result.decode() ?? { content, structuredContent };
+        const text = shown.content.map((block: any) => block.text).join("");
+        expect(text.length + (JSON.stringify(shown.structuredContent)?.length ?? 0)).toBeLessThanOrEqual(
+          1000,
+        );
+        expect(text).not.toMatch(HALF_A_CHARACTER);
+        if (made)
+          expect((await Promise.all(made.pages.map(unpackPage))).join("")).toContain(given.join("\n"));
+      },
+    ),
   );
 });
 
 test("a result of any shape is cut or left alone, and never throws", () => {
-  const block = fc.record({ type: fc.constantFrom("text", "resource", "image", 1), text: fc.jsonValue(), resource: fc.jsonValue() });
+  const block = fc.record({
+    type: fc.constantFrom("text", "resource", "image", 1),
+    text: fc.jsonValue(),
+    resource: fc.jsonValue(),
+  });
   const content = fc.oneof(fc.jsonValue(), fc.array(fc.oneof(block, values), { size: "medium" }));
   fc.assert(
     fc.property(fc.record({ content, structuredContent: fc.oneof(fc.jsonValue(), texts) }), (result) => {

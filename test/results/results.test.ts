@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join as joinPath } from "node:path";
 import { expect, test } from "vitest";
+import { Sealer } from "../../src/store/sealer.js";
 import { sdkHost, SDKS } from "../eras/sdk-hosts.js";
 import { PAIRINGS, stage } from "../eras/support.js";
 import { REDACT_ALL, textIn, TOKEN } from "../guards/support.js";
@@ -23,7 +24,7 @@ const giving = (result: object, config: object = {}) =>
 
 async function readAll(host: RawHost, id: string): Promise<string> {
   let whole = "";
-  for (let offset: string | undefined = "0"; offset; ) {
+  for (let offset: string | undefined = "0"; offset;) {
     const { content } = await host.call("read_result", { id, offset: Number(offset) });
     expect(content[0].text).not.toMatch(/\p{Cs}/u);
     whole += content[0].text;
@@ -32,17 +33,20 @@ async function readAll(host: RawHost, id: string): Promise<string> {
   return whole;
 }
 
-test.each(PAIRINGS)("a long text is cut and read back whole: $host host, $era $transport", async (pairing) => {
-  const config = { results: { maxChars: 20_001 } };
-  const { join } = await stage({ ...pairing, tools: { get: () => text(LOG) }, config });
-  const host = await join(pairing.host);
-  expect(await host.toolNames()).toContain("read_result");
-  const result = await host.call("up__get");
-  expect(charsOf(result)).toBeLessThanOrEqual(20_001);
-  expect(textIn(result)).toMatch(/^line 0 😀\n.*line 4999 😀$/s);
-  expect(result.content[1].text).toContain(idOf(result));
-  expect(await readAll(host, idOf(result))).toBe(LOG);
-});
+test.each(PAIRINGS)(
+  "a long text is cut and read back whole: $host host, $era $transport",
+  async (pairing) => {
+    const config = { results: { maxChars: 20_001 } };
+    const { join } = await stage({ ...pairing, tools: { get: () => text(LOG) }, config });
+    const host = await join(pairing.host);
+    expect(await host.toolNames()).toContain("read_result");
+    const result = await host.call("up__get");
+    expect(charsOf(result)).toBeLessThanOrEqual(20_001);
+    expect(textIn(result)).toMatch(/^line 0 😀\n.*line 4999 😀$/s);
+    expect(result.content[1].text).toContain(idOf(result));
+    expect(await readAll(host, idOf(result))).toBe(LOG);
+  },
+);
 
 test("JSON in a text keeps its shape and its numbers, and pictures and errors stay", async () => {
   const rows = Array.from({ length: 3000 }, () => '{ "id": 12345678901234567890 }');
@@ -50,22 +54,25 @@ test("JSON in a text keeps its shape and its numbers, and pictures and errors st
   const content = [image, ...text(`{\n "rows": [${rows.join()}],\n "next": "abc"\n}`).content];
   const result = await (await (await giving({ content, isError: true })).join("modern")).call("up__get");
   expect(result).toMatchObject({ isError: true, content: [image, {}, {}] });
-  expect(result.content[1].text).toMatch(/^\{"rows":\[(\{"id":12345678901234567890\},)+"… 29\d\d more items"],"next":"abc"}$/);
+  expect(result.content[1].text).toMatch(
+    /^\{"rows":\[(\{"id":12345678901234567890\},)+"… 29\d\d more items"],"next":"abc"}$/,
+  );
 });
 
 test("a result within the limit is untouched, however large its picture", async () => {
-  const content = [{ type: "image", mimeType: "image/png", data: "A".repeat(90_000) }, ...text("é".repeat(2000)).content];
+  const content = [
+    { type: "image", mimeType: "image/png", data: "A".repeat(90_000) },
+    ...text("é".repeat(2000)).content,
+  ];
   const result = await (await (await giving({ content })).join("legacy")).call("up__get");
   expect(result).toEqual({ content });
 });
 
 test("a server's long error is still an error with its code", async () => {
-  const get = () => {
-    throw new RpcError(-32050, LOG);
-  };
+  const get = () => new RpcError(4242, LOG);
   const host = await (await stage({ era: "modern", tools: { get }, config: { results } })).join("modern");
   const { error } = await host.request("tools/call", { name: "up__get" });
-  expect([error.code, error.message.length <= 2000]).toEqual([-32050, true]);
+  expect([error.code, error.message.length <= 2000]).toEqual([4242, true]);
   const id = /id "(\w+)"/.exec(error.message)![1];
   expect(textIn(await host.call("read_result", { id, find: "line 2500 " }))).toContain("line 2501");
 });
@@ -90,22 +97,30 @@ test.each(SDKS)("SDK %s accepts a cut result of a tool with a strict outputSchem
 });
 
 test("it holds at a server's own path and inside call_tool, and a view's limit comes first", async () => {
-  const { join } = await giving(text(LOG), { views: { lean: { search: true, results: { maxChars: 1000 } } } });
+  const { join } = await giving(text(LOG), {
+    views: { lean: { search: true, results: { maxChars: 1000 } } },
+  });
   const [own, lean] = [await join("modern", {}, "alice", "/up"), await join("legacy", {}, "alice", "/lean")];
   expect(await own.toolNames()).toContain("read_result");
   expect(await lean.toolNames()).toContain("read_result");
   expect(charsOf(await own.call("get"))).toBeCloseTo(1900, -2.4);
   const result = await lean.call("call_tool", { name: "up__get" });
   expect(charsOf(result)).toBeLessThanOrEqual(1000);
-  expect(charsOf(await lean.call("read_result", { id: idOf(result), find: "line" }))).toBeLessThanOrEqual(1000);
+  expect(charsOf(await lean.call("read_result", { id: idOf(result), find: "line" }))).toBeLessThanOrEqual(
+    1000,
+  );
 });
 
 test("what is kept is redacted, sealed, its owner's alone, bound to the rules, and expires", async () => {
-  const { join, gateway, upstream, clock } = await giving(text(`${LOG} ${TOKEN} ${LOG}`), { guards: [REDACT_ALL] });
+  const { join, gateway, upstream, clock } = await giving(text(`${LOG} ${TOKEN} ${LOG}`), {
+    guards: [REDACT_ALL],
+  });
   const [alice, bob] = [await join("modern"), await join("modern", {}, "bob")];
   const args = { id: idOf(await alice.call("up__get")), find: "[REDACTED]" };
   expect(textIn(await alice.call("read_result", args))).toContain("😀 [redacted] line 0");
-  expect(readFileSync(joinPath(gateway.folder, "data/store.mdb"), "latin1")).not.toContain("sources");
+  const stored = readFileSync(joinPath(gateway.folder, "data/store.mdb"), "latin1");
+  const page = new RegExp(`"result:1:${args.id}:0","value":"([^"]+)`).exec(stored)![1]!;
+  expect(new Sealer("another secret").stateOf(page)).toBe("unknown");
   const gone = { isError: true, content: [{ text: expect.stringContaining("No result is kept") }] };
   expect(await bob.call("read_result", args)).toMatchObject(gone);
 
@@ -126,14 +141,24 @@ test("a caller's older results make way for their own newer ones, and for nobody
   const older = await alice.call("up__get");
   await clock.advance(10);
   const newer = await alice.call("up__get");
-  const isGone = async (host: RawHost, result: object) => (await host.call("read_result", { id: idOf(result) })).isError;
-  expect([await isGone(alice, older), await isGone(alice, newer), await isGone(bob, bobs)]).toEqual([true, undefined, undefined]);
+  const isGone = async (host: RawHost, result: object) =>
+    (await host.call("read_result", { id: idOf(result) })).isError;
+  expect([await isGone(alice, older), await isGone(alice, newer), await isGone(bob, bobs)]).toEqual([
+    true,
+    undefined,
+    undefined,
+  ]);
 });
 
 test("another replica reads it", async () => {
   const [upstream, redis] = [await startUpstream("modern"), await startRedis()];
   upstream.addTool("get", () => text(LOG));
-  const config = { mcpServers: { up: upstream.config }, store: redis.url, secret: "s".repeat(40), results: { maxChars: 50_000 } };
+  const config = {
+    mcpServers: { up: upstream.config },
+    store: redis.url,
+    secret: "s".repeat(40),
+    results: { maxChars: 50_000 },
+  };
   const [one, other] = [await runGateway(config), await runGateway(config)];
   const id = idOf(await (await connect(one.url, "modern")).call("up__get"));
   expect(await readAll(await connect(other.url, "modern"), id)).toBe(LOG);
@@ -141,7 +166,12 @@ test("another replica reads it", async () => {
 
 test("a task's result is cut, whether it is polled or announced", async () => {
   const capabilities = { extensions: { "io.modelcontextprotocol/tasks": {} } };
-  const task = { taskId: "t", createdAt: "2026-01-01T00:00:00Z", lastUpdatedAt: "2026-01-01T00:00:00Z", ttlMs: null };
+  const task = {
+    taskId: "t",
+    createdAt: "2026-01-01T00:00:00Z",
+    lastUpdatedAt: "2026-01-01T00:00:00Z",
+    ttlMs: null,
+  };
   const done = { ...task, status: "completed", result: text(LOG) };
   const { join, upstream } = await giving({ resultType: "task", ...task, status: "working" });
   upstream.handlers["tasks/get"] = () => done;

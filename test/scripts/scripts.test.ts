@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join as joinPath } from "node:path";
 import { expect, test } from "vitest";
 import { asking, form, PAIRINGS, stage } from "../eras/support.js";
@@ -26,16 +26,22 @@ async function scripting(config: object = {}, more: Record<string, Handler> = {}
   return { ...staged, written, waiting, as, host: await as("alice") };
 }
 
-test.each(PAIRINGS)("a script chains calls, and stops at a server's question: $host host, $era $transport", async (pairing) => {
-  const { host, written } = await scripting({}, { ask: asking([form()]) }, pairing);
-  expect(await host.toolNames()).toContain("run_script");
-  const code = `const all = await Promise.all([1, 2, 3].map((n) => call("up__same", { n })));
+test.each(PAIRINGS)(
+  "a script chains calls, and stops at a server's question: $host host, $era $transport",
+  async (pairing) => {
+    const { host, written } = await scripting({}, { ask: asking([form()]) }, pairing);
+    expect(await host.toolNames()).toContain("run_script");
+    const code = `const all = await Promise.all([1, 2, 3].map((n) => call("up__same", { n })));
     return { sum: all.reduce((sum, { data }) => sum + data.n, 0), first: all[0].content[0].text };`;
-  expect(textIn(await run(host, code))).toBe('{"sum":6,"first":"{\\"n\\":1}"}');
-  const stopped = await run(host, `try { await call("up__ask") } finally { await call("up__write", { n: 1 }) }`);
-  expect(textIn(stopped)).toMatch(/line 1: a call needs a person.*\nup__ask \{\}/);
-  expect(written).toEqual([]);
-});
+    expect(textIn(await run(host, code))).toBe('{"sum":6,"first":"{\\"n\\":1}"}');
+    const stopped = await run(
+      host,
+      `try { await call("up__ask") } finally { await call("up__write", { n: 1 }) }`,
+    );
+    expect(textIn(stopped)).toMatch(/line 1: a call needs a person.*\nup__ask \{\}/);
+    expect(written).toEqual([]);
+  },
+);
 
 test("only a view with scripts has the tool, and no wrapper or script gets round that", async () => {
   const { host, join } = await scripting();
@@ -53,21 +59,28 @@ test.each([
   ["confirm", {}],
   ["approve", { by: ["key:bob"] }],
 ])("a call that a %s guard holds stops the script, even inside try", async (action, rest) => {
-  const { host, written } = await scripting({ guards: [{ on: ["up/write"], when: "args.n == 2", action, ...rest }] });
-  const result = await run(host, `for (const n of [1, 2, 3])\n  try { await call("up__write", { n }) } catch {}`);
+  const { host, written } = await scripting({
+    guards: [{ on: ["up/write"], when: "args.n == 2", action, ...rest }],
+  });
+  const result = await run(
+    host,
+    `for (const n of [1, 2, 3])\n  try { await call("up__write", { n }) } catch {}`,
+  );
   expect([result.isError, written]).toEqual([true, [1]]);
-  expect(textIn(result)).toMatch(/at line 2: a call needs a person.*\nup__write \{"n":2\}\nCalls so far:\n- up__write \{"n":1\}: ran$/);
+  expect(textIn(result)).toMatch(
+    /at line 2: a call needs a person.*\nup__write \{"n":2\}\nCalls so far:\n- up__write \{"n":1\}: ran$/,
+  );
 });
 
 test("inner calls meet the rules, guards and rate limits, are audited, and are not cut", async () => {
-  const file = joinPath(tempFolder(), "audit.jsonl");
+  const dir = tempFolder();
   const { host, written } = await scripting(
     {
       access: [{ who: ["*"], allow: ["*"], deny: ["up/write"] }],
       guards: [REDACT_ALL],
       rateLimits: [{ on: ["up/same"], calls: 1, perMs: 60_000 }],
       results: { maxChars: 1000 },
-      audit: { file },
+      audit: { dir },
     },
     { long: () => text(`${TOKEN} ${"x".repeat(5000)}`) },
   );
@@ -82,10 +95,18 @@ test("inner calls meet the rules, guards and rate limits, are audited, and are n
     5011,
   ]);
   expect(written).toEqual([]);
-  const audited = () => readFileSync(file, "utf8").trim().split("\n").map((line) => JSON.parse(line));
+  const audited = () =>
+    readFileSync(joinPath(dir, readdirSync(dir)[0]!), "utf8")
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
   await until(() =>
-    expect(audited().map(({ caller, endpoint, name, decision }) => [caller, endpoint, name, decision].join(" "))).toEqual(
-      ["write denied", "same allowed", "same rate_limited", "long allowed", "run_script allowed"].map((each) => `key:alice lean ${each}`),
+    expect(
+      audited().map(({ caller, endpoint, name, decision }) => [caller, endpoint, name, decision].join(" ")),
+    ).toEqual(
+      ["write denied", "same allowed", "same rate_limited", "long allowed", "run_script allowed"].map(
+        (each) => `key:alice lean ${each}`,
+      ),
     ),
   );
 });
@@ -102,20 +123,32 @@ test("a script's long answer is cut, and is read only while its tools are allowe
 });
 
 test("scripts give what a model would expect, and leave nothing behind", async () => {
-  const { host, written } = await scripting({}, { id: () => text('{"id":12345678901234567891,"s":"12345678901234567891"}') });
+  const { host, written } = await scripting(
+    {},
+    { id: () => text('{"id":12345678901234567891,"s":"12345678901234567891"}') },
+  );
   for (const [code, expected] of <[string, RegExp][]>[
-    [`const { data } = await call("up__id"); return [data, data.id + 1n]`, /^\[\{"id":12345678901234567891,"s":"12345678901234567891"},12345678901234567892]$/],
+    [
+      `const { data } = await call("up__id"); return [data, data.id + 1n]`,
+      /^\[\{"id":12345678901234567891,"s":"12345678901234567891"},12345678901234567892]$/,
+    ],
     [`return new Map([["é😀", new Set([1])]])`, /^\{"é😀":\[1]}$/],
     [`return "a\\0b"`, /^a\0b$/],
     [`return { a: call("up__same") }`, /was not awaited/],
     [`[1, 2].forEach(async (n) => { await call("up__same"); await call("up__write", { n }) })`, /^null$/],
-    [`await call("up__write", { n: 3 });\n\nnull.x`, /line 3: TypeError.*\nCalls so far:\n- up__write \{"n":3}: ran$/],
+    [
+      `await call("up__write", { n: 3 });\n\nnull.x`,
+      /line 3: TypeError.*\nCalls so far:\n- up__write \{"n":3}: ran$/,
+    ],
     [`1;\nawait call("up__fail")`, /line 2: Error: up__fail failed: no such row/],
     [`1;\nlet let = ;`, /line 2: SyntaxError.*\nNo call had run/],
     [`await new Promise(() => {})`, /nothing will settle/],
     [`globalThis.left = Object.prototype.left = 1; JSON.parse = null; return 1`, /^1$/],
     [`return [typeof left, ({}).left, typeof JSON.parse]`, /^\["undefined",null,"function"]$/],
-    [`return [typeof process, typeof require, typeof fetch, typeof std, typeof os].join("")`, /^(undefined){5}$/],
+    [
+      `return [typeof process, typeof require, typeof fetch, typeof std, typeof os].join("")`,
+      /^(undefined){5}$/,
+    ],
     [`await import("node:fs")`, /could not load module/],
   ])
     expect.soft(textIn(await run(host, code)), code).toMatch(expected);
@@ -139,7 +172,10 @@ test.each([
 
 test("time runs out in a slow built-in, and the report says what was under way", async () => {
   const { host, clock, written, waiting } = await scripting();
-  const running = run(host, `call("up__wait"); await call("up__write", { n: 1 }); /(a+)+$/.test("a".repeat(60) + "!")`);
+  const running = run(
+    host,
+    `call("up__wait"); await call("up__write", { n: 1 }); /(a+)+$/.test("a".repeat(60) + "!")`,
+  );
   await until(() => expect([written.length, waiting.length]).toEqual([1, 1]));
   await clock.advance(50_000);
   expect(textIn(await running)).toMatch(/more than 50 s\nCalls so far:\n- up__wait \{}: may have run/);
@@ -150,7 +186,9 @@ test("one caller's scripts wait for each other, not in another's way, and a host
   const { as, waiting, written } = await scripting();
   const host = await as("alice", "modern");
   const code = `try { await call("up__wait") } finally { await call("up__write", { n: 1 }) }`;
-  const streams = Array.from({ length: 11 }, () => host.start("tools/call", { name: "run_script", arguments: { code } }));
+  const streams = Array.from({ length: 11 }, () =>
+    host.start("tools/call", { name: "run_script", arguments: { code } }),
+  );
   const refused = await Promise.race(streams.map(({ ended }) => ended));
   expect(textIn(refused.messages[0].result)).toContain("8 other scripts of yours already wait");
   await until(() => expect(waiting).toHaveLength(2));

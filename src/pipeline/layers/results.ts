@@ -6,7 +6,13 @@ import type { Call, Host, Layer, Target } from "../../protocol/call.js";
 import { isTaskMethod } from "../../protocol/mcp.js";
 import { complete, failure, needsUrlVisit, type Outcome } from "../../protocol/outcome.js";
 import type { KeptResults, ResultSource } from "../../results/kept-results.js";
-import { findIn, MAX_FIND_CHARS, READ_RESULT, READ_RESULT_TOOL, readFrom } from "../../results/read-result.js";
+import {
+  findIn,
+  MAX_FIND_CHARS,
+  READ_RESULT,
+  READ_RESULT_TOOL,
+  readFrom,
+} from "../../results/read-result.js";
 import { StoreUnavailable } from "../../store/store.js";
 import { isCallOf, listedWith, textResult } from "../own-tools.js";
 import { mayFollowTask, type TaskIds } from "../task-ids.js";
@@ -47,7 +53,8 @@ export class ResultLimits {
       const { target } = trace;
       if (outcome.kind === "task") return this.#fitTask(host, outcome);
       // An app draws its tool's result, and cannot ask for the rest.
-      if (!target || (hasApps(host) && !call.wrapper && target.definition?.get("_meta")?.get("ui"))) return outcome;
+      if (!target || (hasApps(host) && !call.wrapper && target.definition?.get("_meta")?.get("ui")))
+        return outcome;
       return this.fit(host, outcome, [sourceOf(target)]);
     });
   };
@@ -61,15 +68,22 @@ export class ResultLimits {
     // No text has more characters than bytes.
     if (outcome.kind === "complete" && outcome.result.byteLength > maxChars)
       return this.kept.cut(outcome.result, maxChars, host.caller, sources).then(complete);
-    if (outcome.kind !== "error" || outcome.error.byteLength <= maxChars || needsUrlVisit(outcome)) return outcome;
+    if (outcome.kind !== "error" || outcome.error.byteLength <= maxChars || needsUrlVisit(outcome))
+      return outcome;
     const { error } = outcome;
     const asResult = Json.of({
       content: [{ type: "text", text: error.get("message") }],
       structuredContent: error.get("data"),
     });
     return this.kept.cut(asResult, maxChars, host.caller, sources).then((result) => {
-      const texts = result.get("content")!.items().map((block) => block.get("text")?.string);
-      return { ...outcome, error: error.with({ message: texts.join("\n"), data: result.get("structuredContent") }) };
+      const texts = result
+        .get("content")!
+        .items()
+        .map((block) => block.get("text")?.string);
+      return {
+        ...outcome,
+        error: error.with({ message: texts.join("\n"), data: result.get("structuredContent") }),
+      };
     });
   }
 
@@ -83,7 +97,9 @@ export class ResultLimits {
     const given: Outcome = result ? complete(result) : { kind: "error", error: error!, status: undefined };
     const fitted = await this.fit(host, given, [{ server: task.server, tool: task.tool }]);
     if (fitted.kind === "error") return { ...outcome, result: state.with({ error: fitted.error }) };
-    return fitted.kind === "complete" ? { ...outcome, result: state.with({ result: fitted.result }) } : fitted;
+    return fitted.kind === "complete"
+      ? { ...outcome, result: state.with({ result: fitted.result }) }
+      : fitted;
   }
 
   #maxCharsFor({ view }: Host): number | undefined {
@@ -106,7 +122,9 @@ export class ResultLimits {
       const offset = Number(from);
       if (!Number.isInteger(offset) || offset < 0 || offset >= kept.chars)
         return textResult([`"offset" must be a whole number from 0 to ${kept.chars - 1}.`], true);
-      const texts = await (sought ? findIn(kept, sought, offset, maxChars) : readFrom(kept, offset, maxChars));
+      const texts = await (sought
+        ? findIn(kept, sought, offset, maxChars)
+        : readFrom(kept, offset, maxChars));
       return texts ? textResult(texts) : textResult([GONE], true);
     } catch (error) {
       if (!(error instanceof StoreUnavailable)) throw error;

@@ -13,6 +13,7 @@ import { RECORDS } from "./records.js";
 import { REPLIES } from "./replies.js";
 import { RESERVES } from "./reserves.js";
 import { SEARCH } from "./search.js";
+import { SCRIPTS } from "./scripts.js";
 import { SERVER } from "./server.js";
 import { SESSIONS } from "./sessions.js";
 import { SETTINGS } from "./settings.js";
@@ -43,6 +44,7 @@ export const LIMITS: readonly Limit[] = [
   SHAPES,
   OPENAPI,
   GUARDS,
+  SCRIPTS,
   LOGS,
   COMMANDS,
 ].flat();
