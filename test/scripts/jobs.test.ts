@@ -54,7 +54,7 @@ async function measure({ server, searches, peek, code, answer }: Job) {
   await read("run_script", { code: peek });
   expect(JSON.parse(await read("run_script", { code }))).toEqual(answer);
   console.log(expect.getState().currentTestName, bytes);
-  expect(bytes.script).toBeLessThan((bytes.list + bytes.results) / 10);
+  expect(bytes.script).toBeLessThan((bytes.list + bytes.results) / 20);
 }
 
 test("count the open issues by label in 50 repositories", { timeout: 300_000 }, async () => {

@@ -74,7 +74,7 @@ test.each([
 
 test("inner calls meet the rules, guards and rate limits, are audited, and are not cut", async () => {
   const dir = tempFolder();
-  const { host, written } = await scripting(
+  const { host, written, gateway } = await scripting(
     {
       access: [{ who: ["*"], allow: ["*"], deny: ["up/write"] }],
       guards: [REDACT_ALL],
@@ -95,6 +95,7 @@ test("inner calls meet the rules, guards and rate limits, are audited, and are n
     5011,
   ]);
   expect(written).toEqual([]);
+  await gateway.stop();
   const audited = () =>
     readFileSync(joinPath(dir, readdirSync(dir)[0]!), "utf8")
       .trim()
