@@ -12,7 +12,7 @@ import {
 import { TASKS } from "../protocol/profile.js";
 import type { ResultSource } from "../results/kept-results.js";
 import { SCRIPT_LIMITS as LIMITS } from "../scripts/limits.js";
-import type { CallRequest, ToThread } from "../scripts/messages.js";
+import type { ScriptCall, ToThread } from "../scripts/messages.js";
 import { reportOf, type InnerCall } from "../scripts/report.js";
 import type { ScriptPool } from "../scripts/script-pool.js";
 import { ScriptThread } from "../scripts/script-thread.js";
@@ -76,7 +76,7 @@ export class ScriptRun {
     return complete(reportOf(end, this.#calls, this.#held));
   }
 
-  #begin(request: CallRequest, thread: ScriptThread): void {
+  #begin(request: ScriptCall, thread: ScriptThread): void {
     const record: InnerCall = { ...request, state: "may have run" };
     this.#calls.push(record);
     let args: Json;

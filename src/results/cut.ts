@@ -9,6 +9,7 @@ const NOTE_ROOM = 240;
 const LEAST_BLOCK_ROOM = 200;
 /** A result with more blocks is cut as one JSON text. */
 const MAX_BLOCKS = 100_000;
+const FEW_BLOCKS = 64;
 
 /** A content block, with what a model reads of it. Images, audio and blobs have nothing. */
 interface ReadBlock {
@@ -17,7 +18,7 @@ interface ReadBlock {
 }
 
 /** What `cutInWorker` gives, as JSON. */
-export interface CutMembers {
+interface CutMembers {
   readonly result: Json;
   /** The characters of the whole text, and of what `pages` hold of it. */
   readonly chars: number;
@@ -28,6 +29,15 @@ export interface CutMembers {
 export function cutInWorker({ bytes, maxChars }: JsonJob<{ maxChars: number }>): Promise<JsonJobResult> {
   return runJsonJob(bytes, (buffer) =>
     Json.fromBytes(Json.of(cut(Json.fromBytes(buffer), maxChars)).toBuffer()),
+  );
+}
+
+/** Tells without decoding anything that only a result's pictures or `_meta` make it large. */
+export function surelyFits(result: Json, maxChars: number): boolean {
+  const blocks = result.get("content")?.items(FEW_BLOCKS) ?? [];
+  const read = [...blocks.filter((block) => !isMedia(block)), result.get("structuredContent")];
+  return (
+    blocks.length < FEW_BLOCKS && read.reduce((sum, each) => sum + (each?.byteLength ?? 0), 0) <= maxChars
   );
 }
 
@@ -61,11 +71,16 @@ function blocksOf(result: Json): ReadBlock[] {
   return [{ block: Json.of({ type: "text", text: "" }), text: content!.toString() }];
 }
 
-function textOf(block: Json): string | undefined {
+function isMedia(block: Json): boolean {
   const type = block.get("type")?.string;
-  if (type === "image" || type === "audio") return undefined;
-  if (type === "resource") return block.get("resource")?.get("text")?.string;
-  return (type === "text" ? block.get("text")?.string : undefined) ?? block.toString();
+  return type === "image" || type === "audio" || (type === "resource" && !block.get("resource")?.get("text"));
+}
+
+function textOf(block: Json): string | undefined {
+  if (isMedia(block)) return undefined;
+  const type = block.get("type")?.string;
+  const holder = type === "resource" ? block.get("resource") : type === "text" ? block : undefined;
+  return holder?.get("text")?.string ?? block.toString();
 }
 
 /** Servers give their data twice: as text and structured, or with the text as the one member. */

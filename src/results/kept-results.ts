@@ -6,7 +6,7 @@ import { recipientIdOf, type Caller } from "../protocol/caller.js";
 import type { Sealer } from "../store/sealer.js";
 import { StoreUnavailable, type Store } from "../store/store.js";
 import { MAX_INLINE_BYTES } from "../util/worker-pool.js";
-import { cut, cutInWorker } from "./cut.js";
+import { cut, cutInWorker, surelyFits } from "./cut.js";
 import { PAGE_CHARS, unpackPage } from "./pages.js";
 import { READ_RESULT, type PagedText } from "./read-result.js";
 
@@ -37,6 +37,7 @@ export class KeptResults {
   ) {}
 
   async cut(result: Json, maxChars: number, caller: Caller, sources: readonly ResultSource[]): Promise<Json> {
+    if (surelyFits(result, maxChars)) return result;
     const made = await this.#shorten(result, maxChars, caller);
     const shortened = made.get("result");
     if (!shortened) return result;

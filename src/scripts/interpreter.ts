@@ -9,7 +9,7 @@ import {
   type QuickJSSyncVariant,
 } from "quickjs-emscripten-core";
 import { SCRIPT_LIMITS as LIMITS } from "./limits.js";
-import type { CallRequest, FromThread, ScriptEnd, ToThread } from "./messages.js";
+import type { ScriptCall, FromThread, ScriptEnd, ToThread } from "./messages.js";
 import { PRELUDE } from "./prelude.js";
 
 /** Node's types leave WebAssembly to the DOM's. */
@@ -45,7 +45,7 @@ export class Interpreter {
   hasEnded = false;
   readonly #tag = randomUUID();
   readonly #exports: QuickJSHandle;
-  readonly #queue: CallRequest[] = [];
+  readonly #queue: ScriptCall[] = [];
   #calls = 0;
   #running = 0;
   #argumentsChars = 0;

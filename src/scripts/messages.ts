@@ -5,7 +5,7 @@ export type ToThread =
   | { readonly kind: "failure"; readonly id: number; readonly message: string }
   | { readonly kind: "stop" };
 
-export interface CallRequest {
+export interface ScriptCall {
   readonly kind: "call";
   readonly id: number;
   readonly name: string;
@@ -23,4 +23,4 @@ export interface ScriptEnd {
   readonly log?: string;
 }
 
-export type FromThread = CallRequest | ScriptEnd | { readonly kind: "ready"; readonly statFile?: string };
+export type FromThread = ScriptCall | ScriptEnd | { readonly kind: "ready"; readonly statFile?: string };

@@ -1,10 +1,10 @@
 import { Json } from "../json/json.js";
-import type { CallRequest, ScriptEnd } from "./messages.js";
+import type { ScriptCall, ScriptEnd } from "./messages.js";
 
 const MAX_LISTED_CALLS = 50;
 const MAX_SHOWN_ARGUMENTS = 150;
 
-export interface InnerCall extends CallRequest {
+export interface InnerCall extends ScriptCall {
   state: "ran" | "failed" | "may have run" | "did not run";
   isReadOnly?: boolean | undefined;
 }

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { Worker } from "node:worker_threads";
 import { builtFile } from "../util/package.js";
 import { SCRIPT_LIMITS as LIMITS } from "./limits.js";
-import type { CallRequest, FromThread, ScriptEnd, ToThread } from "./messages.js";
+import type { ScriptCall, FromThread, ScriptEnd, ToThread } from "./messages.js";
 
 const CPU_CHECK_MS = 100;
 /** A slow built-in never looks at the flag, so after this long its thread is ended. */
@@ -10,7 +10,7 @@ const STOP_GRACE_MS = 250;
 const MS_PER_TICK = 10;
 
 interface RunningScript {
-  readonly onCall: (request: CallRequest) => void;
+  readonly onCall: (request: ScriptCall) => void;
   readonly resolve: (end: ScriptEnd) => void;
   stoppedFor?: string;
   grace?: NodeJS.Timeout;

@@ -12,7 +12,7 @@ const views = { lean: { search: true, scripts: true } };
 const run = (host: RawHost, code: string) => host.call("run_script", { code });
 
 async function scripting(config: object = {}, more: Record<string, Handler> = {}, pairing = PAIRINGS[0]!) {
-  const written: unknown[] = [];
+  const written: number[] = [];
   const waiting: (() => void)[] = [];
   const tools: Record<string, Handler> = {
     same: ({ params }) => text(params.arguments),
@@ -153,7 +153,7 @@ test("scripts give what a model would expect, and leave nothing behind", async (
     [`await import("node:fs")`, /could not load module/],
   ])
     expect.soft(textIn(await run(host, code)), code).toMatch(expected);
-  expect(written.toSorted()).toEqual([1, 2, 3]);
+  expect(written.toSorted((a, b) => a - b)).toEqual([1, 2, 3]);
   expect((await run(host, `console.log("a", { b: 1 })`)).content[1].text).toBe('Logged:\na {"b":1}\n');
 });
 

@@ -1,4 +1,5 @@
 import type { Layer } from "../../protocol/call.js";
+import type { Outcome } from "../../protocol/outcome.js";
 import { SCRIPT_LIMITS } from "../../scripts/limits.js";
 import { RUN_SCRIPT, RUN_SCRIPT_TOOL } from "../../scripts/run-script-tool.js";
 import { isCallOf, listedWith, textResult } from "../own-tools.js";
@@ -15,7 +16,7 @@ export function runScripts(
     if (!views.has(call.host.view)) return next(call);
     if (call.method === "tools/list") return next(call).then((list) => listedWith(RUN_SCRIPT_TOOL, list));
     if (!isCallOf(RUN_SCRIPT, call)) return next(call);
-    const refuse = (why: string) => Promise.resolve(textResult([why], true));
+    const refuse = (why: string): Promise<Outcome> => Promise.resolve(textResult([why], true));
     if (call.host.isUnattended) return refuse("A script cannot start another script.");
     if (call.wrapper === "read_only_tool") return refuse(`A script may write, so call ${RUN_SCRIPT} itself.`);
     const code = call.params.get("arguments")?.get("code")?.string;

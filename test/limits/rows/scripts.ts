@@ -7,7 +7,7 @@ import { assertNames, refused, served, textOf } from "../checks.js";
 import { KIB, MIB, type Limit } from "../limit.js";
 import type { Trial } from "../trial.js";
 
-async function start(trial: Trial, config: object) {
+async function start(trial: Trial, config: Record<string, unknown>): Promise<void> {
   await trial.start({
     config,
     hasKeys: true,
@@ -97,6 +97,16 @@ export const SCRIPTS: readonly Limit[] = [
       const host = await trial.host();
       assert.equal(textOf(await host.call({ size }))!.length, size);
       assert.match(JSON.stringify(served(await host.call({ size: size + 1 }))), /was cut/);
+    },
+  },
+  {
+    name: "A dense result that is cut",
+    stated: 60 * MIB,
+    memoryMiB: 2048,
+    async run(trial, size) {
+      const dense = `{"content":[],"structuredContent":{"rows":[${"[],".repeat(size / 3)}0]}}`;
+      await trial.start({ config: { results: { maxChars: 1000 } }, script: { "tools/call": () => dense } });
+      assert.match(JSON.stringify(served(await (await trial.host()).call())), /\d{8} more items/);
     },
   },
   {
