@@ -11,6 +11,7 @@ const ORDER = [
   "config",
   "downstream",
   "admin",
+  "usage",
   "pipeline",
   "guards",
   "search",

@@ -9,6 +9,7 @@ import { cutResults, scripts } from "./results-and-scripts.js";
 import { stalls } from "./stalls.js";
 import { loadDescription } from "./load-description.js";
 import { idleMemory, startUp } from "./start-up.js";
+import { usageCounting, usageYear } from "./usage.js";
 
 /** What is not a cost per request, and so is not a row of scenarios.ts. */
 export const MEASUREMENTS: Readonly<Record<string, (stage: Stage) => Promise<Finding[]>>> = {
@@ -23,6 +24,9 @@ export const MEASUREMENTS: Readonly<Record<string, (stage: Stage) => Promise<Fin
   "results-cut": cutResults,
   "script-one-call": scripts,
   "console-api": consoleApi,
+  "usage-counting": usageCounting,
+  "usage-year": (stage) => usageYear(stage),
+  "usage-year-redis": (stage) => usageYear(stage, true),
   "openapi-load": loadDescription,
   "start-100": startUp,
   "idle-memory": idleMemory,

@@ -22,6 +22,13 @@ export interface CatalogEntry {
   readonly tool: ToolFacts | undefined;
 }
 
+const BYTES_PER_TOKEN = 4;
+
+/** About what a definition costs a model. */
+export function tokensOf(definition: Json): number {
+  return Math.ceil(definition.byteLength / BYTES_PER_TOKEN);
+}
+
 /** An item before any mending. */
 export function asGiven({ definition, unmended }: CatalogEntry): Json {
   return unmended ?? definition;

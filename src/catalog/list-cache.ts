@@ -138,7 +138,8 @@ export class ListCache<T> {
   /** Fetches an announced change even if no host asks for it. */
   fetchSoon(owner: Owner | undefined): void {
     const partition = this.#fetcher.partitionOf(owner);
-    if (partition) this.#fetcher.scheduleCheck(partition, REFETCH_GAP_MS, owner ? partition.lastHost : GATEWAY_HOST);
+    if (partition)
+      this.#fetcher.scheduleCheck(partition, REFETCH_GAP_MS, owner ? partition.lastHost : GATEWAY_HOST);
   }
 
   /** Hosts are not told at once, but by whichever fetch finds a change. */

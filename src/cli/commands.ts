@@ -150,6 +150,12 @@ export const COMMANDS: readonly CommandEntry[] = [
     load: async () => (await import("./audit.js")).addAuditCommand,
   },
   {
+    name: "usage",
+    summary: "show calls by day, caller or tool, and the tools that nobody uses",
+    examples: ["--since 30d --by caller", "--since 90d --unused --csv", "--view-for support"],
+    load: async () => (await import("./remote/usage.js")).addUsageCommand,
+  },
+  {
     name: "reseal",
     summary: "seal what is stored with the first secret, and say when the others can go",
     examples: [""],

@@ -30,6 +30,7 @@ import type { KeptResults } from "../results/kept-results.js";
 import type { ScriptPool } from "../scripts/script-pool.js";
 import { Audit } from "../telemetry/audit.js";
 import { createExactRedactor } from "../telemetry/redact.js";
+import type { UsageRecorder } from "../usage/recorder.js";
 import { ConfiguredServer, type ServerServices } from "./configured-server.js";
 
 export interface GenerationServices extends ServerServices {
@@ -41,6 +42,7 @@ export interface GenerationServices extends ServerServices {
   readonly scripts: ScriptPool;
   readonly toolIndex: ToolIndex;
   readonly learning: SearchLearning;
+  readonly usage: UsageRecorder;
   readonly baseUrl: () => string;
   readonly inForce: () => ConfigGeneration;
 }
@@ -96,6 +98,7 @@ export class ConfigGeneration {
     this.explainer = new CatalogExplainer(this.catalog, config.audit?.arguments ?? false, secrets.redact);
     this.observers = [
       countCalls(this.servers, gatewayStats, this.explainer),
+      services.usage.observer,
       logCalls(log, clock, traceIds, config.logLevel === "debug"),
       ...(this.audit ? [auditCalls(this.audit, traceIds, config.audit!.arguments)] : []),
       ...(config.views.some(({ search }) => search?.learn)

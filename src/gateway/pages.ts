@@ -12,6 +12,7 @@ import { oauthServerRoutes } from "../admin/oauth/routes.js";
 import { createAdminRoutes } from "../admin/routes.js";
 import { SignInDirectory } from "../admin/sign-ins/directory.js";
 import { signInPages } from "../admin/sign-ins/routes.js";
+import { usageApi } from "../admin/usage/routes.js";
 import { hostIssuerOf } from "../auth/authenticator.js";
 import { asksPerson } from "../guards/approvals/progress.js";
 import { localContext } from "../protocol/call.js";
@@ -95,6 +96,7 @@ export function createPages(runtime: Runtime, controls: Controls): Express {
       oauthServer,
       signInRoutes(sessions, services.signIns.people),
       approvalsApi(services.approvals, access, true),
+      usageApi(services, access),
       api,
       accounts,
       signIns,

@@ -18,6 +18,7 @@ import { Elicitor } from "../pipeline/elicitor.js";
 import { accountElicitationId } from "../pipeline/layers/accounts.js";
 import type { Host } from "../protocol/call.js";
 import { FEATURES } from "../protocol/mcp.js";
+import { UsageRecorder } from "../usage/recorder.js";
 import { systemClock, within } from "../util/clock.js";
 import { ClosableClock } from "./closable-clock.js";
 import { discover } from "./discovery.js";
@@ -108,6 +109,11 @@ export class Runtime {
       }),
       toolIndex: new ToolIndex(processServices.pacer),
       learning: new SearchLearning(processServices),
+      usage: new UsageRecorder({
+        ...processServices,
+        dataDir: config.dataDir,
+        catalog: () => this.generation.catalog,
+      }),
       listeners: new HostListeners(
         clock,
         (given, server, feature) => {
@@ -212,6 +218,7 @@ export class Runtime {
       briefly(definitions.close()),
       briefly(this.services.learning.sync()),
       within(systemClock, SAVE_TIMEOUT_MS, this.services.failureHistory.close()),
+      this.services.usage.close(),
       briefly(this.services.presence.stop()),
       audited,
       this.services.tracing?.close(),

@@ -45,6 +45,8 @@ export interface Store {
   delete(key: string): Promise<void>;
   /** Gets and deletes in one step, so that only one taker has the value. */
   take(key: string): Promise<string | undefined>;
+  /** Sets the value if the key has none, and says whether it did. */
+  create(key: string, value: string, ttlMs: number): Promise<boolean>;
   /** Changes the value if it still is `expected`, and says whether it did. Its expiry and its quota stay. */
   replace(key: string, expected: string, value: string): Promise<boolean>;
   /** All entries but leases and keys that start with one of `except`. One that is added meanwhile may be missed. */

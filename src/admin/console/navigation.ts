@@ -10,6 +10,7 @@ export const ADMIN_SECTIONS = [
   UPSTREAMS,
   { id: "catalog", path: "/admin/catalog", title: "Catalog" },
   { id: "calls", path: "/admin/calls", title: "Calls" },
+  { id: "usage", path: "/admin/usage", title: "Usage" },
   { id: "changes", path: "/admin/changes", title: "Changes" },
   { id: "homes", path: "/admin/homes", title: "Homes" },
 ];

@@ -12,7 +12,7 @@ import { ADMIN_SECTIONS, APPROVALS, CONNECT, navigation, UPSTREAMS } from "./nav
 import type { HostAuth } from "./snippets.js";
 
 const BUILT = builtFile("admin/console");
-const STYLESHEETS = ["frame", "controls", "data"].map((name) => `/assets/styles/${name}.css`);
+const STYLESHEETS = ["frame", "controls", "data", "usage"].map((name) => `/assets/styles/${name}.css`);
 
 export interface ConsoleOptions extends DirectoryOptions {
   readonly sessions: BrowserSessions;

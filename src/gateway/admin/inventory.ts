@@ -2,7 +2,7 @@ import type { CatalogItem, CatalogResponse, Definition, GuardSummary } from "../
 import { ApiError } from "../../admin/api/errors.js";
 import type { CatalogQuery, DefinitionQuery } from "../../admin/api/requests.js";
 import { unmatchedDenials } from "../../catalog/unmatched-rules.js";
-import type { CatalogEntry } from "../../catalog/entry.js";
+import { tokensOf, type CatalogEntry } from "../../catalog/entry.js";
 import type { ServerList } from "../../catalog/server-list.js";
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
 import type { SubjectKind } from "../../policy/scope.js";
@@ -14,7 +14,6 @@ import { hostOf, ownListNote } from "./own-lists.js";
 import { serverNamed } from "./server-named.js";
 import { callerAs, doubtsAbout, missingAccounts } from "./view-as.js";
 
-const BYTES_PER_TOKEN = 4;
 const SHOWN_LENGTH = 300;
 const SEARCHED_LENGTH = 2000;
 const KINDS: Readonly<Record<CatalogQuery["kind"], readonly [ListKind, SubjectKind]>> = {
@@ -154,7 +153,7 @@ export class Inventory {
     if (!summary) {
       const description = descriptionOf(entry)?.slice(0, SEARCHED_LENGTH) ?? "";
       summary = {
-        tokens: Math.ceil(entry.definition.byteLength / BYTES_PER_TOKEN),
+        tokens: tokensOf(entry.definition),
         searched: `${entry.exposed} ${entry.name} ${description} ${entry.problems.join(" ")}`.toLowerCase(),
       };
       this.#summaries.set(entry, summary);

@@ -143,7 +143,9 @@ async function requireEmpty(
     : `move ${join(dataDir, "store.mdb")} away`;
   if (await store.get(RESTORING_KEY))
     throw new Error(`another restore into this store was interrupted\n  fix: run that one again, or ${fix}`);
-  if (only !== "files" && (await store.snapshot([...TRANSIENT_KEYS, CHECK_KEY])).length > 0)
+  // A gateway that has only been started has noted the day in its usage.
+  const ignored = [...TRANSIENT_KEYS, CHECK_KEY, "usage:1:total:", "usage:1:listed:"];
+  if (only !== "files" && (await store.snapshot(ignored)).length > 0)
     throw new Error(`the store is not empty. Nothing was restored\n  fix: ${fix}, or pass --only files`);
   const taken = names.filter((name) => !isFree(dataDir, name));
   if (taken.length > 0) {

@@ -67,6 +67,14 @@ export class EmbeddedStore implements Store {
     });
   }
 
+  create(key: string, value: string, ttlMs: number): Promise<boolean> {
+    return this.#write(() => {
+      const isFree = this.#table.get(key) === undefined;
+      if (isFree) this.#table.put(key, value, ttlMs);
+      return isFree;
+    }, value.length);
+  }
+
   replace(key: string, expected: string, value: string): Promise<boolean> {
     return this.#write(() => this.#table.replace(key, expected, value), value.length);
   }

@@ -121,6 +121,10 @@ export class RedisStore implements Store {
     return [...found];
   }
 
+  async create(key: string, value: string, ttlMs: number): Promise<boolean> {
+    return (await this.#send(["SET", ENTRY + key, value, "NX", "PX", wholeMs(ttlMs)])) !== null;
+  }
+
   async replace(key: string, expected: string, value: string): Promise<boolean> {
     return (await this.#send(["EVAL", REPLACE, "1", ENTRY + key, expected, value])) === 1;
   }

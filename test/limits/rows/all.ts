@@ -21,6 +21,7 @@ import { SHAPES } from "./shapes.js";
 import { SIGN_INS } from "./sign-ins.js";
 import { TABLES } from "./tables.js";
 import { TOKENS } from "./tokens.js";
+import { USAGE } from "./usage.js";
 import { WAITS } from "./waits.js";
 
 export const LIMITS: readonly Limit[] = [
@@ -40,6 +41,7 @@ export const LIMITS: readonly Limit[] = [
   TOKENS,
   SIGN_INS,
   TABLES,
+  USAGE,
   RESERVES,
   SHAPES,
   OPENAPI,

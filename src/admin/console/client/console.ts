@@ -5,11 +5,13 @@ import { ChangesPage } from "./changes/page.js";
 import { LiveFrame } from "./core/frame.js";
 import { HomesPage } from "./homes/page.js";
 import { UpstreamsPage } from "./upstreams/page.js";
+import { UsagePage } from "./usage/page.js";
 
 const PAGES = {
   upstreams: UpstreamsPage,
   catalog: CatalogPage,
   calls: CallsPage,
+  usage: UsagePage,
   changes: ChangesPage,
   homes: HomesPage,
 };
