@@ -26,7 +26,7 @@ export const MEASUREMENTS: Readonly<Record<string, (stage: Stage) => Promise<Fin
   "console-api": consoleApi,
   "usage-counting": usageCounting,
   "usage-year": (stage) => usageYear(stage),
-  "usage-year-redis": (stage) => usageYear(stage, true),
+  "usage-year-redis": (stage) => usageYear(stage, "alone"),
   "openapi-load": loadDescription,
   "start-100": startUp,
   "idle-memory": idleMemory,

@@ -102,15 +102,11 @@ async function redisBytes(url: string): Promise<number> {
   return Number(/used_memory:(\d+)/.exec(reply.toString())![1]);
 }
 
-export async function usageYear(stage: Stage, redis?: true): Promise<Finding[]> {
+export async function usageYear(stage: Stage, redis?: "alone"): Promise<Finding[]> {
   const { gateway } = stage.context;
   let launched!: Launch;
   const subject = { ...gateway, prepare: (launch: Launch) => gateway.prepare((launched = launch)) };
-  const rig = await stage.start(
-    subject,
-    { ...FLEET, searchView: true, ...(redis && { redis }) },
-    PROBE_FLAGS,
-  );
+  const rig = await stage.start(subject, { ...FLEET, searchView: true, redis }, PROBE_FLAGS);
   const { store, folder } = launched;
   await fill(join(folder, "data"), store);
   const bytes = store ? await redisBytes(store) : statSync(join(folder, "data/store.mdb")).size;

@@ -55,6 +55,7 @@ export class JsonReader {
   }
 }
 
+/** @public The worker thread imports it by name. */
 export function readBytes(job: JsonJob<{ maxDepth: number; requireUtf8: boolean }>): Promise<JsonJobResult> {
   return runJsonJob(job.bytes, (bytes) => new JsonReader(job.maxDepth, job.requireUtf8).read([bytes]));
 }

@@ -63,6 +63,7 @@ export class JsonRedactor {
   }
 }
 
+/** @public The worker thread imports it by name. */
 export function redactBytes(job: JsonJob<{ secrets: readonly string[] }>): Promise<JsonJobResult> {
   return runJsonJob(job.bytes, (bytes) => Json.parse(new JsonRedactor(job.secrets).bytes(bytes), Infinity));
 }

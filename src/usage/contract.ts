@@ -23,7 +23,7 @@ export interface UsageRow extends UsageFigures {
 }
 
 /** Both days are included. */
-export interface UsagePeriod {
+interface UsagePeriod {
   readonly from: string;
   readonly to: string;
 }

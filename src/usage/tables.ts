@@ -3,7 +3,7 @@ import { fingerprint } from "../config/reader/slug.js";
 import type { UsageDimension } from "./contract.js";
 import { addCounts, type Counts } from "./counts.js";
 
-export const DAY_MS = 86_400_000;
+const DAY_MS = 86_400_000;
 export const KEPT_DAYS = 400;
 /** Counts are also summed in blocks of this many days, so that any period takes under 60 spans to read. */
 export const BLOCK_DAYS = 20;

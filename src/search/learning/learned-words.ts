@@ -1,9 +1,9 @@
 import type { WordUse } from "../ranking.js";
 
 /** Of one caller, and of a view's callers together, who have equal shares. */
-export const MAX_CALLER_PAIRS = 20_000;
-export const MAX_VIEW_PAIRS = 200_000;
-export const MAX_CALLERS = 2000;
+const MAX_CALLER_PAIRS = 20_000;
+const MAX_VIEW_PAIRS = 200_000;
+const MAX_CALLERS = 2000;
 /** How many others must have used a word for a tool before that counts for a caller. */
 const QUORUM = 2;
 /** For how many words a caller may vote for one tool. It is about what two or three searches hold. */

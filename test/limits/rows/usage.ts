@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { range } from "../../kit/wait.js";
 import { served } from "../checks.js";
+import { WORK } from "../client.js";
 import type { Limit } from "../limit.js";
-import { WORK } from "../mock.js";
 
 export const USAGE: readonly Limit[] = [
   {

@@ -7,7 +7,7 @@ import type { PageUrl } from "../core/page-url.js";
 import { h, type Child } from "../core/view.js";
 import type { DayChart } from "./chart.js";
 
-export function size(bytes: number): string {
+function size(bytes: number): string {
   if (bytes < 1000) return `${count(bytes)} B`;
   const power = Math.min(4, Math.floor(Math.log10(bytes) / 3));
   return `${(bytes / 1000 ** power).toFixed(1)} ${" kMGT"[power]}B`;
