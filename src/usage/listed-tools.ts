@@ -4,7 +4,7 @@ import type { ServerCatalog } from "../catalog/server-catalog.js";
 import { TOOLS } from "../protocol/mcp.js";
 import { toolRowOf } from "./tables.js";
 
-export interface ListedTool {
+export interface KnownTool {
   readonly serverCatalog: ServerCatalog;
   readonly entry: CatalogEntry;
   readonly row: string;
@@ -12,7 +12,7 @@ export interface ListedTool {
 }
 
 /** The tools as they were last listed for everyone, and the servers that have no such list. */
-export function listedTools({ serverCatalogs }: Catalog): { tools: ListedTool[]; unlisted: string[] } {
+export function listedTools({ serverCatalogs }: Catalog): { tools: KnownTool[]; unlisted: string[] } {
   const unlisted: string[] = [];
   const tools = serverCatalogs.flatMap((serverCatalog) => {
     const list = serverCatalog.source.isPersonal ? undefined : serverCatalog.list(TOOLS).base;

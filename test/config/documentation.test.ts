@@ -25,7 +25,7 @@ const examples = pages.flatMap((page) =>
 
 /** The servers and callers that a fragment about rules takes for granted. */
 function surroundingsOf(fragment: string): string {
-  const named = new Set(Array.from(fragment.matchAll(/"([a-z]+)\/[^"]*\*"/g), ([, name]) => name));
+  const named = new Set(Array.from(fragment.matchAll(/"([a-z]+)\/(?:[^"]*\*|\w+)"/g), ([, name]) => name));
   const server = { url: "https://example.com/mcp", trustAnnotations: true };
   const servers = Object.fromEntries([...named].map((name) => [name, server]));
   const oidc = { issuer: "https://login.example.com", audience: "https://mcp.example.com/mcp" };
