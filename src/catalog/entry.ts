@@ -11,8 +11,6 @@ export interface CatalogEntry {
   readonly exposed: string;
   readonly isReadOnly: boolean;
   readonly isAppOnly: boolean;
-  /** As JSON, ready to go into a request. */
-  readonly nameJson: Json;
   /** What hosts are given. */
   readonly definition: Json;
   /** Present if its schemas were mended. This is what is approved, so that no way of mending undoes an approval. */

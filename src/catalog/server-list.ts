@@ -159,7 +159,6 @@ export class ServerList implements Names {
       exposed,
       isReadOnly: list !== TOOLS || onlyReads(config, name, item),
       isAppOnly: list === TOOLS && isHiddenFromModels(item),
-      nameJson: Json.of(name),
       definition: toKeep(mended ?? checked),
       unmended: mended && toKeep(checked),
       problems,

@@ -26,6 +26,11 @@ const SIMPLE_ESCAPES = Uint8Array.from({ length: 256 }, (_, byte) =>
 const REMEMBERED_BYTES = 512;
 const REMEMBERED_DEPTH = 8;
 
+const [TRUE, NULL, FALS] = ["true", "null", "fals"].map((word) => Buffer.from(word).readInt32LE());
+
+/** Where each container that is open began. No scan interrupts another, so all share it. */
+const openers: number[] = [];
+
 /**
  * Finds where JSON values end, without building them. It accepts exactly what `JSON.parse` does.
  * Line breaks between tokens are overwritten with spaces, so any span is safe on a line of its own.
@@ -33,6 +38,7 @@ const REMEMBERED_DEPTH = 8;
 export class JsonScanner {
   hadLineBreaks = false;
   readonly #words: DataView;
+  readonly #lastWord: number;
 
   constructor(
     readonly bytes: Buffer,
@@ -41,6 +47,7 @@ export class JsonScanner {
     public ends?: Map<number, number>,
   ) {
     this.#words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.#lastWord = bytes.length - 4;
   }
 
   /** The end of a value inside one that has been scanned. */
@@ -53,8 +60,6 @@ export class JsonScanner {
   /** One loop rather than recursion: it is faster on dense data, and no depth can overflow the stack. */
   valueEnd(start: number): number {
     const { bytes } = this;
-    /** Where each container that is open began. */
-    const openers: number[] = [];
     let depth = 0;
     let closer = 0;
     let at = start;
@@ -113,34 +118,27 @@ export class JsonScanner {
     return at;
   }
 
+  /** Short enough to be inlined, since most strings have no escape. */
   stringEnd(start: number): number {
-    const { bytes } = this;
-    const words = this.#words;
-    const lastWord = bytes.length - 4;
-    let at = start + 1;
-    for (;;) {
-      // Four bytes at a time: a high bit is set for the first that is a quote, a backslash or a control.
-      for (; at <= lastWord; at += 4) {
-        const word = words.getInt32(at, true);
-        const borrows =
-          ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word - 0x20202020);
-        const special = borrows & ~word & 0x80808080;
-        if (special !== 0) {
-          at += (31 - Math.clz32(special & -special)) >> 3;
-          break;
-        }
-      }
-      if (at >= bytes.length) throw this.unexpected(at);
-      const byte = byteAt(bytes, at);
-      if (byte === QUOTE) return at + 1;
-      if (byte < SPACE) throw this.unexpected(at);
-      at = byte === BACKSLASH ? this.#escapeEnd(at) : at + 1;
-    }
+    const at = plainEnd(this.#words, start + 1, this.#lastWord);
+    return byteAt(this.bytes, at) === QUOTE ? at + 1 : this.#restOfString(at);
   }
 
   unexpected(at: number): JsonError {
     const what = at < this.bytes.length ? `character at byte ${at}` : "end of input";
     return new JsonError("syntax", `invalid JSON: unexpected ${what}`);
+  }
+
+  #restOfString(start: number): number {
+    const { bytes } = this;
+    const words = this.#words;
+    const lastWord = this.#lastWord;
+    for (let at = start; ; at = plainEnd(words, at, lastWord)) {
+      const byte = byteAt(bytes, at);
+      if (byte === QUOTE) return at + 1;
+      if (byte < SPACE) throw this.unexpected(at);
+      at = byte === BACKSLASH ? this.#escapeEnd(at) : at + 1;
+    }
   }
 
   #escapeEnd(start: number): number {
@@ -166,32 +164,46 @@ export class JsonScanner {
   #scalarEnd(start: number): number {
     const { bytes } = this;
     const first = byteAt(bytes, start);
-    if (first === 0x74) return this.#wordEnd(start, "true");
-    if (first === 0x66) return this.#wordEnd(start, "false");
-    if (first === 0x6e) return this.#wordEnd(start, "null");
+    if (first > 0x39) return this.#wordEnd(start);
     let at = first === MINUS ? start + 1 : start;
     at = byteAt(bytes, at) === 0x30 ? at + 1 : this.#digitsEnd(at);
     if (byteAt(bytes, at) === 0x2e) at = this.#digitsEnd(at + 1);
-    if (byteAt(bytes, at) !== 0x65 && byteAt(bytes, at) !== 0x45) return at;
-    return this.#digitsEnd(
-      byteAt(bytes, at + 1) === MINUS || byteAt(bytes, at + 1) === 0x2b ? at + 2 : at + 1,
-    );
+    return (byteAt(bytes, at) | 0x20) === 0x65 ? this.#exponentEnd(at + 1) : at;
   }
 
-  #wordEnd(start: number, word: string): number {
-    for (let index = 1; index < word.length; index++) {
-      if (byteAt(this.bytes, start + index) !== word.charCodeAt(index)) throw this.unexpected(start + index);
-    }
-    return start + word.length;
+  #exponentEnd(start: number): number {
+    const sign = byteAt(this.bytes, start);
+    return this.#digitsEnd(sign === MINUS || sign === 0x2b ? start + 1 : start);
+  }
+
+  #wordEnd(start: number): number {
+    const word = start <= this.#lastWord ? this.#words.getInt32(start, true) : 0;
+    if (word === TRUE || word === NULL) return start + 4;
+    if (word === FALS && byteAt(this.bytes, start + 4) === 0x65) return start + 5;
+    throw this.unexpected(start);
   }
 
   #digitsEnd(start: number): number {
     const { bytes } = this;
     let at = start;
-    while (at < bytes.length && isDigit(byteAt(bytes, at))) at++;
+    while (isDigit(byteAt(bytes, at))) at++;
     if (at === start) throw this.unexpected(at);
     return at;
   }
+}
+
+/** The first quote, backslash or control character, or else one of the last three bytes. It reads four at a time. */
+function plainEnd(words: DataView, start: number, lastWord: number): number {
+  let at = start;
+  for (; at <= lastWord; at += 4) {
+    const word = words.getInt32(at, true);
+    const borrows =
+      ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word - 0x20202020);
+    // The high bit is set in the first such byte.
+    const special = borrows & ~word & 0x80808080;
+    if (special !== 0) return at + ((31 - Math.clz32(special & -special)) >> 3);
+  }
+  return at;
 }
 
 /** 0 past the end. A single `undefined` from one malformed message would slow every later scan by a third. */

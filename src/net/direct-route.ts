@@ -40,9 +40,10 @@ type Connect = (...args: Parameters<buildConnector.connector>) => PooledSocket;
 /** Keep-alive connections straight to one origin. */
 export class DirectRoute implements Route {
   readonly isDirect = true;
-  readonly #calls: Pool;
+  readonly #newPool: () => Pool;
+  #calls: Pool | undefined;
   /** A pool looks through its busy connections for each request, and a GET holds one for a whole session. */
-  readonly #streams: Pool;
+  #streams: Pool | undefined;
 
   constructor(origin: string, { secureContext, lookup, onSocket }: DirectRouteOptions) {
     const keepAlive = new KeepAlive();
@@ -59,12 +60,12 @@ export class DirectRoute implements Route {
       return new PooledSocket(socket, keepAlive);
     };
     const options = { connect: connector, factory: () => new DirectConnection(origin, connect) };
-    this.#calls = new Pool(origin, options);
-    this.#streams = new Pool(origin, options);
+    this.#newPool = () => new Pool(origin, options);
   }
 
   dispatch(request: RouteRequest, handler: RouteHandler): void {
-    const pool = request.method === "GET" ? this.#streams : this.#calls;
+    const pool =
+      request.method === "GET" ? (this.#streams ??= this.#newPool()) : (this.#calls ??= this.#newPool());
     pool.dispatch(request as Dispatcher.DispatchOptions, handler);
   }
 }

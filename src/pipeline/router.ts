@@ -99,14 +99,7 @@ export class Router {
       isReadOnly: entry.isReadOnly,
       definition: entry.definition,
     };
-    return this.#send(
-      call,
-      serverCatalog,
-      target,
-      call.params.with({ name: entry.nameJson }),
-      undefined,
-      entry,
-    );
+    return this.#send(call, serverCatalog, target, call.params.with({ name: entry.name }), undefined, entry);
   }
 
   #complete(call: Call): Promise<Outcome> {
@@ -126,7 +119,7 @@ export class Router {
     if (found.kind === "failed") return found;
     const { serverCatalog, entry } = found;
     const target = { server: serverCatalog.name, name: entry.name };
-    return this.#send(call, serverCatalog, target, toParams(named.with({ name: entry.nameJson })));
+    return this.#send(call, serverCatalog, target, toParams(named.with({ name: entry.name })));
   }
 
   async #byUri(call: Call, named: Json, toParams: (named: Json) => Json): Promise<Outcome> {
