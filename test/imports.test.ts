@@ -116,10 +116,10 @@ test("outside the kinds, only two files import from a kind's own folder", () => 
   );
 });
 
-test("only one module relies on its own path, which bundling changes", () => {
+test("no module relies on its own path, which bundling changes", () => {
   const ownPath = /(?<!createRequire\()import\.meta\./;
   const users = files.filter(({ path, text }) => !path.includes("console/client/") && ownPath.test(text));
-  expect(users.map(({ path }) => path)).toEqual(["util/package.ts"]);
+  expect(users.map(({ path }) => path)).toEqual([]);
 });
 
 test("only cli reads the command line or exits", () => {

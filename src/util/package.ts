@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 
-/** The folder that holds `package.json`. No other module may rely on its own path, which bundling changes. */
+/** The folder that holds `package.json`. No module may rely on its own path, which bundling changes. */
 export const PACKAGE_ROOT: string = dirname(
   createRequire(import.meta.url).resolve("mcp-manifold/package.json"),
 );
