@@ -1,6 +1,5 @@
-import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { installedVersion, installPinned } from "../../../test/kit/install.js";
 import { ROOT } from "../../../test/kit/paths.js";
 import { exposedName } from "../../data/catalog.js";
 import { stdioCommand } from "../../upstreams/stdio-command.js";
@@ -39,7 +38,7 @@ export function supergateway(): Peer {
 }
 
 export function sdkAggregator(): Peer {
-  const { version } = manifest(join(ROOT, "node_modules/@modelcontextprotocol/server"));
+  const version = installedVersion(ROOT, "@modelcontextprotocol/server");
   return {
     note: `on the official TypeScript SDK ${version}: one lasting client for each upstream, lists read once, routes by table, JSON replies.`,
     subject: {
@@ -61,16 +60,10 @@ function bridge(
   settings: readonly string[],
   argsFor: (program: string, launch: Launch) => string[],
 ): Peer {
-  const folder = join(PEERS_FOLDER, "node_modules", name);
-  if (!existsSync(folder) || manifest(folder).version !== manifest(PEERS_FOLDER).dependencies[name]) {
-    execFileSync("npm", ["ci", "--ignore-scripts", "--no-audit", "--no-fund"], {
-      cwd: PEERS_FOLDER,
-      stdio: "pipe",
-    });
-  }
+  const version = installPinned(PEERS_FOLDER)[name];
   const program = join(PEERS_FOLDER, "node_modules/.bin", name);
   return {
-    note: `${manifest(folder).version}, with \`${settings.join(" ")}\`.`,
+    note: `${version}, with \`${settings.join(" ")}\`.`,
     subject: {
       ...ONE_ENDPOINT,
       name,
@@ -78,8 +71,4 @@ function bridge(
       prepare: (launch) => argsFor(program, launch),
     },
   };
-}
-
-function manifest(folder: string): { version: string; dependencies: Record<string, string> } {
-  return JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 }
