@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { text, texts, type Loaded } from "../config/reader/fields.js";
-import { systemClock } from "../util/clock.js";
-import { DAY_MS, EXPIRY_FORMS, parseExpiry } from "./key-expiry.js";
+import { DAY_MS, systemClock } from "../util/clock.js";
+import { EXPIRY_FORMS, parseExpiry } from "./key-expiry.js";
 import {
   PERSONAL_KEYS,
   personalKeysSchema,

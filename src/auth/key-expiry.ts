@@ -1,6 +1,5 @@
 import { z } from "zod";
 
-export const DAY_MS = 24 * 60 * 60_000;
 export const EXPIRY_FORMS = "a date such as 2027-03-31, or a time such as 2027-03-31T17:00:00+02:00";
 
 /** A time needs its zone, or replicas could read it differently. */

@@ -1,4 +1,4 @@
-import { within, type Clock } from "../util/clock.js";
+import { DAY_MS, within, type Clock } from "../util/clock.js";
 import type { Profile } from "../protocol/profile.js";
 import type { Sealer } from "../store/sealer.js";
 import type { Store } from "../store/store.js";
@@ -6,7 +6,7 @@ import type { Store } from "../store/store.js";
 /** Part of the key, so that releases which lay records out differently ignore each other's. */
 const FORMAT = 1;
 const PURPOSE = "lists";
-const KEPT_MS = 30 * 86_400_000;
+const KEPT_MS = 30 * DAY_MS;
 /** A store that is slower than this is done without. */
 const READ_MS = 1000;
 const MAX_PROFILES = 16;

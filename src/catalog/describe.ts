@@ -2,6 +2,7 @@ import type { Host } from "../protocol/call.js";
 import { Json } from "../json/json.js";
 import * as mcp from "../protocol/mcp.js";
 import { complete, type Outcome } from "../protocol/outcome.js";
+import { shortened } from "../util/text.js";
 import type { Catalog } from "./catalog.js";
 import { hintMembers, mergeHints } from "./hints.js";
 import type { ServerCatalog } from "./server-catalog.js";
@@ -89,12 +90,8 @@ function mergedInstructions(
   });
   room += sections.reduce((sum, { head }) => sum + head.length - "\n\n".length, 0);
   for (const [index, section] of sections.toSorted((a, b) => a.text.length - b.text.length).entries()) {
-    section.text = cut(section.text, Math.floor(room / (sections.length - index)));
+    section.text = shortened(section.text, Math.floor(room / (sections.length - index)));
     room -= section.text.length;
   }
   return sections.length > 0 ? sections.map(({ head, text }) => head + text).join("\n\n") : undefined;
-}
-
-function cut(text: string, length: number): string {
-  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }

@@ -1,7 +1,7 @@
 import type { Host } from "../protocol/call.js";
 import type { Owner } from "../protocol/notice.js";
 import { failure, type Failure } from "../protocol/outcome.js";
-import { within } from "../util/clock.js";
+import { HOUR_MS, within } from "../util/clock.js";
 import type { CachePartition, Snapshot } from "./cache-partition.js";
 import type { CacheCounts } from "./cache.js";
 import type { Hints } from "./hints.js";
@@ -9,7 +9,7 @@ import { GATEWAY_HOST, ListFetcher, REFETCH_GAP_MS, type ListCacheOptions } from
 import { isSameCredential } from "./list-source.js";
 
 /** How long after it expired a dormant server's list is worth starting the server for. */
-const DORMANT_REFRESH_MS = 6 * 3_600_000;
+const DORMANT_REFRESH_MS = 6 * HOUR_MS;
 
 export interface CachedList<T> extends Hints {
   /** Absent if there has never been one for this host. */

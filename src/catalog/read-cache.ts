@@ -4,7 +4,7 @@ import type { Clock } from "../util/clock.js";
 import { Json } from "../json/json.js";
 import * as mcp from "../protocol/mcp.js";
 import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
-import { detached } from "../telemetry/ring-buffer.js";
+import { detached } from "../util/text.js";
 import type { Cache, CacheCounts, Sized } from "./cache.js";
 import { hintMembers, hintsOf } from "./hints.js";
 import { isSameCredential, type CredentialCacheKey, type ListSource } from "./list-source.js";

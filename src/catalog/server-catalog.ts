@@ -1,5 +1,4 @@
 import type { Limits } from "../config/config.js";
-import { fingerprint } from "../config/reader/slug.js";
 import { ignore } from "../protocol/call.js";
 import type { Clock } from "../util/clock.js";
 import type { Json } from "../json/json.js";
@@ -7,6 +6,7 @@ import { LISTS, SKILLS, TOOLS, type ListKind } from "../protocol/mcp.js";
 import type { Notice, Owner } from "../protocol/notice.js";
 import type { Pacer } from "../resilience/pacer.js";
 import { throttled } from "../telemetry/throttle.js";
+import { fingerprint } from "../util/fingerprint.js";
 import { Archive, type ArchiveServices, type Codec } from "./archive.js";
 import { ServerCache, type Cache } from "./cache.js";
 import { ListCache } from "./list-cache.js";

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Host } from "../protocol/call.js";
 import { RESOURCES, SKILLS, TEMPLATES } from "../protocol/mcp.js";
 import { failure, type Failure } from "../protocol/outcome.js";
-import { detached } from "../telemetry/ring-buffer.js";
+import { detached } from "../util/text.js";
 import type { Catalog } from "./catalog.js";
 import { quote, unproven } from "./quote.js";
 import type { ServerCatalog } from "./server-catalog.js";

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { type Command, InvalidArgumentError } from "commander";
 import { KEY_PREFIX } from "../auth/authenticator.js";
-import { DAY_MS, EXPIRY_FORMS, parseExpiry } from "../auth/key-expiry.js";
-import { systemClock } from "../util/clock.js";
+import { EXPIRY_FORMS, parseExpiry } from "../auth/key-expiry.js";
+import { DAY_MS, systemClock } from "../util/clock.js";
 import { hashKey } from "../auth/key-hash.js";
 import { collect, print } from "./output.js";
 

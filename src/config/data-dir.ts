@@ -1,5 +1,6 @@
 import { isAbsolute, join, parse } from "node:path";
-import { fingerprint, slug } from "./reader/slug.js";
+import { fingerprint } from "../util/fingerprint.js";
+import { slug } from "./reader/slug.js";
 
 /** One folder per config file, so that two gateways of one user share no secret or state. */
 export function defaultDataDir(configFile: string, home: string, env: NodeJS.ProcessEnv): string {

@@ -1,5 +1,5 @@
+import { fingerprint } from "../util/fingerprint.js";
 import type { Config, ServerConfig } from "./config.js";
-import { fingerprint } from "./reader/slug.js";
 
 // Stored lists are found by a server's fingerprint, so an unchanged entry must keep it from release to release.
 // These lists fix the order in which keys are hashed. Never edit them: any other key follows in alphabetical

@@ -1,10 +1,10 @@
-import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "../config/config.js";
 import { GATEWAY } from "../protocol/caller.js";
 import { changesBetween, type ConfigItem, itemsOf } from "../telemetry/audit-changes.js";
 import type { Audit, AuditEntry } from "../telemetry/audit.js";
+import { newTraceId } from "../telemetry/trace-context.js";
 import type { ProcessServices } from "./process-services.js";
 
 const PURPOSE = "audited-config/1";
@@ -30,7 +30,7 @@ export class ConfigAuditor {
       decision: "allowed",
       during,
       durationMs: 0,
-      traceId: randomBytes(16).toString("hex"),
+      traceId: newTraceId(),
     } as const;
     const items = itemsOf(config);
     const before = this.#items ?? (existsSync(this.#path) ? this.#read() : items);

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import type { GatewayService } from "../downstream/service.js";
 import { counted } from "../downstream/subscription-quota.js";
 import { observe, report } from "../pipeline/layers/observe.js";
@@ -9,6 +8,7 @@ import { complete } from "../protocol/outcome.js";
 import { Json } from "../json/json.js";
 import { JsonReader } from "../json/reader.js";
 import { FEATURES, featuresIn } from "../protocol/mcp.js";
+import { newTraceId } from "../telemetry/trace-context.js";
 import type { UpstreamSignal } from "../upstream/upstream.js";
 import type { ConfigGeneration, GenerationServices } from "./config-generation.js";
 
@@ -75,7 +75,7 @@ export function serviceOf(services: GenerationServices, generation: () => Config
         decision: "denied",
         outcome: "unknown_name",
         durationMs: 0,
-        traceId: randomBytes(16).toString("hex"),
+        traceId: newTraceId(),
       });
       return undefined;
     },

@@ -1,5 +1,6 @@
 import type { DefinitionChange } from "../catalog/definition-change.js";
 import type { FetchInfo } from "../catalog/definition-history.js";
+import { DAY_MS } from "../util/clock.js";
 
 const MAX_HISTORY = 32;
 const MAX_HISTORY_LENGTH = 512 * 1024;
@@ -9,7 +10,7 @@ const MAX_APPROVALS_PER_TOOL = 100;
 /** Of one tool's definitions that were found on callers' own connections. */
 const MAX_WAITING = 8;
 /** After this long such a definition may be replaced by a newer one. */
-const MIN_WAITING_MS = 86_400_000;
+const MIN_WAITING_MS = DAY_MS;
 
 export interface ListedTool {
   readonly digest: string;

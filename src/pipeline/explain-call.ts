@@ -10,8 +10,8 @@ import { PROMPTS, readsUri, TOOLS } from "../protocol/mcp.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { FailureCause, RecentCall } from "../telemetry/call-record.js";
 import type { CallExplainer } from "../telemetry/recent-calls.js";
-import { detached } from "../telemetry/ring-buffer.js";
 import { redactedStart } from "../telemetry/scrub.js";
+import { detached } from "../util/text.js";
 
 const MAX_ERROR_LENGTH = 500;
 const MAX_CONTENT_ITEMS = 8;

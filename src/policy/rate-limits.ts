@@ -1,7 +1,7 @@
-import { fingerprint } from "../config/reader/slug.js";
 import type { Caller } from "../protocol/caller.js";
 import { failure, type Failure } from "../protocol/outcome.js";
 import type { Store } from "../store/store.js";
+import { fingerprint } from "../util/fingerprint.js";
 import type { RateLimitConfig } from "./config.js";
 import { Matcher } from "./matcher.js";
 import { type Subject, uriSubject } from "./subject.js";

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { fingerprint } from "../config/reader/slug.js";
+import { fingerprint } from "../util/fingerprint.js";
 import type { Matcher } from "./matcher.js";
 import { type Subject, templateSubject, uriSubject } from "./subject.js";
 

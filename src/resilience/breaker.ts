@@ -1,6 +1,5 @@
 import { LRUCache } from "lru-cache";
 import type { CallSettings } from "../config/config.js";
-import { fingerprint } from "../config/reader/slug.js";
 import type { Layer, RoutedCall } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
 import type { Clock } from "../util/clock.js";
@@ -8,6 +7,7 @@ import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Log } from "../telemetry/log.js";
 import type { CircuitState } from "../telemetry/status.js";
 import { throttled } from "../telemetry/throttle.js";
+import { fingerprint } from "../util/fingerprint.js";
 import { CircuitGroup, type CircuitListener } from "./circuit-group.js";
 
 const MAX_TOOLS = 1000;

@@ -5,13 +5,14 @@ import { jsonFromWorker } from "../json/off-thread.js";
 import { recipientIdOf, type Caller } from "../protocol/caller.js";
 import type { Sealer } from "../store/sealer.js";
 import { StoreUnavailable, type Store } from "../store/store.js";
+import { HOUR_MS } from "../util/clock.js";
 import { MAX_INLINE_BYTES } from "../util/worker-pool.js";
 import { cut, cutInWorker, surelyFits } from "./cut.js";
 import { PAGE_CHARS, unpackPage } from "./pages.js";
 import { READ_RESULT, type PagedText } from "./read-result.js";
 
 const KEY_PREFIX = "result:1:";
-const KEPT_MS = 3_600_000;
+const KEPT_MS = HOUR_MS;
 const BYTES_PER_CALLER = 8 * 1024 * 1024;
 const META_RESULT = "mcp-manifold/result";
 

@@ -1,18 +1,11 @@
 import { mkdirSync } from "node:fs";
 import { dirname, extname, join, parse } from "node:path";
+import { attempt } from "../util/attempt.js";
 import { barriersAt, type Boundary } from "./boundary.js";
 import type { BrokeredFiles } from "./brokered-files.js";
 import { isReadOnlyVariable, namedPaths, type NamedPath } from "./named-paths.js";
 import type { OtherServers } from "./other-servers.js";
-import {
-  ancestorsOf,
-  attempt,
-  entriesOf,
-  isWithin,
-  resolveLinks,
-  statOf,
-  type ResolvedPath,
-} from "./paths.js";
+import { ancestorsOf, entriesOf, isWithin, resolveLinks, statOf, type ResolvedPath } from "./paths.js";
 import type { Launch, LandlockRule } from "./plan.js";
 import { programPaths } from "./programs.js";
 import {

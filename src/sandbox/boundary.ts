@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { attempt } from "../util/attempt.js";
 import { PACKAGE_ROOT } from "../util/package.js";
-import { ancestorsOf, attempt, inodeOf, isWithin, resolveLinks, statOf } from "./paths.js";
+import { ancestorsOf, inodeOf, isWithin, resolveLinks, statOf } from "./paths.js";
 import { pathFolders } from "./programs.js";
 import { CONNECT, isCopyOf, READ, type Barrier } from "./rules.js";
 

@@ -1,6 +1,6 @@
 import { closeSync, constants, openSync, readlinkSync, readSync } from "node:fs";
 import { resolve } from "node:path";
-import { attempt } from "./paths.js";
+import { attempt } from "../util/attempt.js";
 
 export const AT_FDCWD = -100n;
 const [PATH_MAX, O_PATH] = [4096, 0o10000000];

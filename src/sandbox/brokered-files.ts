@@ -10,8 +10,9 @@ import {
 } from "node:fs";
 import { constants as os } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { attempt } from "../util/attempt.js";
 import { AT_FDCWD, holding, int, pathIn, type BrokerAnswer, type BrokeredCall } from "./brokered-call.js";
-import { attempt, resolveLinks } from "./paths.js";
+import { resolveLinks } from "./paths.js";
 import { canWrite } from "./rules.js";
 
 const { O_RDONLY, O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND, O_SYNC } = constants;

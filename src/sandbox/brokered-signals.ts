@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
+import { attempt } from "../util/attempt.js";
 import { int, type BrokerAnswer, type BrokeredCall } from "./brokered-call.js";
 import { libc } from "./libc.js";
-import { attempt } from "./paths.js";
 import { tagIn } from "./tagged.cjs";
 
 /**

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { closeSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { attempt } from "../util/attempt.js";
 import {
   absoluteIn,
   AT_FDCWD,
@@ -12,7 +13,6 @@ import {
   type BrokeredCall,
 } from "./brokered-call.js";
 import { checked, libc } from "./libc.js";
-import { attempt } from "./paths.js";
 import { canConnect, canReplace } from "./rules.js";
 import { ABI } from "./support.js";
 

@@ -1,10 +1,11 @@
 import { isAbsolute, join, normalize } from "node:path";
+import { escapeRegExp } from "../util/text.js";
 import type { Homes } from "./homes.js";
 import { CALLER, type Program } from "./settings.js";
 
 /** Replaces each path in `text` that begins with `dataDir`. `replace` is given the rest of that path. */
 export function replaceDataPaths(text: string, dataDir: string, replace: (rest: string) => string): string {
-  const folder = escaped(dataDir);
+  const folder = escapeRegExp(dataDir);
   // A path that is a whole value may have spaces. One within a script ends at the first.
   const whole = `(?<=^(?:[\\w-]+=)?)${folder}([\\\\/][^,:;?]*|$)`;
   const within = `(?<![\\w.-])${folder}([\\\\/][^\\s,:;?"')]*|(?![\\w.${CALLER}-]))`;
@@ -18,8 +19,4 @@ export function replaceDataPaths(text: string, dataDir: string, replace: (rest: 
 export function ownDataPath(homes: Homes, { server }: Program, rest: string, segment: string): string {
   const folder = rest.includes(CALLER) ? homes.pathsOf(server, segment).data : homes.serverData(server);
   return join(folder, rest.replaceAll(CALLER, segment));
-}
-
-export function escaped(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }

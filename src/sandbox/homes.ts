@@ -2,8 +2,10 @@ import { randomBytes } from "node:crypto";
 import { lstatSync, mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { chmod, lstat, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { callerSegment, fingerprint } from "../config/reader/slug.js";
-import { attempt, entriesOf, statOf } from "./paths.js";
+import { callerSegment } from "../config/reader/slug.js";
+import { attempt } from "../util/attempt.js";
+import { fingerprint } from "../util/fingerprint.js";
+import { entriesOf, statOf } from "./paths.js";
 
 /** A Unix socket's path has at most 107 bytes, and Chromium's takes 45 of them beneath the temp folder. */
 const MAX_TEMP_BYTES = 48;

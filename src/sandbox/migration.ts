@@ -2,10 +2,12 @@ import { randomUUID } from "node:crypto";
 import { cpSync, lstatSync, mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import type { Log } from "../telemetry/log.js";
+import { attempt } from "../util/attempt.js";
+import { escapeRegExp } from "../util/text.js";
 import { OWN_ENTRIES } from "./boundary.js";
-import { escaped, ownDataPath, replaceDataPaths } from "./data-paths.js";
+import { ownDataPath, replaceDataPaths } from "./data-paths.js";
 import type { Homes } from "./homes.js";
-import { attempt, entriesOf, isWithin, resolveLinks } from "./paths.js";
+import { entriesOf, isWithin, resolveLinks } from "./paths.js";
 import { CALLER, type Program } from "./settings.js";
 
 /** All that `${caller}` can expand to. */
@@ -112,7 +114,7 @@ function movesFor(program: Program, rest: string, { dataDir, homes }: MigrationO
 }
 
 function segmentsIn(folder: string, name: string): string[] {
-  const pattern = new RegExp(`^${name.split(CALLER).map(escaped).join(`(${SEGMENT})`)}$`);
+  const pattern = new RegExp(`^${name.split(CALLER).map(escapeRegExp).join(`(${SEGMENT})`)}$`);
   return entriesOf(folder).flatMap((entry) => pattern.exec(entry.name)?.[1] ?? []);
 }
 

@@ -1,7 +1,7 @@
 import { dirname, extname, join } from "node:path";
 import { CALLER_SEGMENT } from "../config/reader/slug.js";
+import { escapeRegExp } from "../util/text.js";
 import { barriersAt, type Boundary } from "./boundary.js";
-import { escaped } from "./data-paths.js";
 import { namedPaths } from "./named-paths.js";
 import { isWithin, resolveLinks, type ResolvedPath } from "./paths.js";
 import { canReplace, canWrite, rulesFor, WRITE, type Barrier } from "./rules.js";
@@ -32,7 +32,7 @@ export class OtherServers {
       if (name === ANY_CALLER) return barriersAt(folder, { allows: 0, opens: "itself" });
       const path = join(resolveLinks(folder).real, name);
       // With their drafts, such as `name.tmp`.
-      const names = new RegExp(`^\\.?${escaped(name).replaceAll(ANY_CALLER, CALLER_SEGMENT)}(?:$|\\W)`);
+      const names = new RegExp(`^\\.?${escapeRegExp(name).replaceAll(ANY_CALLER, CALLER_SEGMENT)}(?:$|\\W)`);
       return { path, names, allows: 0, opens: "itself", isFile: !rest && extname(name) !== "" };
     });
   }

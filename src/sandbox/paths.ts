@@ -1,5 +1,6 @@
 import { lstatSync, readdirSync, readlinkSync, statSync, type Dirent, type Stats } from "node:fs";
 import { dirname, isAbsolute, join, sep } from "node:path";
+import { attempt } from "../util/attempt.js";
 
 const MAX_LINKS = 40;
 
@@ -58,13 +59,4 @@ export function inodeOf(path: string): string | undefined {
 
 export function entriesOf(folder: string): Dirent[] {
   return attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
-}
-
-/** For asking about a path that may be missing, closed to this user, or no path at all. */
-export function attempt<T>(ask: () => T): T | undefined {
-  try {
-    return ask();
-  } catch {
-    return undefined;
-  }
 }

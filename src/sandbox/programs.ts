@@ -1,6 +1,7 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { basename, delimiter, dirname, join, resolve } from "node:path";
-import { ancestorsOf, attempt, isWithin, resolveLinks, statOf } from "./paths.js";
+import { attempt } from "../util/attempt.js";
+import { ancestorsOf, isWithin, resolveLinks, statOf } from "./paths.js";
 import type { Launch } from "./plan.js";
 
 const SCRIPT = /\.(?:[cm]?[jt]sx?|py[cz]?|rb|php|pl|sh|jar|dll|wasm)$/;

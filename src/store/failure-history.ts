@@ -4,7 +4,7 @@ import { deflateRaw, inflateRaw } from "node:zlib";
 import { ignore } from "../protocol/call.js";
 import { redactCalls, selectCalls, type RecentCall } from "../telemetry/call-record.js";
 import { RingBuffer } from "../telemetry/ring-buffer.js";
-import { sleep, systemClock, type Clock, type Timer } from "../util/clock.js";
+import { DAY_MS, sleep, systemClock, type Clock, type Timer } from "../util/clock.js";
 import type { Sealer } from "./sealer.js";
 import type { Quota, Store } from "./store.js";
 
@@ -13,7 +13,7 @@ const PURPOSE = "failures/1";
 const LEASE = "failures-writer";
 const LEASE_MS = 5000;
 const KEPT_FAILURES = 200;
-const KEPT_MS = 30 * 86_400_000;
+const KEPT_MS = 30 * DAY_MS;
 /** When it is used up, the callers whose last failure is the oldest lose theirs. */
 const QUOTA: Quota = { owner: "failures", maxBytes: 32 * 2 ** 20 };
 const SAVE_MS = 2000;

@@ -1,7 +1,7 @@
 import { type FileHandle, mkdir, open, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { DAY_MS } from "../util/clock.js";
 import type { AuditConfig } from "./audit-config.js";
-import { DAY_MS } from "./audit-time.js";
 
 const FILE_NAME = /^audit-(\d{6,})\.jsonl$/;
 export const NEWLINE = 0x0a;

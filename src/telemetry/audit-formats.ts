@@ -1,6 +1,6 @@
-import { hash } from "node:crypto";
 import { hostname } from "node:os";
 import { VERSION } from "../protocol/mcp.js";
+import { fingerprint } from "../util/fingerprint.js";
 import type { CollectorConfig } from "./audit-config.js";
 import { type ParsedLine, parseLine, TRACE_ID } from "./audit-line.js";
 import type { TailLine } from "./audit-tail.js";
@@ -87,5 +87,5 @@ function attribute(key: string, value: string): object {
 
 /** The same each time that an entry is sent, so that a collector can drop repeats. */
 function idOf({ text, end }: TailLine): string {
-  return hash("sha256", `${end.file} ${end.offset} ${text}`).slice(0, 32);
+  return fingerprint(`${end.file} ${end.offset} ${text}`, 32);
 }

@@ -1,8 +1,9 @@
-export const DAY_MS = 86_400_000;
+import { DAY_MS, HOUR_MS } from "../util/clock.js";
+
 const UNITS: Readonly<Record<string, number>> = {
   s: 1_000,
   m: 60_000,
-  h: 3_600_000,
+  h: HOUR_MS,
   d: DAY_MS,
   w: 7 * DAY_MS,
 };

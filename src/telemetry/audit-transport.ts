@@ -1,6 +1,6 @@
 import { accessSync, constants, mkdirSync } from "node:fs";
 import TransportStream from "winston-transport";
-import { type Clock, type Timer, within } from "../util/clock.js";
+import { DAY_MS, HOUR_MS, within, type Clock, type Timer } from "../util/clock.js";
 import type { AuditConfig } from "./audit-config.js";
 import { appendLines, type BeforeRemoval, FOLDER_OPTIONS, removeExpired } from "./audit-files.js";
 import { lossLine } from "./audit-line.js";
@@ -11,12 +11,11 @@ import {
   type AuditOutputOptions,
   MAX_UNWRITTEN_BYTES,
 } from "./audit-output.js";
-import { DAY_MS } from "./audit-time.js";
 import type { Log } from "./log.js";
 
 /** With this much unwritten, a write does not wait for `flush`. */
 const WRITE_BYTES = 1024 * 1024;
-const EXPIRY_CHECK_MS = 3_600_000;
+const EXPIRY_CHECK_MS = HOUR_MS;
 const RETRY_MS = 250;
 const FINISH_TIMEOUT_MS = 10_000;
 

@@ -2,10 +2,11 @@ import type { Call } from "../protocol/call.js";
 import { displayName } from "../protocol/caller.js";
 import { isListing } from "../protocol/mcp.js";
 import type { Outcome } from "../protocol/outcome.js";
+import { detached } from "../util/text.js";
 import type { RecentCall } from "./call-record.js";
 import { isFailure } from "./call-stats.js";
 import type { TraceIds } from "./trace-context.js";
-import { detached, RingBuffer } from "./ring-buffer.js";
+import { RingBuffer } from "./ring-buffer.js";
 
 const KEPT_CALLS = 1000;
 const MAX_TEXT_LENGTH = 1024;

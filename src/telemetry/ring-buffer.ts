@@ -14,8 +14,3 @@ export class RingBuffer<T> {
     return [...this.#items.slice(this.#next), ...this.#items.slice(0, this.#next)];
   }
 }
-
-/** A copy to keep. V8 makes a substring a view, which holds on to the whole text that it was cut from. */
-export function detached(text: string): string {
-  return ` ${text}`.slice(1);
-}

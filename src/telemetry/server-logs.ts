@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../util/clock.js";
+import { detached } from "../util/text.js";
 import type { Log, LogFields, LogSeverity } from "./log.js";
-import { detached, RingBuffer } from "./ring-buffer.js";
+import { RingBuffer } from "./ring-buffer.js";
 import { scrubFields, scrubText } from "./scrub.js";
 
 const LINES_PER_SERVER = 100;

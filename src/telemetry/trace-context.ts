@@ -47,6 +47,11 @@ export function writeTraceparent({ traceId, spanId, traceFlags }: SpanIds): stri
   return `00-${traceId}-${spanId}-${traceFlags.toString(16).padStart(2, "0")}`;
 }
 
+/** For an audit entry that belongs to no call. */
+export function newTraceId(): string {
+  return randomBytes(ID_LENGTH / 2).toString("hex");
+}
+
 /** Gives each call one id for its log lines, its audit entry and its trace: the host's, if it sent one. */
 export class TraceIds {
   /** Drawn in bulk, since asking the system for each id would cost more than the rest of an audit entry. */

@@ -1,9 +1,9 @@
 // How usage is laid out in the store. A record holds one shard of one table, for one span of days.
-import { fingerprint } from "../config/reader/slug.js";
+import { DAY_MS } from "../util/clock.js";
+import { fingerprint } from "../util/fingerprint.js";
 import type { UsageDimension } from "./contract.js";
 import { addCounts, type Counts } from "./counts.js";
 
-const DAY_MS = 86_400_000;
 export const KEPT_DAYS = 400;
 /** Counts are also summed in blocks of this many days, so that any period takes under 60 spans to read. */
 export const BLOCK_DAYS = 20;

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import express, { type Request, type RequestHandler, type Response, type Router } from "express";
 import type { Authenticator } from "../../auth/authenticator.js";
 import { ANONYMOUS, displayName, type Caller } from "../../protocol/caller.js";
-import type { Clock } from "../../util/clock.js";
+import { HOUR_MS, type Clock } from "../../util/clock.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import { SealedCookie } from "./cookie.js";
@@ -18,7 +18,7 @@ import {
   type HtmlPage,
 } from "./page.js";
 
-const SESSION_MS = 8 * 60 * 60_000;
+const SESSION_MS = 8 * HOUR_MS;
 /** Browsers drop a cookie of over 4 KB, and proxies refuse large headers. */
 const MAX_INLINE_GROUPS_BYTES = 768;
 

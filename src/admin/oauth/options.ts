@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import type { Request } from "express";
 import type { AuthSetting } from "../../auth/config.js";
 import { ProviderUnavailable } from "../../auth/rejection.js";
@@ -9,6 +8,7 @@ import type { Outbound } from "../../net/outbound.js";
 import { StoreUnavailable } from "../../store/store.js";
 import { UNKNOWN_CALLER, type Audit, type AuditEntry } from "../../telemetry/audit.js";
 import type { Log } from "../../telemetry/log.js";
+import { newTraceId } from "../../telemetry/trace-context.js";
 import type { BrowserSessions } from "../browser/sessions.js";
 
 export const AUTHORIZE_PATH = "/oauth/authorize";
@@ -40,7 +40,7 @@ export function auditStranger(
     caller: UNKNOWN_CALLER,
     address: socket.remoteAddress,
     durationMs: 0,
-    traceId: randomBytes(16).toString("hex"),
+    traceId: newTraceId(),
   });
 }
 

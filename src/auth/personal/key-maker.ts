@@ -2,9 +2,8 @@ import { matchesWho } from "../../policy/who.js";
 import type { Caller } from "../../protocol/caller.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
-import type { Clock } from "../../util/clock.js";
+import { DAY_MS, HOUR_MS, type Clock } from "../../util/clock.js";
 import type { AdmittedCaller } from "../auth-method.js";
-import { DAY_MS } from "../key-expiry.js";
 import { hashKey } from "../key-hash.js";
 import { SealedRecords, shortDigest } from "../server/records.js";
 import { newSignInId, type SignIns } from "../server/sign-ins.js";
@@ -15,7 +14,6 @@ export const MAX_NAME_LENGTH = 64;
 const MAX_PER_PERSON = 20;
 /** Every replica remembers an ended key for a while, so making and ending them is bounded too. */
 const MAX_PER_HOUR = 60;
-const HOUR_MS = 60 * 60_000;
 /** How old the provider's word may be when a key is made. */
 const FRESH_MS = 60_000;
 

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { DAY_MS } from "../key-expiry.js";
+import { DAY_MS } from "../../util/clock.js";
 import type { SignIn } from "../server/sign-ins.js";
 import type { PersonalKeysConfig } from "./config.js";
 

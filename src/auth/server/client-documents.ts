@@ -4,7 +4,7 @@ import { createFetch, type Fetch } from "../../net/fetch.js";
 import type { Outbound } from "../../net/outbound.js";
 import type { Log } from "../../telemetry/log.js";
 import { throttled } from "../../telemetry/throttle.js";
-import type { Clock } from "../../util/clock.js";
+import { DAY_MS, type Clock } from "../../util/clock.js";
 import { clientMetadata, displayNameOf, type HostClient } from "./clients.js";
 import { OAuthRequestError } from "./errors.js";
 import { shortDigest } from "./records.js";
@@ -14,7 +14,7 @@ const MAX_ID_LENGTH = 256;
 const MAX_BYTES = 16 * 1024;
 const MAX_DOCUMENTS = 256;
 const MIN_KEPT_MS = 60_000;
-const MAX_KEPT_MS = 24 * 60 * 60_000;
+const MAX_KEPT_MS = DAY_MS;
 /** For documents that nobody is signed in with, since anyone can ask for those. */
 const FETCHES_PER_WINDOW = 60;
 const WINDOW_MS = 60_000;

@@ -1,6 +1,6 @@
 import { createHmac, hash, randomBytes, timingSafeEqual } from "node:crypto";
 import type { Store } from "../../store/store.js";
-import type { Clock } from "../../util/clock.js";
+import { DAY_MS, HOUR_MS, type Clock } from "../../util/clock.js";
 import type { AdmittedCaller } from "../auth-method.js";
 import type { Authenticator } from "../authenticator.js";
 import { isPersonalKey } from "../personal/record.js";
@@ -13,13 +13,12 @@ import { shortDigest } from "./records.js";
 import { newSignInId, type SignIn, type SignIns } from "./sign-ins.js";
 
 const CODE_MS = 5 * 60_000;
-const IDLE_MS = 30 * 24 * 60 * 60_000;
+const IDLE_MS = 30 * DAY_MS;
 /** A host may have lost the answer, or have sent two requests at once. */
 const RETRY_MS = 10_000;
 const MAX_PER_CALLER = 100;
 /** Every replica remembers an ended sign-in for a while, so beginning them is bounded too. */
 const MAX_PER_HOUR = 200;
-const HOUR_MS = 60 * 60_000;
 /** Past this, a person's refreshes share an answer, since everyone shares the provider's rate limit. */
 const CHECKS_PER_WINDOW = 20;
 const WINDOW_MS = 60_000;

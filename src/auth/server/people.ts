@@ -1,6 +1,6 @@
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
-import type { Clock } from "../../util/clock.js";
+import { DAY_MS, HOUR_MS, type Clock } from "../../util/clock.js";
 import type { UserCaller } from "../oidc/claims.js";
 import type { BrowserSignIn, ProviderIdentity, ProviderTokens } from "../oidc/sign-in.js";
 import type { WorkTracker } from "../work-tracker.js";
@@ -9,9 +9,9 @@ import { SealedRecords, shortDigest } from "./records.js";
 /** How long the provider's word on a person is relied on. */
 export const RECHECK_MS = 15 * 60_000;
 /** How long it is relied on where the provider gives no refresh token, and so cannot be asked again. */
-export const UNCHECKED_MS = 8 * 60 * 60_000;
+export const UNCHECKED_MS = 8 * HOUR_MS;
 /** Longer than anything that acts for a person lasts unused. */
-const KEPT_MS = 400 * 24 * 60 * 60_000;
+const KEPT_MS = 400 * DAY_MS;
 const TOKEN_MARGIN_MS = 60_000;
 
 /** What the identity provider last said of someone who signed in through the gateway. */

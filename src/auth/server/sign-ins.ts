@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Audit } from "../../telemetry/audit.js";
+import { newTraceId } from "../../telemetry/trace-context.js";
 import { People, type PeopleOptions } from "./people.js";
 import { SealedRecords, shortDigest } from "./records.js";
 import { Revocations, type RevocationsOptions } from "./revocations.js";
@@ -133,7 +134,7 @@ export class SignIns {
       decision,
       outcome: reason,
       durationMs: 0,
-      traceId: randomBytes(16).toString("hex"),
+      traceId: newTraceId(),
     });
   }
 

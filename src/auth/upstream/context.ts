@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { NetworkSettings } from "../../net/config.js";
 import type { Fetch, AddressRules } from "../../net/fetch.js";
 import type { Clock } from "../../util/clock.js";
@@ -33,5 +33,5 @@ export const RENEWAL_PAUSE_MS = 5_000;
 
 /** A short name for some values, safe in a store's key. */
 export function digest(...parts: unknown[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("base64url");
+  return hash("sha256", JSON.stringify(parts), "base64url");
 }

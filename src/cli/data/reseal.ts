@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { runningGateways } from "../../store/presence.js";
 import { resealStore } from "../../store/reseal.js";
+import { HOUR_MS } from "../../util/clock.js";
 import {
   CONFIG_OPTION,
   counted,
@@ -12,7 +13,7 @@ import {
 import { loadStorage, withStore } from "./storage.js";
 
 /** A browser's cookie is the longest lived of the sealed values that expire. */
-const HANDED_OUT_MS = 8 * 60 * 60_000;
+const HANDED_OUT_MS = 8 * HOUR_MS;
 
 export function addResealCommand(program: Command): void {
   program

@@ -1,4 +1,5 @@
 import { sep } from "node:path";
+import { escapeRegExp } from "../../util/text.js";
 
 /** Where a path can begin: at a word, or right after a short option or a sign, as in `-v/a` and `@/a`. */
 const PATH_START = /(?<=^|[\s|(<>@+]|(?:^|\s)-[A-Za-z]+)(?:[A-Za-z]:)?[\\/.~]/g;
@@ -35,6 +36,6 @@ export function reaches(glob: string, target: string): boolean {
 
 function matches(pattern: string, name: string): boolean {
   const literals = pattern.split(/(?:[*?]|\{.*\}|\[.*\])+/);
-  const source = literals.map((text) => text.replace(/\W/g, "\\$&")).join(".*");
+  const source = literals.map(escapeRegExp).join(".*");
   return pattern === name || new RegExp(`^${source}$`).test(name);
 }

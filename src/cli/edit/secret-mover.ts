@@ -2,6 +2,7 @@ import { parse } from "node:path";
 import { parseEnv } from "node:util";
 import { Secrets } from "../../config/reader/secrets.js";
 import { slug } from "../../config/reader/slug.js";
+import { escapeRegExp } from "../../util/text.js";
 import { mapTexts, type ServerEntry } from "./server-entry.js";
 
 /** A variable, or the start of one with a default. Splitting by it leaves literal text at the even places. */
@@ -26,7 +27,7 @@ export class SecretMover {
     );
     for (const secret of secrets) quoted(secret);
     if (secrets.length === 0) return entry;
-    const anySecret = new RegExp(secrets.map((text) => text.replace(/[^\w\s]/g, "\\$&")).join("|"), "g");
+    const anySecret = new RegExp(secrets.map(escapeRegExp).join("|"), "g");
     const names = new Map<string, string>();
     const hide = (text: string, key: string): string =>
       text

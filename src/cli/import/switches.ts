@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { ConfigError } from "../../config/reader/issue.js";
+import { escapeRegExp } from "../../util/text.js";
 import type { ServerEntry } from "../edit/server-entry.js";
 import { type Data, dataOf, listOf, objectAt, readHostDocument } from "./host-document.js";
 import { type LayeredHost, type Machine, settingsFiles } from "./locations.js";
@@ -167,7 +168,7 @@ function denyTools(pattern: string, prefix: string, found: FoundSwitches): void 
 
 function namesServer({ serverName, serverCommand, serverUrl }: Data, { name, entry }: HostServer): boolean {
   if (typeof serverUrl === "string") {
-    const literals = serverUrl.split("*").map((text) => text.replace(/\W/g, "\\$&"));
+    const literals = serverUrl.split("*").map(escapeRegExp);
     return entry.url !== undefined && new RegExp(`^${literals.join(".*")}(/|$)`, "i").test(entry.url);
   }
   return serverName === name || isDeepStrictEqual(serverCommand, [entry.command, ...listOf(entry.args)]);

@@ -2,7 +2,7 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { attempt } from "../../sandbox/paths.js";
+import { attempt } from "../../util/attempt.js";
 
 /** The included file that holds each namespace. */
 export type Holders = ReadonlyMap<string, string>;

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { fingerprint } from "../../util/fingerprint.js";
 
 /** Lower-case ASCII words joined by hyphens. Accents are dropped, as are other scripts. */
 export function slug(text: string): string {
@@ -6,10 +6,6 @@ export function slug(text: string): string {
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, "-")
     .replace(/^-|-$/g, "");
-}
-
-export function fingerprint(text: string, length: number): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, length);
 }
 
 /** A server's key as `[a-z][a-z0-9-]*`. It depends on that key alone, so adding a server renames nothing. */

@@ -1,7 +1,7 @@
-import { randomBytes } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import type { Caller } from "../../protocol/caller.js";
 import { UNKNOWN_CALLER, type Audit } from "../../telemetry/audit.js";
+import { newTraceId } from "../../telemetry/trace-context.js";
 
 /** The rest of a path is the sender's own text, which may be a credential. */
 const AREA = /^\/(?:mcp|admin|metrics|accounts|oauth|sign-in|sign-out)(?=[/?]|$)/;
@@ -35,7 +35,7 @@ export function auditRefusal(
     decision: "denied",
     outcome: error ?? (statusCode === 401 ? "unauthorized" : "forbidden"),
     durationMs: 0,
-    traceId: randomBytes(16).toString("hex"),
+    traceId: newTraceId(),
   } as const;
   if (caller?.authenticated) audit.record(entry);
   else audit.recordUnidentified(entry);

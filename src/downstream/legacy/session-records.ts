@@ -3,9 +3,9 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { LogLevel } from "../../protocol/mcp.js";
 import type { Sealer } from "../../store/sealer.js";
 import { StoreUnavailable, type Store } from "../../store/store.js";
+import { DAY_MS } from "../../util/clock.js";
 
 const PURPOSE = "session record";
-const DAY_MS = 86_400_000;
 const RECORD_MS = 30 * DAY_MS;
 const TOMBSTONE_MS = 7 * DAY_MS;
 /** For one caller's records: about 4,000 ended sessions. Those expire first, and so make way first. */

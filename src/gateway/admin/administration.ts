@@ -1,8 +1,8 @@
-import { randomBytes } from "node:crypto";
 import { ApiError } from "../../admin/api/errors.js";
 import type { Administration } from "../../admin/api/routes.js";
 import { displayName, type Caller } from "../../protocol/caller.js";
 import { TOOLS } from "../../protocol/mcp.js";
+import { newTraceId } from "../../telemetry/trace-context.js";
 import type { Runtime } from "../runtime.js";
 import { approve, changesPage, withdraw } from "./approvals.js";
 import type { Controls } from "./controls.js";
@@ -29,7 +29,7 @@ export function administrationOf(runtime: Runtime, controls: Controls): Administ
       decision: "allowed",
       outcome: "requested",
       durationMs: 0,
-      traceId: randomBytes(16).toString("hex"),
+      traceId: newTraceId(),
     });
   return {
     status: async () => ({

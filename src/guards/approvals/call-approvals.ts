@@ -1,9 +1,9 @@
-import { randomBytes } from "node:crypto";
 import type { Config } from "../../config/config.js";
 import { matchesWho } from "../../policy/who.js";
 import { displayName, type Caller } from "../../protocol/caller.js";
 import type { Bus } from "../../store/bus.js";
 import type { Audit } from "../../telemetry/audit.js";
+import { newTraceId } from "../../telemetry/trace-context.js";
 import type { VerdictCounts } from "../../telemetry/verdict-counts.js";
 import type { Guard } from "../config.js";
 import { verdictOf } from "../verdicts.js";
@@ -156,7 +156,7 @@ export class CallApprovals {
       outcome: verdict,
       guards: verdicts,
       durationMs: 0,
-      traceId: randomBytes(16).toString("hex"),
+      traceId: newTraceId(),
     });
   }
 }

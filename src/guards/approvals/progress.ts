@@ -1,7 +1,7 @@
-import { hash } from "node:crypto";
 import type { Config } from "../../config/config.js";
 import { matchesWho } from "../../policy/who.js";
 import type { Caller } from "../../protocol/caller.js";
+import { fingerprint } from "../../util/fingerprint.js";
 import type { Guard } from "../config.js";
 import type { ApprovalRequest, ApprovalState } from "./request.js";
 
@@ -25,7 +25,7 @@ export function isApproveGuard(guard: Guard): guard is Guard<"approve"> {
 
 /** Stands for the calls that a guard holds. Its position, its message and its `by` can change under a request. */
 export function guardKey({ action, on, who, when }: Guard): string {
-  return hash("sha256", JSON.stringify([action, on, who, when])).slice(0, 16);
+  return fingerprint(JSON.stringify([action, on, who, when]), 16);
 }
 
 /** `guards` are those that hold the call. One yes serves every guard whose `by` names its giver. */

@@ -1,8 +1,9 @@
-import { hash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import type { Pacer } from "../../resilience/pacer.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
 import type { Clock } from "../../util/clock.js";
+import { fingerprint } from "../../util/fingerprint.js";
 import type { ApprovalRequest } from "./request.js";
 
 export const MAX_OPEN_REQUESTS = 20;
@@ -145,7 +146,7 @@ function byEnd(slots: readonly RequestSlot[]): RequestSlot[] {
 }
 
 function ownerOf(callerId: string): string {
-  return hash("sha256", callerId).slice(0, OWNER_LENGTH);
+  return fingerprint(callerId, OWNER_LENGTH);
 }
 
 function argumentsKey(slotKey: string): string {

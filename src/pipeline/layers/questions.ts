@@ -1,4 +1,3 @@
-import { fingerprint } from "../../config/reader/slug.js";
 import type { Limits } from "../../config/config.js";
 import { argumentsOf } from "../../guards/arguments.js";
 import type { Call, Handler, Layer, RoutedCall, Target } from "../../protocol/call.js";
@@ -13,6 +12,7 @@ import {
 } from "../../protocol/outcome.js";
 import { covers, hasUnknownMode, profileToAnswer } from "../../protocol/profile.js";
 import type { Sealer } from "../../store/sealer.js";
+import { fingerprint } from "../../util/fingerprint.js";
 
 interface RequestState {
   readonly expiresAt: number;

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import type { RequestContext, Target } from "../../protocol/call.js";
 import { recipientIdOf } from "../../protocol/caller.js";
 import type { Log } from "../../telemetry/log.js";
@@ -103,7 +103,7 @@ export class SearchLearning {
 
 /** A personal key has its owner's id, so more keys give no more votes. */
 function digestOf({ caller }: RequestContext): string {
-  return createHash("sha256").update(caller.id).digest("base64url");
+  return hash("sha256", caller.id, "base64url");
 }
 
 function sourceOf({ caller, view, session }: RequestContext): string {

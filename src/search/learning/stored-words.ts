@@ -2,11 +2,12 @@ import type { Pacer } from "../../resilience/pacer.js";
 import type { Bus } from "../../store/bus.js";
 import type { Sealer } from "../../store/sealer.js";
 import type { Store } from "../../store/store.js";
+import { DAY_MS } from "../../util/clock.js";
 import { addCounts, LearnedWords, type PairCounts } from "./learned-words.js";
 
 const PURPOSE = "learned-words/1";
 /** A caller who has taught a view nothing for this long is forgotten. */
-const KEPT_MS = 90 * 24 * 60 * 60_000;
+const KEPT_MS = 90 * DAY_MS;
 const LEASE_MS = 30_000;
 /** Enough of a sealed value to hold its salt, which is new with each write. */
 const STAMP_LENGTH = 40;

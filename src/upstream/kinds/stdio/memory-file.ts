@@ -2,7 +2,8 @@ import { constants, copyFileSync, existsSync, linkSync, mkdirSync, realpathSync,
 import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { ancestorsOf, attempt, entriesOf, statOf } from "../../../sandbox/paths.js";
+import { ancestorsOf, entriesOf, statOf } from "../../../sandbox/paths.js";
+import { attempt } from "../../../util/attempt.js";
 import { npmVariable } from "./packages/npmrc.js";
 import { findCommand, type CommandLine } from "./packages/recipe.js";
 

@@ -1,5 +1,5 @@
 import { unescape } from "node:querystring";
-import { fingerprint } from "../../../../config/reader/slug.js";
+import { fingerprint } from "../../../../util/fingerprint.js";
 import type { Conversion, ConversionTask, OperationFilter } from "../operation.js";
 import { addRoute } from "../routes.js";
 import {

@@ -1,5 +1,6 @@
 import { unescape } from "node:querystring";
 import { CORE_SCHEMA, load, mergeTag } from "js-yaml";
+import { shortened } from "../../../../util/text.js";
 
 /** An object of a description. Nothing in it can be taken to have the type that the specification gives it. */
 export type ApiObject = Readonly<Record<string, unknown>>;
@@ -29,11 +30,6 @@ export function textOf(value: unknown): string | undefined {
 
 export function textsOf(value: unknown): string[] {
   return listOf(value).flatMap((item) => textOf(item) ?? []);
-}
-
-/** At most `length` characters. */
-export function shortened(text: string, length: number): string {
-  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
 /** A parsed description. It follows references within itself, and never opens anything. */

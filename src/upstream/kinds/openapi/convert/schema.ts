@@ -1,5 +1,6 @@
+import { shortened } from "../../../../util/text.js";
 import { ConversionError, type ApiDocument, type ApiObject } from "./document.js";
-import { objectOf, isApiObject, listOf, shortened, textsOf } from "./document.js";
+import { objectOf, isApiObject, listOf, textsOf } from "./document.js";
 
 /** The part of JSON Schema that is written. It has no references. */
 export interface PlainSchema {

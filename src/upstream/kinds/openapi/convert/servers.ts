@@ -1,5 +1,6 @@
+import { shortened } from "../../../../util/text.js";
 import type { ConversionTask } from "../operation.js";
-import { ConversionError, objectOf, listOf, shortened, textOf, type ApiDocument } from "./document.js";
+import { ConversionError, objectOf, listOf, textOf, type ApiDocument } from "./document.js";
 
 /** Where an API's operations are. Only the config chooses the origin: a description may choose a path on it. */
 export class ApiServers {

@@ -2,12 +2,14 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { mkdir, rename, rm, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { fingerprint } from "../../../../config/reader/slug.js";
 import { ignore } from "../../../../protocol/call.js";
-import { attempt, entriesOf, statOf } from "../../../../sandbox/paths.js";
+import { entriesOf, statOf } from "../../../../sandbox/paths.js";
+import { attempt } from "../../../../util/attempt.js";
+import { DAY_MS } from "../../../../util/clock.js";
+import { fingerprint } from "../../../../util/fingerprint.js";
 import type { InstalledProgram } from "./recipe.js";
 
-const KEPT_UNUSED_MS = 7 * 86_400_000;
+const KEPT_UNUSED_MS = 7 * DAY_MS;
 
 export interface Install {
   readonly folder: string;

@@ -1,11 +1,11 @@
 import { delimiter } from "node:path";
-import { fingerprint } from "../../../../config/reader/slug.js";
 import { Secrets } from "../../../../config/reader/secrets.js";
 import { failure, type Failure } from "../../../../protocol/outcome.js";
 import { isWithin } from "../../../../sandbox/paths.js";
 import type { Launch } from "../../../../sandbox/plan.js";
 import { confinementOf, hasOwnFolders, type Program } from "../../../../sandbox/settings.js";
-import type { Timer } from "../../../../util/clock.js";
+import { DAY_MS, type Timer } from "../../../../util/clock.js";
+import { fingerprint } from "../../../../util/fingerprint.js";
 import type { TransportContext } from "../../transport.js";
 import { baselineEnv } from "../baseline-env.js";
 import { browserFolders, browserToDownload } from "./browsers.js";
@@ -21,7 +21,7 @@ const INSTALL_MS = 15 * 60_000;
 const LOOKUP_MS = 10_000;
 /** So that the calls which were waiting, and their second tries, do not each fetch again. */
 const FAILURE_KEPT_MS = 2000;
-const MARK_USED_MS = 86_400_000;
+const MARK_USED_MS = DAY_MS;
 const HOME_VARIABLES = ["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];
 
 export interface InstallerOptions

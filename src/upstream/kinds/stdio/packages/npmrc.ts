@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { ancestorsOf, attempt } from "../../../../sandbox/paths.js";
+import { ancestorsOf } from "../../../../sandbox/paths.js";
+import { attempt } from "../../../../util/attempt.js";
 import { findCommand, type CommandLine, type Env } from "./recipe.js";
 
 const VARIABLE = /(?<!\\)\$\{([^${}?]+)\??\}/g;

@@ -2,7 +2,8 @@ import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { ancestorsOf, attempt } from "../../../../sandbox/paths.js";
+import { ancestorsOf } from "../../../../sandbox/paths.js";
+import { attempt } from "../../../../util/attempt.js";
 import { expand, npmrcFiles, npmrcLines, npmVariable, projectAround, variablesIn } from "./npmrc.js";
 import {
   findCommand,
