@@ -1,10 +1,10 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import type { Config } from "../config/config.js";
 import { GATEWAY } from "../protocol/caller.js";
 import { changesBetween, type ConfigItem, itemsOf } from "../telemetry/audit-changes.js";
 import type { Audit, AuditEntry } from "../telemetry/audit.js";
 import { newTraceId } from "../telemetry/trace-context.js";
+import { ownPath } from "../util/own-entries.js";
 import type { ProcessServices } from "./process-services.js";
 
 const PURPOSE = "audited-config/1";
@@ -18,7 +18,7 @@ export class ConfigAuditor {
     dataDir: string,
     private readonly services: Pick<ProcessServices, "clock" | "log" | "sealer">,
   ) {
-    this.#path = join(dataDir, "audited-config");
+    this.#path = ownPath(dataDir, "audited-config");
   }
 
   /** With no trail nothing is noted, so what changes meanwhile is recorded once there is one again. */

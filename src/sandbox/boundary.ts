@@ -2,26 +2,12 @@ import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { attempt } from "../util/attempt.js";
+import { OWN_ENTRIES, ownPath } from "../util/own-entries.js";
 import { PACKAGE_ROOT } from "../util/package.js";
 import { ancestorsOf, inodeOf, isWithin, resolveLinks, statOf } from "./paths.js";
 import { pathFolders } from "./programs.js";
 import { CONNECT, isCopyOf, READ, type Barrier } from "./rules.js";
 
-/** The gateway's own entries in `dataDir`. */
-export const OWN_ENTRIES = [
-  "secret",
-  "store.mdb",
-  "store.mdb-lock",
-  "last-store",
-  "included-names",
-  "audit",
-  "audited-config",
-  "homes",
-  "servers",
-  "cache",
-  "fetching",
-  ".restoring",
-];
 /** Whoever writes these decides what the gateway, or the machine, runs next. */
 const SYSTEM_FOLDERS = [
   ..."/etc /boot /run /snap /var/spool /bin /sbin /lib /lib32 /lib64".split(" "),
@@ -64,7 +50,7 @@ export class Boundary {
       ...barriersAt(dataDir, { allows: 0, opens: "contents" }),
       ...[...homes, "/dev", "/proc"].flatMap((path) => barriersAt(path, { allows: 0, opens: "itself" })),
     ];
-    const readOnly = [...gatewayCode(), ...certificates, join(dataDir, "cache"), "/proc", "/sys"];
+    const readOnly = [...gatewayCode(), ...certificates, ownPath(dataDir, "cache"), "/proc", "/sys"];
     const always = [
       ...hidden,
       ...unnamed,

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { callerSegment } from "../config/reader/slug.js";
 import { attempt } from "../util/attempt.js";
 import { fingerprint } from "../util/fingerprint.js";
+import { ownPath } from "../util/own-entries.js";
 import { entriesOf, statOf } from "./paths.js";
 
 /** A Unix socket's path has at most 107 bytes, and Chromium's takes 45 of them beneath the temp folder. */
@@ -36,12 +37,12 @@ export class Homes {
   readonly #root: string;
 
   constructor(private readonly dataDir: string) {
-    this.#root = join(dataDir, "homes");
+    this.#root = ownPath(dataDir, "homes");
   }
 
   /** For paths with `${dataDir}` alone. */
   serverData(server: string): string {
-    return join(this.dataDir, "servers", server);
+    return ownPath(this.dataDir, "servers", server);
   }
 
   pathsOf(server: string, segment: string): Home {

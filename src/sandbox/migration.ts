@@ -3,8 +3,8 @@ import { cpSync, lstatSync, mkdirSync, renameSync, rmSync, symlinkSync } from "n
 import { basename, dirname, join, sep } from "node:path";
 import type { Log } from "../telemetry/log.js";
 import { attempt } from "../util/attempt.js";
+import { OWN_ENTRIES, ownPath } from "../util/own-entries.js";
 import { escapeRegExp } from "../util/text.js";
-import { OWN_ENTRIES } from "./boundary.js";
 import { ownDataPath, replaceDataPaths } from "./data-paths.js";
 import type { Homes } from "./homes.js";
 import { entriesOf, isWithin, resolveLinks } from "./paths.js";
@@ -43,7 +43,7 @@ export function moveDataFiles(programs: readonly Program[], options: MigrationOp
   );
   // A server that was given the whole folder gets what no other names, unless the folder is the config's too.
   const isSharedWithConfig = kept.some(
-    (path) => dirname(path) === dataDir && !OWN_ENTRIES.includes(basename(path)),
+    (path) => dirname(path) === dataDir && !OWN_ENTRIES.some((name) => name === basename(path)),
   );
   const unnamed = programs
     .filter((program) => !isSharedWithConfig && restsOf(program).some(isWhole))
@@ -83,7 +83,7 @@ function transfer(from: string, to: string, keepsOriginal: boolean, dataDir: str
     return;
   }
   if (!keepsOriginal) return renameSync(from, to);
-  const drafts = join(dataDir, "servers");
+  const drafts = ownPath(dataDir, "servers");
   for (const { name } of entriesOf(drafts))
     if (name.startsWith(DRAFT)) rmSync(join(drafts, name), { recursive: true, force: true });
   const draft = join(drafts, DRAFT + randomUUID());

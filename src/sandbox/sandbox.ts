@@ -1,12 +1,13 @@
 import type { ChildProcess } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import spawn from "cross-spawn";
 import type { Config } from "../config/config.js";
 import { callerSegment } from "../config/reader/slug.js";
 import type { Log } from "../telemetry/log.js";
 import { attempt } from "../util/attempt.js";
+import { ownPath } from "../util/own-entries.js";
 import { accessFor } from "./access.js";
 import { Boundary, type GatewayPaths } from "./boundary.js";
 import { spawnConfined } from "./confined-process.js";
@@ -137,7 +138,7 @@ export class Sandbox {
       launch: {
         ...inHome,
         readable: [
-          join(this.dataDir, "cache"),
+          ownPath(this.dataDir, "cache"),
           ...(program.hasCwd ? [inHome.cwd] : []),
           ...(launch.readable ?? []),
         ],

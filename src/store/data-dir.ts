@@ -1,12 +1,12 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { ownPath } from "../util/own-entries.js";
 
 const SECRET_BYTES = 32;
 export const SECRET_FORMAT = /^[\da-f]{64}$/;
 
 export function secretFileIn(dataDir: string): string {
-  return join(dataDir, "secret");
+  return ownPath(dataDir, "secret");
 }
 
 /** Undefined if there is none. It creates nothing. */

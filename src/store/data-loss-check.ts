@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import type { Log } from "../telemetry/log.js";
+import { ownPath } from "../util/own-entries.js";
 import type { Sealer } from "./sealer.js";
 import { StoreUnavailable, type Store } from "./store.js";
 
@@ -35,12 +35,12 @@ export class DataLossCheck {
   #lossShownByFiles: "secret" | "store" | undefined;
 
   constructor({ dataDir, url, isSecretSet, log }: DataLossOptions) {
-    const [secretFile, storeFile] = [join(dataDir, "secret"), join(dataDir, EMBEDDED)];
+    const [secretFile, storeFile] = [ownPath(dataDir, "secret"), ownPath(dataDir, EMBEDDED)];
     const redis = url === undefined ? undefined : new URL(url);
     const [hadSecret, hadStore] = [hasContent(secretFile), hasContent(storeFile)];
     this.#log = log;
     this.#location = redis ? `${redis.host}/${Number(redis.pathname.slice(1))}` : EMBEDDED;
-    this.#lastStoreFile = join(dataDir, "last-store");
+    this.#lastStoreFile = ownPath(dataDir, "last-store");
     if (isSecretSet) this.#secretProblem = '"secret" is not the one that the store was last used with';
     else if (hadSecret)
       this.#secretProblem = `${secretFile} is not the secret that the store was last used with`;

@@ -1,9 +1,9 @@
-import { join } from "node:path";
 import { z } from "zod";
 import { amount, MIB, scalar, text, type Loaded } from "../config/reader/fields.js";
 import type { Section, SectionOf } from "../config/reader/section.js";
 import { parseWebUrl } from "../config/reader/web-url.js";
 import { type HttpEndpoint, networkSchema, readNetwork } from "../net/config.js";
+import { ownPath } from "../util/own-entries.js";
 
 const MAX_FILES = 10;
 
@@ -80,7 +80,7 @@ function settingsIn(top: TopSection): SectionOf<typeof AUDIT> | undefined {
 }
 
 function folderOf(top: TopSection, audit: SectionOf<typeof AUDIT> | undefined, dataDir: string): string {
-  return top.context.files.resolve(audit?.find("dir") ?? join(dataDir, "audit"));
+  return top.context.files.resolve(audit?.find("dir") ?? ownPath(dataDir, "audit"));
 }
 
 function readCollector(

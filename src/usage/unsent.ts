@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Log } from "../telemetry/log.js";
+import { ownPath } from "../util/own-entries.js";
 import { UsageBatch } from "./batch.js";
 
 /** Keeps the batches that the store had not taken when the gateway stopped, for the next one that starts. */
@@ -11,7 +12,7 @@ export class UnsentBatches {
     dataDir: string,
     private readonly log: Log,
   ) {
-    this.#folder = join(dataDir, "usage-unsent-1");
+    this.#folder = ownPath(dataDir, "usage-unsent-1");
   }
 
   save(batch: UsageBatch): void {

@@ -84,6 +84,16 @@ test("a server that had all of dataDir gets what is nobody else's, and starts th
   expect(readdirSync(at("data/servers/s"))).toEqual(["new", "state.json"]);
 });
 
+test("a server that has all of dataDir is not given the usage that the gateway has yet to store", async () => {
+  const files = { "data/state.json": "state", "data/usage-unsent-1/a-1.json.part": "who called what" };
+  const { at, read } = await serve(files, { s: naming("${dataDir}") });
+  expect([await read("s", "/state.json"), await read("s", "/usage-unsent-1/a-1.json.part")]).toEqual([
+    "state",
+    "ENOENT",
+  ]);
+  expect(readdirSync(at("data/usage-unsent-1"))).toEqual(["a-1.json.part"]);
+});
+
 test("the gateway's own files, and paths that are written out, stay where they are", async () => {
   const files = { "data/gateway.env": "A=1", "data/plain": "text" };
   const mcpServers = {

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { openConfig } from "../../config/load.js";
 import { ConfigError } from "../../config/reader/issue.js";
 import { readSecret, readStore } from "../../store/config.js";
@@ -10,6 +10,7 @@ import type { Store } from "../../store/store.js";
 import { createLog } from "../../telemetry/log.js";
 import { KnownSecrets } from "../../telemetry/redact.js";
 import { systemClock } from "../../util/clock.js";
+import { ownPath } from "../../util/own-entries.js";
 
 export interface StorageSettings extends StoreOptions {
   /** Empty: the generated one is used. */
@@ -37,7 +38,7 @@ export async function withStore<T>(
 ): Promise<T> {
   const { dataDir, url, secrets } = settings;
   const fix = 'run this as the gateway\'s user, with its config, or set "dataDir"';
-  if (url === undefined && !existsSync(join(dataDir, "store.mdb")))
+  if (url === undefined && !existsSync(ownPath(dataDir, "store.mdb")))
     throw new Error(`there is no store in ${dataDir}\n  fix: ${fix}`);
   const generated = secrets.length > 0 ? undefined : generatedSecretIn(dataDir);
   if (secrets.length === 0 && !generated)

@@ -1,8 +1,8 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { attempt } from "../../util/attempt.js";
+import { ownPath } from "../../util/own-entries.js";
 
 /** The included file that holds each namespace. */
 export type Holders = ReadonlyMap<string, string>;
@@ -55,12 +55,12 @@ export function decodeHolders(text: string | undefined): Holders {
 }
 
 export function readHolders(dataDir: string): Holders {
-  return decodeHolders(attempt(() => readFileSync(join(dataDir, RECORD), "utf8")));
+  return decodeHolders(attempt(() => readFileSync(ownPath(dataDir, RECORD), "utf8")));
 }
 
 export function writeHolders(dataDir: string, holders: Holders): void {
   if (isDeepStrictEqual(readHolders(dataDir), holders)) return;
-  const path = join(dataDir, RECORD);
+  const path = ownPath(dataDir, RECORD);
   const draft = `${path}.${process.pid}`;
   writeFileSync(draft, encodeHolders(holders), { mode: 0o600 });
   renameSync(draft, path);

@@ -5,6 +5,7 @@ import { StringDecoder } from "node:string_decoder";
 import { createGunzip } from "node:zlib";
 import { extract } from "tar-stream";
 import { z } from "zod";
+import type { OwnEntry } from "../../util/own-entries.js";
 import { SECRET_FORMAT } from "../data-dir.js";
 import { FAILURES_PREFIX } from "../failure-history.js";
 import { PRESENCE_PREFIX, RESTORING_KEY } from "../presence.js";
@@ -28,7 +29,14 @@ export const TRANSIENT_KEYS = [
   RESEALED_KEY,
 ];
 export const STAGING = ".restoring";
-const NOT_FILES = ["store.mdb", "store.mdb-lock", "last-store", "cache", "fetching", STAGING];
+const NOT_FILES: readonly string[] = [
+  "store.mdb",
+  "store.mdb-lock",
+  "last-store",
+  "cache",
+  "fetching",
+  STAGING,
+] satisfies OwnEntry[];
 
 /** Whether an entry of the data folder is copied as a file. The store and the secret travel in other ways. */
 export function isCopied(name: string): boolean {

@@ -2,6 +2,7 @@ import { createWriteStream, lstatSync, readdirSync, statSync } from "node:fs";
 import { mkdir, open, rename, rm, symlink, utimes, type FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { ownPath } from "../../util/own-entries.js";
 import { createSecret, generatedSecretIn, secretFileIn } from "../data-dir.js";
 import { CHECK_KEY } from "../data-loss-check.js";
 import { openStore, type StoreOptions } from "../open.js";
@@ -95,7 +96,7 @@ async function restoreInto(
   await requireStopped(store, options);
   if (!isResumed) await requireEmpty(store, names, options);
 
-  const staging = join(dataDir, STAGING);
+  const staging = ownPath(dataDir, STAGING);
   await rm(staging, { recursive: true, force: true });
   await mkdir(staging, { recursive: true, mode: 0o700 });
   try {
@@ -140,7 +141,7 @@ async function requireEmpty(
 ): Promise<void> {
   const fix = store.isShared
     ? 'name an empty database in "store", as in redis://host:6379/1'
-    : `move ${join(dataDir, "store.mdb")} away`;
+    : `move ${ownPath(dataDir, "store.mdb")} away`;
   if (await store.get(RESTORING_KEY))
     throw new Error(`another restore into this store was interrupted\n  fix: run that one again, or ${fix}`);
   // A gateway that has only been started has noted the day in its usage.

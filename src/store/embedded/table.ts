@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { mkdirSync } from "node:fs";
-import { join } from "node:path";
 import { open, type Database, type RootDatabase } from "lmdb";
 import type { Clock } from "../../util/clock.js";
+import { ownPath } from "../../util/own-entries.js";
 import {
   FORMAT_VERSION,
   requireKnownFormat,
@@ -33,7 +33,7 @@ export class Table {
 
   constructor(dataDir: string, clock: Clock) {
     this.#clock = clock;
-    const path = join(dataDir, "store.mdb");
+    const path = ownPath(dataDir, "store.mdb");
     const options = {
       path,
       permissionsMode: 0o600,

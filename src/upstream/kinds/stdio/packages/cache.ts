@@ -7,6 +7,7 @@ import { entriesOf, statOf } from "../../../../sandbox/paths.js";
 import { attempt } from "../../../../util/attempt.js";
 import { DAY_MS } from "../../../../util/clock.js";
 import { fingerprint } from "../../../../util/fingerprint.js";
+import { ownPath } from "../../../../util/own-entries.js";
 import type { InstalledProgram } from "./recipe.js";
 
 const KEPT_UNUSED_MS = 7 * DAY_MS;
@@ -29,8 +30,8 @@ export class PackageCache {
   readonly #key: string;
 
   constructor(dataDir: string, identity: unknown) {
-    this.#root = join(dataDir, "cache", "packages");
-    this.#scratchRoot = join(dataDir, "fetching");
+    this.#root = ownPath(dataDir, "cache", "packages");
+    this.#scratchRoot = ownPath(dataDir, "fetching");
     // Installs hold absolute paths, so a data folder that has moved starts afresh.
     this.#key = fingerprint(JSON.stringify([identity, dataDir, process.platform, process.arch]), 16);
   }
