@@ -4,6 +4,7 @@ import { GATEWAY } from "../protocol/caller.js";
 import { changesBetween, type ConfigItem, itemsOf } from "../telemetry/audit-changes.js";
 import type { Audit, AuditEntry } from "../telemetry/audit.js";
 import { newTraceId } from "../telemetry/trace-context.js";
+import { attempt } from "../util/attempt.js";
 import { ownPath } from "../util/own-entries.js";
 import type { ProcessServices } from "./process-services.js";
 
@@ -48,11 +49,7 @@ export class ConfigAuditor {
   }
 
   #read(): ConfigItem[] | undefined {
-    try {
-      return this.services.sealer.open(PURPOSE, GATEWAY.id, readFileSync(this.#path, "utf8"));
-    } catch {
-      return undefined;
-    }
+    return attempt(() => this.services.sealer.open(PURPOSE, GATEWAY.id, readFileSync(this.#path, "utf8")));
   }
 
   /** Sealed, since a weak password can be guessed from its digest. */

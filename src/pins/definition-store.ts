@@ -1,17 +1,20 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as delay } from "node:timers/promises";
 import { ignore } from "../protocol/call.js";
 import type { Pacer } from "../resilience/pacer.js";
 import { StoreUnavailable, type Store } from "../store/store.js";
+import { waitForLease, type LeaseWait } from "../store/wait-for-lease.js";
 import { RecordPage } from "./page.js";
 
 /** Part of the key, so that releases which lay records out differently ignore each other's. */
 const FORMAT = 1;
 /** So many that a page of a huge catalog is still quick to read. It is part of the format. */
 const PAGES = 32;
-const LOCK_MS = 10_000;
-/** A wait for another process, so it is real time. */
-const LOCK_RETRY_MS = 25;
+const LOCK: LeaseWait = {
+  ttlMs: 10_000,
+  pollMs: 25,
+  giveUpMs: 10_000,
+  problem: "another replica is holding the record of definitions",
+};
 /** The revision while pages are being written, which stays if their writer dies. */
 const UNSETTLED = "unsettled";
 
@@ -50,13 +53,8 @@ export class DefinitionStore {
   /** Changes the pages, alone among all replicas. Says whether any came out different. */
   async edit(change: (page: RecordPage, index: number, isFirst: boolean) => void): Promise<boolean> {
     const { store } = this;
-    const [lock, begun, holder] = [`${this.#prefix}lock`, `${this.#prefix}begun`, randomUUID()];
-    const holds = async (): Promise<boolean> => (await store.lease(lock, holder, LOCK_MS)) === holder;
-    for (let waitedMs = 0; !(await holds()); waitedMs += LOCK_RETRY_MS) {
-      if (waitedMs > LOCK_MS)
-        throw new StoreUnavailable("another replica is holding the record of definitions");
-      await delay(LOCK_RETRY_MS);
-    }
+    const [lock, begun] = [`${this.#prefix}lock`, `${this.#prefix}begun`];
+    const holder = await waitForLease(store, lock, LOCK);
     try {
       const isFirst = (await store.get(begun)) === undefined;
       const changed = new Map<string, string | undefined>();
@@ -65,7 +63,8 @@ export class DefinitionStore {
         const text = page.serialise();
         if (text !== old) changed.set(this.#prefix + index, text);
       });
-      if (changed.size > 0 && !(await holds())) throw new StoreUnavailable("the store was too slow");
+      if (changed.size > 0 && (await store.lease(lock, holder, LOCK.ttlMs)) !== holder)
+        throw new StoreUnavailable("the store was too slow");
       if (changed.size > 0) await store.set(this.#revisionKey, UNSETTLED);
       for (const [key, text] of changed)
         await (text === undefined ? store.delete(key) : store.set(key, text));

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { Config } from "../config/config.js";
+import { isRecord } from "../util/is-record.js";
 
 type ItemKind = "key" | "rule" | "rate-limit" | "guard" | "server" | "view" | "include" | "setting";
 
@@ -112,8 +113,4 @@ function canonical(value: unknown): string | undefined {
     const entries: [string, unknown][] = part instanceof Map ? [...part] : Object.entries(part);
     return Object.fromEntries(entries.sort(([a], [b]) => (a < b ? -1 : 1)));
   });
-}
-
-function isRecord(value: unknown): value is object {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

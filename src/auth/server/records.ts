@@ -1,12 +1,15 @@
-import { hash, randomUUID } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Sealer } from "../../store/sealer.js";
-import { StoreUnavailable, type Store } from "../../store/store.js";
-import { sleep, systemClock } from "../../util/clock.js";
+import type { Store } from "../../store/store.js";
+import { waitForLease, type LeaseWait } from "../../store/wait-for-lease.js";
 
-/** Well above the time limits of the requests that are made under it. */
-const LEASE_MS = 45_000;
-const LEASE_POLL_MS = 25;
-const LEASE_WAIT_MS = 15_000;
+const LEASE: LeaseWait = {
+  // Well above the time limits of the requests that are made under it.
+  ttlMs: 45_000,
+  pollMs: 25,
+  giveUpMs: 15_000,
+  problem: "the record is being updated",
+};
 
 /** Stands for a caller or a client in a key or a token. */
 export function shortDigest(text: string): string {
@@ -44,13 +47,8 @@ export class SealedRecords<T> {
   /** Gives `work` the record, while nobody else on any replica is given it this way. */
   async withLease<R>(name: string, work: (record: T | undefined) => Promise<R>): Promise<R> {
     const { store } = this.services;
-    const [lease, holder] = [`lease:${this.#keyOf(name)}`, randomUUID()];
-    // In real time, as it waits for another process.
-    const giveUpAt = systemClock.monotonic() + LEASE_WAIT_MS;
-    while ((await store.lease(lease, holder, LEASE_MS)) !== holder) {
-      if (systemClock.monotonic() > giveUpAt) throw new StoreUnavailable("the record is being updated");
-      await sleep(systemClock, LEASE_POLL_MS);
-    }
+    const lease = `lease:${this.#keyOf(name)}`;
+    const holder = await waitForLease(store, lease, LEASE);
     try {
       return await work(await this.get(name));
     } finally {

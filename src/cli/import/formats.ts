@@ -1,6 +1,7 @@
 import { dirname, resolve } from "node:path";
+import { isRecord } from "../../util/is-record.js";
 import { mapTexts } from "../edit/server-entry.js";
-import { type Data, isData, listOf, objectAt } from "./host-document.js";
+import { type Data, listOf, objectAt } from "./host-document.js";
 
 /** Puts one server of a host into Manifold's keys. A key that it does not know is passed on, to be judged. */
 export type Translation = (server: Data, file: string) => Data;
@@ -38,7 +39,7 @@ export const fromCodex: Translation = (server) => {
     Number(seconds) > 0 ? Math.ceil(Number(seconds) * 1000) : seconds;
   // Codex starts a server whether or not these are set.
   const inherited = listOf(passed)
-    .map((each) => (isData(each) ? each.name : each))
+    .map((each) => (isRecord(each) ? each.name : each))
     .map((name): [string, string] => [String(name), variable(name, ":-")]);
   return {
     ...Object.fromEntries(Object.entries(rest).filter(([key]) => !CODEX_ONLY.includes(key))),
@@ -71,12 +72,12 @@ export const fromOpencode: Translation = ({ command, environment, ...rest }, fil
 
 /** Older versions of Zed keep the program in an object. */
 export const fromZed: Translation = (server) => {
-  if (!isData(server.command)) return server;
+  if (!isRecord(server.command)) return server;
   const { path, ...rest } = server.command;
   return { ...server, command: path, ...rest };
 };
 
 /** What is not an object is left as it is, to be reported. */
 function withDefaults(written: unknown, defaults: Data): unknown {
-  return isData(written) || written === undefined ? { ...defaults, ...written } : written;
+  return isRecord(written) || written === undefined ? { ...defaults, ...written } : written;
 }

@@ -4,6 +4,7 @@ import { type Document, propertiesOf, readDocument } from "../../config/reader/d
 import { readText, whyUnreadable } from "../../config/reader/files.js";
 import { ConfigError } from "../../config/reader/issue.js";
 import { Report } from "../../config/reader/report.js";
+import { isRecord } from "../../util/is-record.js";
 
 export type Data = Readonly<Record<string, unknown>>;
 
@@ -47,14 +48,10 @@ export function dataOf(node: Node, text: string, key = ""): unknown {
   return asText && isScalar ? text.slice(node.offset, node.offset + node.length) : node.value;
 }
 
-export function isData(value: unknown): value is Data {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 /** The object at that path, or an empty one. */
 export function objectAt(value: unknown, ...path: readonly string[]): Data {
-  const found = path.reduce((each, key) => (isData(each) ? each[key] : undefined), value);
-  return isData(found) ? found : {};
+  const found = path.reduce((each, key) => (isRecord(each) ? each[key] : undefined), value);
+  return isRecord(found) ? found : {};
 }
 
 /** A list, where one value alone counts as a list of it. */

@@ -8,18 +8,11 @@ import { sortKeys } from "../../config/reader/keys.js";
 import { Report } from "../../config/reader/report.js";
 import { SERVER, HOMES } from "../../config/schema.js";
 import { readServerFilter } from "../../config/server-filter.js";
+import { isRecord } from "../../util/is-record.js";
 import { mapTexts, type ServerEntry } from "../edit/server-entry.js";
 import { lacksCredential } from "../edit/sign-in.js";
 import { fromCodex, fromOpencode, fromZed, type Translation } from "./formats.js";
-import {
-  type Data,
-  dataOf,
-  documentOf,
-  isData,
-  listOf,
-  objectAt,
-  readHostDocument,
-} from "./host-document.js";
+import { type Data, dataOf, documentOf, listOf, objectAt, readHostDocument } from "./host-document.js";
 import type { LayeredHost, Machine } from "./locations.js";
 import { readSwitches, type Restrictions } from "./switches.js";
 
@@ -148,7 +141,7 @@ function readServer(
     ? documentOf(file, translate(objectAt(dataOf(written, document.text)), file))
     : { text: document.text, root: written };
   const { oauth, auth } = objectAt(dataOf(root, text));
-  const signIn = [oauth, auth].find(isData);
+  const signIn = [oauth, auth].find(isRecord);
   const wantsOAuth = signIn !== undefined && signIn.enabled !== false;
 
   const issues = new Report(file, text);

@@ -5,6 +5,7 @@ import { suggestKey } from "../../config/reader/suggest.js";
 import { Json } from "../../json/json.js";
 import { TOOLS } from "../../protocol/mcp.js";
 import { addParamHeaders, encodeHeaderValue } from "../../protocol/mcp-headers.js";
+import { attempt } from "../../util/attempt.js";
 import { EXIT_UNHEALTHY, type CommandResult } from "../output.js";
 import type { GatewayClient } from "./client.js";
 import { remoteCommand, withGateway, type RemoteOptions } from "./command.js";
@@ -89,11 +90,7 @@ function takesText(schema: Json | undefined): boolean {
 }
 
 function parsed(text: string): Json | undefined {
-  try {
-    return Json.parse(Buffer.from(text), Infinity);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => Json.parse(Buffer.from(text), Infinity));
 }
 
 function textOf(block: Json): string {

@@ -1,6 +1,7 @@
 import type { ConfigSummary } from "../../admin/api/contract.js";
 import { Outbound } from "../../net/outbound.js";
 import { requestBuffered } from "../../net/buffered-request.js";
+import { attempt } from "../../util/attempt.js";
 import { EXIT_BAD_CONFIG } from "../output.js";
 import { EXIT_REFUSED, EXIT_UNREACHABLE, RemoteError } from "./remote-error.js";
 
@@ -130,11 +131,7 @@ export class GatewayClient {
 }
 
 function jsonIn({ text }: GatewayResponse): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => JSON.parse(text));
 }
 
 /** As the admin API or an MCP endpoint words it. */

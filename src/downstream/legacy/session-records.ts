@@ -1,8 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { setTimeout as delay } from "node:timers/promises";
 import type { LogLevel } from "../../protocol/mcp.js";
 import type { Sealer } from "../../store/sealer.js";
-import { StoreUnavailable, type Store } from "../../store/store.js";
+import type { Store } from "../../store/store.js";
+import { waitForLease, type LeaseWait } from "../../store/wait-for-lease.js";
 import { DAY_MS } from "../../util/clock.js";
 
 const PURPOSE = "session record";
@@ -10,9 +9,12 @@ const RECORD_MS = 30 * DAY_MS;
 const TOMBSTONE_MS = 7 * DAY_MS;
 /** For one caller's records: about 4,000 ended sessions. Those expire first, and so make way first. */
 const CALLER_BYTES = 2 * 1024 * 1024;
-const LOCK_MS = 3000;
-/** A wait for another replica's write, so it is real time. */
-const LOCK_POLL_MS = 10;
+const LOCK: LeaseWait = {
+  ttlMs: 3000,
+  pollMs: 10,
+  giveUpMs: 6000,
+  problem: "a session's record stays locked",
+};
 
 /** What has changed in a session since its id was sealed. */
 export interface SessionRecord {
@@ -66,15 +68,8 @@ export class SessionRecords {
 
   async #write(id: string, callerId: string, changes: readonly SessionChange[]): Promise<void> {
     const { store } = this;
-    const [lock, holder] = [`session-lock:${id}`, randomUUID()];
-    for (
-      let waited = 0;
-      store.isShared && (await store.lease(lock, holder, LOCK_MS)) !== holder;
-      waited += LOCK_POLL_MS
-    ) {
-      if (waited > 2 * LOCK_MS) throw new StoreUnavailable("a session's record stays locked");
-      await delay(LOCK_POLL_MS);
-    }
+    const lock = `session-lock:${id}`;
+    const holder = store.isShared ? await waitForLease(store, lock, LOCK) : undefined;
     const record = changed(await this.read(id), changes);
     await store.setWithin(
       { owner: `sessions:${callerId}`, maxBytes: CALLER_BYTES },
@@ -82,6 +77,6 @@ export class SessionRecords {
       this.sealer.seal(PURPOSE, id, record),
       record.ended ? TOMBSTONE_MS : RECORD_MS,
     );
-    if (store.isShared) await store.release(lock, holder);
+    if (holder) await store.release(lock, holder);
   }
 }

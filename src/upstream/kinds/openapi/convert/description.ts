@@ -1,12 +1,12 @@
 import { unescape } from "node:querystring";
 import { fingerprint } from "../../../../util/fingerprint.js";
+import { isRecord } from "../../../../util/is-record.js";
 import type { Conversion, ConversionTask, OperationFilter } from "../operation.js";
 import { addRoute } from "../routes.js";
 import {
   ApiDocument,
   ConversionError,
   objectOf,
-  isApiObject,
   listOf,
   textOf,
   textsOf,
@@ -125,7 +125,7 @@ function findOperations(document: ApiDocument, skipped: Skipped[]): FoundOperati
 function operationsAt(path: string, pathItem: ApiObject): FoundOperation[] {
   return METHODS.flatMap((method) => {
     const fields = pathItem[method];
-    if (!isApiObject(fields)) return [];
+    if (!isRecord(fields)) return [];
     const name = toolName(textOf(fields.operationId) ?? "") || toolName(`${method} ${path}`);
     const tags = textsOf(listOf(fields.tags).slice(0, 100)).map((tag) => tag.slice(0, 200).toLowerCase());
     return { name, method: method.toUpperCase(), path, pathItem, fields, tags };

@@ -1,5 +1,6 @@
 import { unescape } from "node:querystring";
 import { CORE_SCHEMA, load, mergeTag } from "js-yaml";
+import { isRecord } from "../../../../util/is-record.js";
 import { shortened } from "../../../../util/text.js";
 
 /** An object of a description. Nothing in it can be taken to have the type that the specification gives it. */
@@ -11,12 +12,8 @@ export class ConversionError extends Error {}
 const MAX_REFERENCE_HOPS = 32;
 const EMPTY: ApiObject = {};
 
-export function isApiObject(value: unknown): value is ApiObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 export function objectOf(value: unknown): ApiObject {
-  return isApiObject(value) ? value : EMPTY;
+  return isRecord(value) ? value : EMPTY;
 }
 
 export function listOf(value: unknown): readonly unknown[] {

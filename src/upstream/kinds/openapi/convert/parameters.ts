@@ -1,14 +1,7 @@
+import { isRecord } from "../../../../util/is-record.js";
 import { essenceOf, isJsonType } from "../media-types.js";
 import type { Parameter, Style } from "../operation.js";
-import {
-  ConversionError,
-  objectOf,
-  isApiObject,
-  listOf,
-  textOf,
-  type ApiDocument,
-  type ApiObject,
-} from "./document.js";
+import { ConversionError, objectOf, listOf, textOf, type ApiDocument, type ApiObject } from "./document.js";
 import type { ReservedNames } from "./reserved.js";
 import { plainSchema, plainText, type PlainSchema } from "./schema.js";
 
@@ -90,7 +83,7 @@ function takesSlashes(name: string, fields: ApiObject, { type, description = "" 
 
 /** Swagger has a schema's keywords in the parameter itself. */
 export function schemaInParameter(parameter: ApiObject): ApiObject {
-  return { ...parameter, type: parameter.type ?? (isApiObject(parameter.items) ? "array" : "string") };
+  return { ...parameter, type: parameter.type ?? (isRecord(parameter.items) ? "array" : "string") };
 }
 
 export function styleOf({ isSwagger }: ApiDocument, fields: ApiObject, isForm: boolean): Style {

@@ -1,6 +1,7 @@
+import { isRecord } from "../../../../util/is-record.js";
 import { shortened } from "../../../../util/text.js";
 import { ConversionError, type ApiDocument, type ApiObject } from "./document.js";
-import { objectOf, isApiObject, listOf, textsOf } from "./document.js";
+import { objectOf, listOf, textsOf } from "./document.js";
 
 /** The part of JSON Schema that is written. It has no references. */
 export interface PlainSchema {
@@ -81,7 +82,7 @@ class SchemaWriter {
 
   write(schema: unknown, depth: number): PlainSchema {
     this.#spend(NODE_SIZE);
-    if (!isApiObject(schema)) return {};
+    if (!isRecord(schema)) return {};
     if (this.#open.has(schema) || this.#open.size > MAX_NESTING) {
       const description = this.#open.has(schema)
         ? "Recursive: shaped like the one that holds it."
@@ -104,9 +105,9 @@ class SchemaWriter {
   #own(schema: ApiObject, depth: number): PlainSchema {
     const types = typesOf(schema);
     const plain = this.#counted({ ...typed(types), ...this.#scalarKeywords(schema) });
-    if (types.includes("array") && isApiObject(schema.items)) plain.items = this.write(schema.items, depth);
+    if (types.includes("array") && isRecord(schema.items)) plain.items = this.write(schema.items, depth);
     if (depth >= this.detail.depth) return plain;
-    if (isApiObject(schema.properties)) {
+    if (isRecord(schema.properties)) {
       const properties: [string, PlainSchema][] = [];
       for (const name in schema.properties) {
         const property = schema.properties[name];
@@ -120,7 +121,7 @@ class SchemaWriter {
     this.#spend(listOf(schema.required).length);
     const required = [...new Set(textsOf(schema.required))];
     if (required.length > 0) Object.assign(plain, this.#counted({ required }));
-    if (isApiObject(schema.additionalProperties))
+    if (isRecord(schema.additionalProperties))
       plain.additionalProperties = this.write(schema.additionalProperties, depth + 1);
     return plain;
   }
@@ -172,7 +173,7 @@ class SchemaWriter {
 function typesOf({ type, properties, items }: ApiObject): string[] {
   const written = Array.isArray(type) ? textsOf(type.slice(0, TYPES.size)) : textsOf([type]);
   const types = [...new Set(written.map((each) => (each === "file" ? "string" : each)))];
-  if (types.length === 0) return isApiObject(properties) ? ["object"] : isApiObject(items) ? ["array"] : [];
+  if (types.length === 0) return isRecord(properties) ? ["object"] : isRecord(items) ? ["array"] : [];
   return types.every((each) => TYPES.has(each)) ? types : [];
 }
 
