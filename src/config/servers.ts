@@ -1,6 +1,6 @@
+import { readCredentials } from "../auth/upstream/read-credentials.js";
 import { readAddedHeaders } from "./added-headers.js";
 import type { Config, ServerConfig } from "./config.js";
-import { readCredentials } from "../auth/upstream/config.js";
 import { withFingerprint } from "./fingerprint.js";
 import { readKind, readKindDefaults, warnOfOtherKindsKeys } from "./kinds.js";
 import type { Property } from "./reader/document.js";
