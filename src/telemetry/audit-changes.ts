@@ -48,7 +48,7 @@ export function itemsOf(config: Config): ConfigItem[] {
       const { settings: own, launches } = transport.fingerprintInput;
       // A program's command, arguments and environment are known only as a function of the caller.
       const launch = Array.isArray(launches) && (launches[0] as object);
-      return { ...item("server", name, { ...server, ...own, ...launch }), file: server.file };
+      return { ...item("server", name, { ...server, ...own, ...launch }, included?.via), file: server.file };
     }),
     ...views.map(({ name, ...view }) => item("view", name, view)),
     ...[...(included?.files ?? [])].map(([file, { grants }]) => item("include", file, grants)),
@@ -94,15 +94,20 @@ export function changesBetween(before: readonly ConfigItem[], after: readonly Co
   return [...changes, ...[...removed].map((item): ConfigChange => ({ item, outcome: "removed" }))];
 }
 
-function item(kind: ItemKind, name: string, values: object): ConfigItem {
+/** `via` is a header that the gateway adds. It follows the machine's name, and is no part of the config. */
+function item(kind: ItemKind, name: string, values: object, via = ""): ConfigItem {
   // `at` is a line number, which any edit above it changes.
   const entries = Object.entries(values).filter(([key, value]) => key !== "at" && value !== undefined);
-  return { kind, name, digests: Object.fromEntries(entries.map(([key, value]) => [key, digestOf(value)])) };
+  return {
+    kind,
+    name,
+    digests: Object.fromEntries(entries.map(([key, value]) => [key, digestOf(value, via)])),
+  };
 }
 
-function digestOf(value: unknown): string {
+function digestOf(value: unknown, without: string): string {
   if (typeof value === "number" || typeof value === "boolean") return String(value);
-  return hash("sha256", canonical(value) ?? "", "base64url").slice(0, 16);
+  return hash("sha256", canonical(value)?.replaceAll(without, "") ?? "", "base64url").slice(0, 16);
 }
 
 /** JSON in which the order of keys makes no difference. */

@@ -7,7 +7,7 @@ import { AuditCursor } from "./audit-cursor.js";
 import { type CollectorFormat, collectorFormat, outgoing, type OutgoingEntry } from "./audit-formats.js";
 import { lossLine } from "./audit-line.js";
 import type { AuditBatch, AuditOutput, AuditOutputOptions } from "./audit-output.js";
-import { countAfter, newestFile, readAfter } from "./audit-tail.js";
+import { countAfter, newestFile, readAfter, type TrailPosition } from "./audit-tail.js";
 import type { Log } from "./log.js";
 import { throttled } from "./throttle.js";
 
@@ -21,7 +21,7 @@ const MAX_BACKOFF_MS = 30_000;
 const MAX_RETRY_AFTER_MS = 300_000;
 /** A wait for the network, so it is real time. */
 const FINISH_TIMEOUT_MS = 2_000;
-/** These blame the entries. Any other failure, such as an expired token, can be mended, so the entries wait. */
+/** These may blame the entries. Any other failure, such as an expired token, can be mended, so the entries wait. */
 const REFUSALS: readonly number[] = [400, 413, 422];
 
 /** Sends the trail to a collector. Its queue is the trail's own files, so an outage takes no memory. */
@@ -125,7 +125,7 @@ export class AuditCollectorTransport extends TransportStream implements AuditOut
     const from = cursor.position;
     if (cursor.lost > 0) {
       const { lost } = cursor;
-      await this.#send(outgoing([{ text: lossLine(this.options.clock.now(), lost).trimEnd(), end: from }]));
+      await this.#sendLoss(lost, from);
       cursor.lost -= lost;
       await cursor.save();
       return true;
@@ -148,42 +148,52 @@ export class AuditCollectorTransport extends TransportStream implements AuditOut
     return true;
   }
 
-  /** Throws unless the collector has taken or refused each entry. */
+  /** Throws unless the collector has taken each entry, or word of its loss. */
   async #send(entries: readonly OutgoingEntry[]): Promise<void> {
-    const { clock, log } = this.options;
-    const response = await this.#post(this.#format.encode(entries));
+    const response = await this.#post(entries, REFUSALS);
     const { ok, status } = response;
-    if (!ok && !REFUSALS.includes(status)) {
-      const waitMs = retryAfterMs(response.headers.get("retry-after"), clock.now());
-      this.#notBefore = clock.monotonic() + Math.min(MAX_RETRY_AFTER_MS, waitMs);
-      throw new Error(`it answered HTTP ${status}`);
-    }
     if (!ok && entries.length > 1) {
       // One caller's odd or large entry must not take the others with it.
       const half = entries.length >> 1;
       await this.#send(entries.slice(0, half));
       return this.#send(entries.slice(half));
     }
-    if (this.#failures > 0) log.info("The audit trail is being sent to its collector again");
-    this.#failures = 0;
-    this.#cursor.advance(entries.at(-1)!.end);
+    const { end } = entries.at(-1)!;
+    // One that refuses this too refuses everything, as an HTTPS port does plain HTTP. Then the entry waits.
+    if (!ok) await this.#sendLoss(1, end);
+    this.#cursor.advance(end);
     const lost = ok ? Math.min(entries.length, this.#format.rejectedIn(await response.text())) : 1;
     if (lost === 0) return;
     this.options.losses.collector += lost;
     this.#problems.error("The collector refused audit entries", { status, lost });
   }
 
-  #post(body: string): Promise<Response> {
+  async #sendLoss(lost: number, end: TrailPosition): Promise<void> {
+    await this.#post(outgoing([{ text: lossLine(this.options.clock.now(), lost).trimEnd(), end }]), []);
+  }
+
+  /** Throws unless the answer is a success or has one of the `expected` statuses. */
+  async #post(entries: readonly OutgoingEntry[], expected: readonly number[]): Promise<Response> {
+    const { clock, log } = this.options;
     this.#request = new AbortController();
     if (this.#isStopped) this.#request.abort();
-    return this.#fetch(this.config.url, {
+    const response = await this.#fetch(this.config.url, {
       method: "POST",
       headers: { ...this.config.headers, "content-type": this.#format.contentType },
-      body,
+      body: this.#format.encode(entries),
       // A redirect to a sign-in page would end in a 200.
       redirect: "manual",
       signal: this.#request.signal,
     });
+    if (response.ok) {
+      if (this.#failures > 0) log.info("The audit trail is being sent to its collector again");
+      this.#failures = 0;
+    } else if (!expected.includes(response.status)) {
+      const waitMs = retryAfterMs(response.headers.get("retry-after"), clock.now());
+      this.#notBefore = clock.monotonic() + Math.min(MAX_RETRY_AFTER_MS, waitMs);
+      throw new Error(`it answered HTTP ${response.status}`);
+    }
+    return response;
   }
 
   #noteDeleted(lost: number): void {

@@ -1,6 +1,8 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { loadConfig } from "../../src/config/load.js";
+import { changesBetween, itemsOf } from "../../src/telemetry/audit-changes.js";
 import { readAudit } from "../../src/telemetry/audit-reader.js";
 import { createCertificates } from "../kit/certificates.js";
 import { startCollector } from "../kit/collector.js";
@@ -67,6 +69,76 @@ test("a reload records what was added, changed, moved and removed, and no value"
   );
 });
 
+test("a change of any one value is seen, and a change of layout is not", () => {
+  // Each 1 is changed in its turn.
+  const url = "https://localhost/v1";
+  const headers = { "X-Team": "v1" };
+  const client = { clientId: "v1", clientSecret: "secret-v1", scopes: ["v1"] };
+  const config = {
+    listen: { port: 8421, allowedOrigins: ["https://v1.localhost"] },
+    secret: "a secret that is long enough, v1",
+    defaults: { timeoutMs: 1000, env: { SHARED: "v1" } },
+    auth: {
+      keys: [{ name: "ann", key: "a-long-key-of-ann-v1", groups: ["v1"] }],
+      oidc: {
+        issuer: url,
+        groupsClaim: "v1",
+        requireClaims: { tenant: "v1" },
+        scopeHierarchies: [["v1", "w1"]],
+        ...client,
+      },
+      admins: ["user:v1"],
+    },
+    mcpServers: {
+      local: {
+        command: "v1",
+        args: ["${caller}", "v1"],
+        env: { OWN: "v1" },
+        tools: { v1: { description: "v1" } },
+      },
+      web: {
+        url,
+        headers,
+        credentials: { type: "clientCredentials", tokenUrl: url, ...client },
+        breaker: { failures: 1 },
+      },
+      own: {
+        urls: [url, `${url}/b`],
+        credentials: { type: "oauth", authorizationParams: { a: "v1" } },
+        excludeTools: ["v1"],
+      },
+      api: {
+        openapi: url,
+        url,
+        headers,
+        includeTags: ["v1"],
+        identityHeaders: { id: "X-V1" },
+        forwardHeaders: ["X-W1"],
+      },
+    },
+    access: [{ who: ["user:v1"], allow: ["web/v1"], deny: ["web/w1"] }],
+    views: { lean: { search: true, always: ["web/v1"], results: { maxChars: 10_000 } } },
+    rateLimits: [{ calls: 1, perMs: 1000 }],
+    guards: [
+      { on: ["web/v1"], action: "redact", patterns: ["v1"] },
+      { on: ["*"], action: "approve", by: ["user:v1"], slack: url, message: "v1" },
+      { on: ["*"], action: "webhook", url, headers },
+    ],
+    results: { maxChars: 10_000 },
+    limits: { maxCalls: 1000 },
+    audit: { maxDays: 1, collector: { url, headers } },
+  };
+  const file = join(tempFolder(), "gateway.config.json");
+  const load = (text: string) => itemsOf(loadConfig(file, { env: {}, text }).config);
+  const text = JSON.stringify(config);
+  const before = load(text);
+  expect(changesBetween(before, load(JSON.stringify(config, undefined, 2)))).toEqual([]);
+  for (const { index } of text.matchAll(/1/g)) {
+    const after = load(`${text.slice(0, index)}2${text.slice(index + 1)}`);
+    expect(changesBetween(before, after), text.slice(0, index + 1).slice(-80)).not.toEqual([]);
+  }
+});
+
 test("a change made while stopped, or while the trail was off, is recorded once", async () => {
   const folder = tempFolder();
   const changed = { ...BASE, guards: [GUARDS[0]] };
@@ -95,14 +167,14 @@ test("a server from an included file is recorded with that file", async () => {
   const folder = tempFolder();
   mkdirSync(join(folder, "teams"));
   const file = join(folder, "teams/data.json");
-  const config = { ...BASE, include: ["teams/*.json"] };
+  const config = { ...BASE, include: [{ path: "teams/*.json", allow: ["localAddresses"] }] };
   let gateway = await start(config, folder);
   for (const path of ["one", "two"]) {
     writeFileSync(file, JSON.stringify({ mcpServers: { db: { url: `${collector.url}/${path}` } } }));
     gateway.reload();
   }
   await gateway.stop();
-  gateway = await start(config, folder);
+  gateway = await start({ ...config, listen: { publicUrl: "https://localhost" } }, folder);
   rmSync(file);
   gateway.reload();
   await gateway.stop();

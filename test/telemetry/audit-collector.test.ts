@@ -85,6 +85,7 @@ test("entries go as OTLP logs", async () => {
 
 test.each([
   ["otlp", { status: 503 }],
+  ["otlp", { status: 400 }],
   ["jsonl", { status: 401 }],
   ["jsonl", { status: 302, headers: { location: "/sign-in" } }],
   ["otlp", "reset"],
@@ -130,6 +131,7 @@ test("an entry that is refused costs no other, and a partial success is counted 
   await record(20);
   await restart();
   expect([numbers(), losses.collector]).toEqual([range(41).filter((each) => each !== 20), 1]);
+  expect(collector.entries[20]!.lost).toBe(1);
   collector.answer = () => ({ status: 200, body: '{"partialSuccess":{"rejectedLogRecords":"2"}}' });
   await record(5);
   await restart();

@@ -17,6 +17,11 @@ async function call(trial: Trial, count: number): Promise<void> {
   await times(count, async () => served(await host.call(ARGUMENTS)), 1);
 }
 
+/** A restart adds a line of its own, as it names the port that the first start was given. */
+function callsIn({ entries }: Awaited<ReturnType<typeof startCollector>>): number {
+  return entries.filter(({ method }) => method === "tools/call").length;
+}
+
 async function withCollector(trial: Trial, audit: object): ReturnType<typeof startCollector> {
   const collector = await startCollector();
   trial.stage.defer(collector.close);
@@ -38,7 +43,7 @@ export const AUDIT_OUTPUTS: readonly Limit[] = [
       await call(trial, size + 1);
       await waitFor("one loss", async () => (await trial.metric("audit_lost_total")) === 1);
       await trial.restart(() => (collector.answer = () => ({ status: 200 })));
-      await waitFor("the rest", () => collector.entries.length === size + 1, PATIENCE);
+      await waitFor("the rest", () => callsIn(collector) === size, PATIENCE);
       assert.deepEqual(
         collector.entries.flatMap(({ lost }) => lost ?? []),
         [1],
@@ -52,7 +57,7 @@ export const AUDIT_OUTPUTS: readonly Limit[] = [
       const collector = await withCollector(trial, {});
       await call(trial, 100);
       await trial.restart(() => (collector.answer = () => ({ status: 200 })));
-      await waitFor("every entry", () => collector.entries.length === 100, PATIENCE);
+      await waitFor("every entry", () => callsIn(collector) === 100, PATIENCE);
       const largest = Math.max(
         ...collector.requests.map(({ body }) => body.replace(/,"id":"\w+"/g, "").length),
       );
