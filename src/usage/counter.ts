@@ -2,6 +2,10 @@ import { summaryOf } from "../pipeline/layers/observe.js";
 import type { Call } from "../protocol/call.js";
 import { displayName, type Caller } from "../protocol/caller.js";
 import { resultBytesOf, type Outcome } from "../protocol/outcome.js";
+import { READ_RESULT } from "../results/read-result.js";
+import { RUN_SCRIPT } from "../scripts/run-script-tool.js";
+import { FIXED_TOOLS } from "../search/view/fixed-tools.js";
+import { isFailure } from "../telemetry/call-stats.js";
 import type { UsageBatch } from "./batch.js";
 import { addCounts, noCounts, type Counts } from "./counts.js";
 import { ALL, COUNTS, lastUseBy, OTHER, rowNameOf, toolRowOf, TOTAL } from "./tables.js";
@@ -9,6 +13,8 @@ import { ALL, COUNTS, lastUseBy, OTHER, rowNameOf, toolRowOf, TOTAL } from "./ta
 /** Callers choose their hosts' names, so each may bring only this many in a day. */
 export const MAX_HOSTS_PER_CALLER = 10;
 const NO_SERVER = "(no server)";
+const GATEWAY = "(gateway)";
+const OWN_TOOLS: ReadonlySet<string> = new Set([...FIXED_TOOLS, RUN_SCRIPT, READ_RESULT]);
 const NO_GROUP = "(no group)";
 const UNNAMED_HOST = "(unnamed)";
 
@@ -36,30 +42,38 @@ export class UsageCounter {
   readonly #callers = new Map<string, CallerCounts[]>();
   readonly #servers = new Map<string, ServerCounts>();
   readonly #hostNames = new Map<string, Set<string>>();
+  /** By group, the tools whose use today is in a batch already. A group's record is large, so it is seldom written. */
+  readonly #notedUses = new Map<string, Set<string>>();
 
   constructor(readonly day: number) {}
 
-  count({ host, method, trace: { target } }: Call, outcome: Outcome, ms: number): void {
+  count({ host, method, params, trace: { target } }: Call, outcome: Outcome, ms: number): void {
     const isTool = method === "tools/call";
     if (!isTool && method !== "resources/read" && method !== "prompts/get") return;
     const caller = this.#callerCounts(host.caller);
     const problem = outcome.kind === "failed" ? outcome : undefined;
-    const server = this.#serverCounts(target?.server ?? problem?.server ?? NO_SERVER);
     let counts: Counts;
     if (isTool && target) {
+      const server = this.#serverCounts(target.server);
       let tool = server.tools.get(target.name);
       if (!tool) {
         tool = { row: toolRowOf(target.server, target.name), counts: noCounts() };
         server.tools.set(target.name, tool);
       }
-      if (!problem?.guard && problem?.code !== "refused") caller.tools.add(tool);
+      if (!isKeptBack(outcome)) caller.tools.add(tool);
       counts = tool.counts;
-    } else counts = countsIn(server.others, method);
+    } else {
+      const name = isTool && problem?.code !== "unknown_name" ? params.get("name")?.string : undefined;
+      const server = target?.server ?? problem?.server;
+      counts =
+        server === undefined && name !== undefined && OWN_TOOLS.has(name)
+          ? countsIn(this.#serverCounts(GATEWAY).others, name)
+          : countsIn(this.#serverCounts(server ?? NO_SERVER).others, method);
+    }
     // The round that ends a call counts for it. Until then, its row shows that the tool is in use.
     if (outcome.kind === "input_required") return;
 
-    const summary = summaryOf(outcome);
-    const failures = summary === "ok" || summary === "task" || summary === "cancelled" ? 0 : 1;
+    const failures = isFailure(summaryOf(outcome)) ? 1 : 0;
     const bytes = resultBytesOf(outcome);
     const call: Counts = [1, failures, ms, bytes, ms, bytes];
     const hostName = host.name || UNNAMED_HOST;
@@ -85,8 +99,12 @@ export class UsageCounter {
       const sum = members.map((member) => sums.get(member)!).reduce(addCounts, noCounts());
       batch.add(COUNTS.group, day, rowNameOf(group), sum);
       const table = lastUseBy(rowNameOf(group));
-      for (const { row } of new Set(members.flatMap(({ tools }) => [...tools])))
-        batch.add(table, day, row, day);
+      const noted = setIn(this.#notedUses, group);
+      for (const { tools } of members)
+        for (const { row } of tools) {
+          if (!noted.has(row)) batch.add(table, day, row, day);
+          noted.add(row);
+        }
     }
     for (const [server, { tools, others }] of this.#servers) {
       const rest = Array.from(others, ([method, counts]) => ({ row: `${server} ${method}`, counts }));
@@ -122,11 +140,20 @@ export class UsageCounter {
   }
 
   #admit({ id }: Caller, hostName: string): string {
-    let names = this.#hostNames.get(id);
-    if (!names) this.#hostNames.set(id, (names = new Set()));
+    const names = setIn(this.#hostNames, id);
     if (names.size < MAX_HOSTS_PER_CALLER) names.add(hostName);
     return names.has(hostName) ? hostName : OTHER;
   }
+}
+
+/** Whether the gateway refused the call, or holds it until a person answers. */
+function isKeptBack(outcome: Outcome): boolean {
+  if (outcome.kind === "input_required") return outcome.isOwn === true;
+  return outcome.kind === "failed" && (outcome.guard !== undefined || outcome.code === "refused");
+}
+
+function setIn(sets: Map<string, Set<string>>, key: string): Set<string> {
+  return sets.get(key) ?? sets.set(key, new Set()).get(key)!;
 }
 
 function countsIn(rows: Map<string, Counts>, name: string): Counts {

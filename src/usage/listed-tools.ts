@@ -11,8 +11,15 @@ export interface KnownTool {
   readonly tokens: number;
 }
 
-/** The tools as they were last listed for everyone, and the servers that have no such list. */
-export function listedTools({ serverCatalogs }: Catalog): { tools: KnownTool[]; unlisted: string[] } {
+/**
+ * The tools as they were last listed for everyone, and the servers that have no such list.
+ * Where results are cut, a list has no output schemas.
+ */
+export function listedTools(
+  { serverCatalogs }: Catalog,
+  cutsResults: boolean,
+): { tools: KnownTool[]; unlisted: string[] } {
+  const leftOut = cutsResults ? { outputSchema: undefined } : {};
   const unlisted: string[] = [];
   const tools = serverCatalogs.flatMap((serverCatalog) => {
     const list = serverCatalog.source.isPersonal ? undefined : serverCatalog.list(TOOLS).base;
@@ -21,7 +28,7 @@ export function listedTools({ serverCatalogs }: Catalog): { tools: KnownTool[]; 
       serverCatalog,
       entry,
       row: toolRowOf(serverCatalog.name, entry.name),
-      tokens: tokensOf(entry.definition.forget().with({ name: entry.exposed })),
+      tokens: tokensOf(entry.definition.forget().with({ name: entry.exposed, ...leftOut })),
     }));
   });
   return { tools, unlisted };

@@ -3,27 +3,34 @@ import { permits, type Catalog } from "../catalog/catalog.js";
 import { tokensOf } from "../catalog/entry.js";
 import type { Config } from "../config/config.js";
 import { namespaceOf } from "../config/reader/slug.js";
+import type { Json } from "../json/json.js";
 import { Policy } from "../policy/policy.js";
 import { GATEWAY } from "../protocol/caller.js";
 import { TOOLS } from "../protocol/mcp.js";
+import { READ_RESULT_TOOL } from "../results/read-result.js";
+import { RUN_SCRIPT_TOOL } from "../scripts/run-script-tool.js";
 import { FIXED_TOOLS, fixedTools } from "../search/view/fixed-tools.js";
 import { Glob, splitPattern } from "../util/pattern.js";
 import type { ListCost, OfferedView, ViewCost } from "./contract.js";
 import type { UsageHistory } from "./history.js";
-import { listedTools } from "./listed-tools.js";
+import { listedTools, type KnownTool } from "./listed-tools.js";
 import { MAX_NAME_LENGTH, OTHER } from "./tables.js";
 
 /** The views without the access rules. Compiling an offered view's patterns takes too long to repeat. */
 const policies = new WeakMap<Catalog, Policy>();
 
 /** What the list of tools costs at `/mcp` and in each view, for a caller whom the rules deny nothing. */
-export async function viewCosts({ views }: Config, catalog: Catalog): Promise<ViewCost[]> {
+export async function viewCosts({ views, results }: Config, catalog: Catalog): Promise<ViewCost[]> {
   const policy = policies.get(catalog) ?? new Policy({ access: undefined, views });
   policies.set(catalog, policy);
-  const { tools } = listedTools(catalog);
+  const known = new Map<boolean, KnownTool[]>();
   const costs: ViewCost[] = [];
-  for (const view of [undefined, ...views.map(({ name }) => name)]) {
+  for (const settings of [undefined, ...views]) {
     await nextTurn();
+    const view = settings?.name;
+    const cuts = (settings?.results ?? results) !== undefined;
+    const tools = known.get(cuts) ?? listedTools(catalog, cuts).tools;
+    known.set(cuts, tools);
     const [scope, always] = [policy.scopeFor(GATEWAY, view), policy.alwaysListedIn(view)];
     const listed = tools.filter(
       ({ serverCatalog, entry }) =>
@@ -34,11 +41,15 @@ export async function viewCosts({ views }: Config, catalog: Catalog): Promise<Vi
     const reached = catalog.serverCatalogs
       .map(({ name }) => name)
       .filter((name) => scope.reach(name) !== "none");
-    const fixed = always ? fixedTools(reached).map((tool) => ({ tokens: tokensOf(tool) })) : [];
+    const own = [
+      ...(always ? fixedTools(reached) : []),
+      ...(settings?.scripts ? [RUN_SCRIPT_TOOL] : []),
+      ...(cuts ? [READ_RESULT_TOOL] : []),
+    ];
     costs.push({
       path: view ? `/mcp/${view}` : "/mcp",
       isSearch: !!always,
-      ...costOf([...fixed, ...listed]),
+      ...costOf(listed, own),
     });
   }
   return costs;
@@ -52,7 +63,8 @@ export async function offerView(
   catalog: Catalog,
 ): Promise<OfferedView | undefined> {
   const used = await history.toolsUsedBy(group);
-  const { tools, unlisted } = listedTools(catalog);
+  const cuts = config.results !== undefined;
+  const { tools, unlisted } = listedTools(catalog, cuts);
   const kept = tools.filter(({ row }) => used.has(row));
   const unseen = [...used].filter((row) => unlisted.includes(splitPattern(row).server));
   const include = [...new Set([...kept.map(({ row }) => row), ...unseen].map(patternFor))].sort();
@@ -69,11 +81,13 @@ export async function offerView(
   ].filter((note) => note !== false);
   const name = freeName(group, config);
   const text = `"${name}": ${JSON.stringify({ include }, undefined, 2)}`;
-  return { group, name, text, notes, ...costOf([...kept, ...extra]) };
+  return { group, name, text, notes, ...costOf([...kept, ...extra], cuts ? [READ_RESULT_TOOL] : []) };
 }
 
-function costOf(tools: readonly { tokens: number }[]): ListCost {
-  return { tools: tools.length, tokens: tools.reduce((sum, { tokens }) => sum + tokens, 0) };
+/** `own` are the tools that the gateway adds to the list. */
+function costOf(tools: readonly KnownTool[], own: readonly Json[]): ListCost {
+  const costs = [...tools.map(({ tokens }) => tokens), ...own.map(tokensOf)];
+  return { tools: costs.length, tokens: costs.reduce((sum, tokens) => sum + tokens, 0) };
 }
 
 /** A `*` stands for what a config would take for a variable or refuse, what cannot be seen, and a cut end. */

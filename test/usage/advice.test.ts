@@ -34,21 +34,36 @@ test("days on which no gateway counted leave it undecided", async () => {
   expect(report.undecided[0].countedDays).toBe(3);
 });
 
-test("a view's cost is that of the list that a host is given", async () => {
-  const views = { few: { include: ["files/e*"] }, lean: { search: true, always: ["files/sad"] } };
-  const { url, usage } = await start({ views });
-  const costs = (await usage("/views")).views;
-  expect(costs.map(({ path }: any) => path)).toEqual(["/mcp", "/mcp/few", "/mcp/lean"]);
-  for (const { path, ...cost } of costs) {
-    const host = await connect(new URL(path, url).href, "modern", { key: "bob-key" });
-    const { tools } = await host.result("tools/list");
-    const tokens = tools.map((each: object) => Math.ceil(Buffer.byteLength(JSON.stringify(each)) / 4));
-    expect(cost).toMatchObject({
-      tools: tools.length,
-      tokens: tokens.reduce((a: number, b: number) => a + b),
-    });
-  }
-});
+test.each([undefined, { maxChars: 5000 }])(
+  "a view's cost is that of the list that a host is given (results: %j)",
+  async (results) => {
+    const views = {
+      few: { include: ["files/e*"] },
+      lean: { search: true, always: ["files/sad"] },
+      cut: { scripts: true, results: { maxChars: 9000 } },
+      all: { search: true, scripts: true, always: ["files/typed"] },
+    };
+    const { url, usage, files, origin } = await start({ views, results });
+    files.tools.push({ ...tool("typed"), outputSchema: { type: "object" } });
+    await adminApi(origin)("servers/files/refresh", {}).expect(200);
+    await call(url, "carol", "files__typed");
+    const { views: costs, offer } = await usage("/views?group=(no group)");
+    expect(offer.tools).toBe(results ? 2 : 1);
+    expect(costs.map(({ path }: any) => path)).toEqual([
+      "/mcp",
+      ...Object.keys(views).map((name) => `/mcp/${name}`),
+    ]);
+    for (const { path, ...cost } of costs) {
+      const host = await connect(new URL(path, url).href, "modern", { key: "bob-key" });
+      const { tools } = await host.result("tools/list");
+      const tokens = tools.map((each: object) => Math.ceil(Buffer.byteLength(JSON.stringify(each)) / 4));
+      expect(cost).toMatchObject({
+        tools: tools.length,
+        tokens: tokens.reduce((a: number, b: number) => a + b),
+      });
+    }
+  },
+);
 
 test("the offered view loads, and lists just what the group called in the period", async () => {
   const odd = await startUpstream("modern");
@@ -78,4 +93,24 @@ test("the offered view loads, and lists just what the group called in the period
   expect(await listAt(offer.name)).toEqual(wanted);
   expect((await usage("/views?group=eng")).offer.notes).toEqual(["Only 4 of these 31 days were counted."]);
   expect((await usage("/views?group=ops")).offer).toBeUndefined();
+});
+
+test("a call that is held, and never confirmed, puts no tool in the offered view", async () => {
+  const { url, usage } = await start({ guards: [{ on: ["files/idle"], action: "confirm" }] });
+  const host = await connect(url, "modern", {
+    key: "bob-key",
+    capabilities: { elicitation: { form: {}, url: {} } },
+  });
+  expect(await host.result("tools/call", { name: "files__idle" })).toHaveProperty("inputRequests");
+  await call(url, "bob", "files__echo");
+  expect((await usage("/views?group=eng")).offer.text).not.toContain("idle");
+});
+
+test("a group's use of a tool is noted again each day", async () => {
+  const { url, usage, passDays } = await start();
+  for (let day = 0; day < 2; day++) {
+    await passDays(1);
+    await call(url, "bob", "files__echo");
+    expect((await usage("/views?since=today&group=eng")).offer.text).toContain("files/echo");
+  }
 });

@@ -29,6 +29,39 @@ test("calls and failures add up alike by caller, group, server, tool and host", 
   });
 });
 
+test("a call through a search view or a script counts once, under its own tool, and fails as in Calls", async () => {
+  const views = { lean: { search: true, scripts: true, results: { maxChars: 5000 } } };
+  const { url, usage, origin } = await start({ views });
+  const host = await connect(`${url}/lean`, "modern", { key: "bob-key" });
+  const run = (name: string, args: object) => host.request("tools/call", { name, arguments: args });
+  await run("search_tools", { query: "echo" });
+  for (const name of ["files__echo", "files__sad", "files__absent"]) await run("call_tool", { name });
+  await run("run_script", { code: 'await call("files__echo", {}); await call("files__broken", {});' });
+  await run("read_result", { id: "none" });
+  await call(url, "bob", "run_script");
+
+  const report = await usage("?by=tool");
+  expect(tally(report)).toEqual({
+    "files/echo": [2, 0],
+    "files/sad": [1, 1],
+    "files/broken": [1, 1],
+    "(gateway) search_tools": [1, 0],
+    "(gateway) run_script": [1, 1],
+    "(gateway) read_result": [1, 1],
+    "(no server) tools/call": [2, 2],
+  });
+  const listed = async (query: string) => (await adminApi(origin)(`calls${query}`)).body.calls.length;
+  expect(report.total).toMatchObject({ calls: await listed(""), failures: await listed("?outcome=failed") });
+});
+
+test("a call counts on the day on which it ends", async () => {
+  const { url, usage, files, clock } = await start();
+  await call(url, "bob", "files__echo");
+  files.handlers.echo = () => (clock.shiftDate(DAY), text("late"));
+  await call(url, "bob", "files__echo");
+  expect((await usage("?since=yesterday")).days).toMatchObject([{ calls: 1 }, { calls: 1 }]);
+});
+
 test("latency and sizes have their mean, total and largest", async () => {
   const { url, usage, files, clock } = await start();
   const steps = [

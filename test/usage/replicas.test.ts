@@ -10,11 +10,12 @@ import { COUNTS, dayOf } from "../../src/usage/tables.js";
 import { systemClock } from "../../src/util/clock.js";
 import { adminApi } from "../admin/api-support.js";
 import { FakeClock } from "../kit/fake-clock.js";
-import { runGateway, tempFolder } from "../kit/gateway.js";
+import { runGateway, tempFolder, writeConfig } from "../kit/gateway.js";
 import { recordingLog } from "../kit/recording-log.js";
 import { startRedis } from "../kit/redis.js";
 import { until } from "../kit/until.js";
 import { startReplicas, startWire } from "../replicas/support.js";
+import { command, NEW } from "../store/data-commands.js";
 import { AUTH, call, startFiles, tally, usageAt } from "./support.js";
 
 async function start(count: number, options = {}) {
@@ -64,6 +65,27 @@ test("calls during an outage are counted once it ends, even after a stop", async
   expect(tally(await usageAt(second.origin)("?by=tool"))).toEqual({ "files/echo": [4, 0] });
   expect(readdirSync(join(folder, "data/usage-unsent-1"))).toEqual([]);
 });
+
+test("a move to Redis keeps every count, and replicas add to them", async () => {
+  const { settings } = await start(0);
+  const [alone, shared] = [
+    { auth: AUTH, mcpServers: settings.mcpServers },
+    { ...settings, secret: NEW },
+  ];
+  const first = await runGateway(alone);
+  const { folder } = first;
+  await call(first.url, "bob", "files__echo");
+  await first.stop();
+  expect(await command(folder, "backup", "move.tar.gz")).toMatchObject({ code: 0 });
+  writeConfig(shared, folder);
+  expect(await command(folder, "restore", "move.tar.gz", "--only", "store")).toMatchObject({ code: 0 });
+
+  const replicas = [await runGateway(shared, { folder }), await runGateway(shared)];
+  for (const { url } of replicas) await call(url, "bob", "files__sad");
+  const usage = usageAt(replicas[1]!.origin);
+  expect(tally(await usage("?by=tool"))).toEqual({ "files/echo": [1, 0], "files/sad": [2, 2] });
+  expect((await usage("/views?group=eng")).offer.tools).toBe(2);
+}, 30_000);
 
 test.each(["embedded", "Redis"])(
   "a batch that is sent again counts once, among other writers' (%s)",

@@ -64,7 +64,9 @@ export function usageApi({ usage, clock, log, inForce }: UsageApiOptions, access
   });
   router.get("/unused", async ({ query }, response) => {
     const { since, format } = checked(PERIOD, query);
-    const report = await findUnused(await historyOf(since), inForce().catalog);
+    const history = await historyOf(since);
+    const { config, catalog } = inForce();
+    const report = await findUnused(history, config, catalog);
     if (format === "json") response.json(report);
     else download(response, "unused-tools", unusedCsv(report));
   });
