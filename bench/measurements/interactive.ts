@@ -16,7 +16,7 @@ const TOOL_COUNT = FLEET.servers * TOOLS.length;
 const REPEATS = 200;
 const SEARCH_MS = 10;
 const PAGE_MS = 200;
-const [CALLERS, FAILURES_EACH] = [300, 200];
+const [CALLERS, FAILURES_EACH, HOSTS_EACH] = [300, 200, 5];
 const MODERN_META = {
   "io.modelcontextprotocol/protocolVersion": VERSIONS.modern,
   "io.modelcontextprotocol/clientCapabilities": {},
@@ -74,18 +74,42 @@ export async function consoleApi(stage: Stage): Promise<Finding[]> {
     count: (body: { servers?: unknown[]; total?: number }) => unknown,
     expected: number,
   ): Promise<Finding[]> =>
-    timed(what, async () => {
-      const found = count(
-        (await (await fetch(`http://127.0.0.1:${port}/admin/api/${path}`)).json()) as object,
-      );
-      if (found !== expected) throw new Error(`${path} gave ${String(found)}, not ${expected}`);
-    });
+    timed(
+      what,
+      async () => {
+        const found = count(
+          (await (await fetch(`http://127.0.0.1:${port}/admin/api/${path}`)).json()) as object,
+        );
+        if (found !== expected) throw new Error(`${path} gave ${String(found)}, not ${expected}`);
+      },
+      PAGE_MS,
+    );
   return [
     ...(await get("the status of 100 servers", "status", ({ servers }) => servers?.length, FLEET.servers)),
     ...(await get("a page of 10,000 tools", "catalog", ({ total }) => total, TOOL_COUNT)),
     ...(await callsOfCrowd(stage, 1)),
     ...(await callsOfCrowd(stage, 2)),
+    ...(await people(stage)),
+    ...(await people(stage, "alone")),
   ];
+}
+
+/** People, when every caller has signed in with several hosts. */
+async function people(stage: Stage, redis?: "alone"): Promise<Finding[]> {
+  const { port } = await stage.startGateway({ ...SMALL_CALL, callers: CALLERS, oauthServer: true, redis });
+  const origin = `http://127.0.0.1:${port}`;
+  let tokens: string[] = [];
+  for (let hosts = 1; hosts < HOSTS_EACH; hosts++)
+    tokens = await stage.context.identity.signIn(origin, CALLERS);
+  const expected = CALLERS * HOSTS_EACH;
+  async function attempt(): Promise<void> {
+    const headers = { authorization: `Bearer ${tokens[0]}` };
+    const { total } = (await (await fetch(`${origin}/admin/api/sign-ins`, { headers })).json()) as {
+      total?: number;
+    };
+    if (total !== expected) throw new Error(`sign-ins gave ${total}, not ${expected}`);
+  }
+  return timed(`a page of ${expected} sign-ins${redis ? " in Redis" : ""}`, attempt, PAGE_MS);
 }
 
 /** Calls and Upstreams when every caller has all the failures that are kept, each with a text of its own. */

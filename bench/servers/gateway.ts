@@ -39,10 +39,11 @@ function configFor(launch: Launch): object {
     mcpServers[SERVERS[0]] = { command, args };
   }
   const { oauthServer } = workload;
+  const signIn = oauthServer && { oauthServer, admins: ["user:person-0"] };
   const keys = workload.apiKey && { keys: [{ name: "bench", key: workload.apiKey }] };
   return {
     mcpServers: { ...mcpServers, ...workload.moreServers },
-    auth: issuer ? { oidc: { issuer, audience: AUDIENCE, ...(oauthServer && CLIENT) }, oauthServer } : keys,
+    auth: issuer ? { oidc: { issuer, audience: AUDIENCE, ...(oauthServer && CLIENT) }, ...signIn } : keys,
     access: workload.rules && accessRules(workload.rules),
     rateLimits: workload.rateLimit ? [{ calls: 1_000_000_000, perMs: 60_000 }] : undefined,
     guards: workload.guards,
