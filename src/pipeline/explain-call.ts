@@ -8,6 +8,7 @@ import { isNarrowed } from "../protocol/caller.js";
 import { errorCode } from "../protocol/jsonrpc.js";
 import { PROMPTS, readsUri, TOOLS } from "../protocol/mcp.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
+import { RUN_SCRIPT } from "../scripts/run-script-tool.js";
 import type { FailureCause, RecentCall } from "../telemetry/call-record.js";
 import type { CallExplainer } from "../telemetry/recent-calls.js";
 import { redactedStart } from "../telemetry/scrub.js";
@@ -41,7 +42,10 @@ export class CatalogExplainer implements CallExplainer {
     const server = target?.server ?? problem?.server ?? host.endpoint;
     const asked = askedFor(call);
     const exposed = host.endpoint ? this.exposedName(method, server, target?.name ?? asked) : asked;
-    const isPersonal = this.catalog.serverCatalog(server)?.source.isPersonal && mayQuoteServer(problem);
+    // A script's error can quote any result, from any account.
+    const isScript = !target && !problem && asked === RUN_SCRIPT;
+    const isPersonal =
+      isScript || (this.catalog.serverCatalog(server)?.source.isPersonal && mayQuoteServer(problem));
     const cause: FailureCause = {
       text: isPersonal && !this.showsPersonalText ? undefined : this.#shortened(textOf(outcome)),
       isPersonal: isPersonal || undefined,

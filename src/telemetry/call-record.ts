@@ -5,7 +5,7 @@ import { isFailure } from "./call-stats.js";
 export interface FailureCause {
   /** The gateway's reason, or the start of the server's error text. */
   readonly text?: string | undefined;
-  /** Set if the text is from the caller's own account, and so is left out unless `audit.arguments` is on. */
+  /** Set if the text is from the caller's own account or script. It is left out unless `audit.arguments` is on. */
   readonly isPersonal?: true | undefined;
   /** Of the server's JSON-RPC error. */
   readonly code?: number | undefined;

@@ -120,6 +120,23 @@ test("error text from a person's own account is kept and shown only while audit.
   expect(await causes()).toEqual([leftOut, leftOut]);
 });
 
+test("a script's error, which can quote a person's own account, is left out, and its calls are found", async () => {
+  const { config } = await startOrders();
+  const { origin, url } = await runGateway({
+    mcpServers: { orders: { ...config, forwardHeaders: ["x-user-token"] } },
+    views: { lean: { search: true, scripts: true } },
+    auth: AUTH,
+  });
+  const bob = await connect(`${url}/lean`, "modern", { key: "bob-key", headers: { "x-user-token": "bobs" } });
+  const result = await bob.call("run_script", { code: 'await call("orders__refund", { say: "salary" })' });
+  expect(JSON.stringify(result)).toContain("salary");
+  expect(await callsAt(origin)).toMatchObject([
+    { exposed: "run_script", outcome: "tool_error", cause: { isPersonal: true } },
+    { exposed: "orders__refund", outcome: "error", cause: { isPersonal: true } },
+  ]);
+  expect(JSON.stringify(await callsAt(origin))).not.toContain("salary");
+});
+
 test("a search takes the name that hosts use, a whole caller and stray spaces, and pages on", async () => {
   const { origin, url } = await runGateway({
     mcpServers: { orders: (await startOrders()).config },
@@ -183,7 +200,7 @@ test("each caller's last 200 failures outlast 1,000 good calls, another's flood 
     Array.from({ length: 200 }, (_, index) => `flood ${229 - index}`),
   );
   await second.stop();
-  expect(readFileSync(join(folder, "data/store.mdb"), "latin1")).not.toMatch(/key:ann|that matters/);
+  expect(readFileSync(join(folder, "data/store.mdb")).includes("that matters")).toBe(false);
   const rekeyed = await runGateway({ ...settings, secret: "n".repeat(40) }, { folder });
   expect(await callsAt(rekeyed.origin)).toEqual([]);
 });

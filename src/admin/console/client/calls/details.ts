@@ -26,7 +26,8 @@ export function outcomeBadge({ outcome, isDenied, cause }: RecentCall): View {
 
 export function callDetails(call: RecentCall): Child {
   const { at, caller, host, method, server, name, ms, requestId, guards, cause } = call;
-  const text = (value: string | undefined): Child => h("span", { class: "prose" }, visible(value ?? NOTHING));
+  const text = (value: string | undefined): Child =>
+    h("span", { class: "prose wide" }, visible(value ?? NOTHING));
   return [
     h("p", {}, outcomeBadge(call), " ", h("span", { class: "muted" }, exactTime(at))),
     cause ? causeOf(call, cause) : h("p", {}, NO_FAILURE[call.outcome]),
@@ -63,7 +64,7 @@ function causeOf({ outcome, server }: RecentCall, cause: FailureCause): Child {
   const { text, isPersonal, sent } = cause;
   const title = outcome === "error" || outcome === "tool_error" ? "The error" : "What the caller was told";
   const absence = isPersonal
-    ? "The text is left out, as it comes from this person's own account. It is kept only while audit.arguments is on."
+    ? "The text is left out, as it comes from this person's own account or script. It is kept only while audit.arguments is on."
     : "It came with no text.";
   return [
     cause.decidedBy && h("p", { class: "prose" }, deciderOf(cause, server ?? "")),
