@@ -1,10 +1,4 @@
-import { randomUUID } from "node:crypto";
-import { mkdtempSync } from "node:fs";
-import { join } from "node:path";
-import { GatewayProcess } from "../../test/kit/gateway-process.js";
 import { VERSIONS } from "../../test/kit/messages.js";
-import { startRedis } from "../../test/kit/redis.js";
-import { range, times } from "../../test/kit/wait.js";
 import { exposedName, serversOf, TOOLS, type Tool } from "../data/catalog.js";
 import { median } from "../figures.js";
 import type { Finding } from "../results.js";
@@ -15,8 +9,8 @@ const FLEET = { ...SMALL_CALL, servers: 100 };
 const TOOL_COUNT = FLEET.servers * TOOLS.length;
 const REPEATS = 200;
 const SEARCH_MS = 10;
-const PAGE_MS = 200;
-const [CALLERS, FAILURES_EACH, HOSTS_EACH] = [300, 200, 5];
+export const PAGE_MS = 200;
+const [CALLERS, HOSTS_EACH] = [300, 5];
 const MODERN_META = {
   "io.modelcontextprotocol/protocolVersion": VERSIONS.modern,
   "io.modelcontextprotocol/clientCapabilities": {},
@@ -27,9 +21,10 @@ export async function timed(
   what: string,
   attempt: (index: number) => Promise<void>,
   atMost?: number,
+  repeats = REPEATS,
 ): Promise<Finding[]> {
   const durations: number[] = [];
-  for (let index = 0; index <= REPEATS; index++) {
+  for (let index = 0; index <= repeats; index++) {
     const start = performance.now();
     await attempt(index);
     durations.push(performance.now() - start);
@@ -40,7 +35,12 @@ export async function timed(
   ];
 }
 
-async function callTool(url: string, name: string, args: object, moreHeaders?: object): Promise<string> {
+export async function callTool(
+  url: string,
+  name: string,
+  args: object,
+  moreHeaders?: object,
+): Promise<string> {
   const headers = {
     "content-type": "application/json",
     "mcp-protocol-version": VERSIONS.modern,
@@ -87,8 +87,6 @@ export async function consoleApi(stage: Stage): Promise<Finding[]> {
   return [
     ...(await get("the status of 100 servers", "status", ({ servers }) => servers?.length, FLEET.servers)),
     ...(await get("a page of 10,000 tools", "catalog", ({ total }) => total, TOOL_COUNT)),
-    ...(await callsOfCrowd(stage, 1)),
-    ...(await callsOfCrowd(stage, 2)),
     ...(await people(stage)),
     ...(await people(stage, "alone")),
   ];
@@ -110,58 +108,4 @@ async function people(stage: Stage, redis?: "alone"): Promise<Finding[]> {
     if (total !== expected) throw new Error(`sign-ins gave ${total}, not ${expected}`);
   }
   return timed(`a page of ${expected} sign-ins${redis ? " in Redis" : ""}`, attempt, PAGE_MS);
-}
-
-/** Calls and Upstreams when every caller has all the failures that are kept, each with a text of its own. */
-async function callsOfCrowd(stage: Stage, count: 1 | 2): Promise<Finding[]> {
-  const redis = count > 1 ? await startRedis({ config: { appendonly: "no" } }) : undefined;
-  stage.defer(() => redis?.close());
-  const keys = range(CALLERS).map((index) => ({ name: `caller-${index}`, key: randomUUID() }));
-  const upstreams = await stage.upstreams(FLEET);
-  const config = {
-    mcpServers: Object.fromEntries(
-      upstreams.map(({ name, port }) => [name, { url: `http://127.0.0.1:${port}/mcp` }]),
-    ),
-    auth: { keys, admins: ["key:caller-0"] },
-    store: redis?.url,
-    secret: redis && randomUUID(),
-  };
-  const folder = mkdtempSync(join(stage.context.scratch, "crowd"));
-  const gateways = range(count).map(
-    (index) => new GatewayProcess(config, { folder, name: `replica-${index}` }),
-  );
-  stage.defer(() => Promise.all(gateways.map(({ child }) => child.stop())));
-  await Promise.all(gateways.map((gateway) => gateway.start()));
-  const as = (index: number): Record<string, string> => ({
-    authorization: `Bearer ${keys[index % CALLERS]!.key}`,
-  });
-  await times(CALLERS * FAILURES_EACH, (index) =>
-    callTool(gateways[index % count]!.url, randomUUID(), {}, as(index)),
-  );
-  // So that every failure comes from the store.
-  for (const gateway of gateways) await gateway.child.stop().then(() => gateway.start());
-
-  const findings: Finding[] = [];
-  for (const [what, path, expected] of [
-    ["the last calls", "calls", 100],
-    ["one caller's failures", "calls?caller=key:caller-7&limit=1000", FAILURES_EACH],
-    ["a search of calls that finds none", "calls?name=absent", 0],
-    ["the status", "status", FLEET.servers],
-    ["the traffic", "traffic", FLEET.servers],
-  ] as const) {
-    const attempt = async (): Promise<void> => {
-      const response = await fetch(`${gateways[0]!.origin}/admin/api/${path}`, { headers: as(0) });
-      const { calls, servers } = (await response.json()) as { calls?: object; servers: object };
-      const found = Object.keys(calls ?? servers).length;
-      if (found !== expected) throw new Error(`${path} gave ${found}, not ${expected}`);
-    };
-    findings.push(
-      ...(await timed(
-        `${what}, with ${CALLERS} callers on ${count === 1 ? "one node" : "two replicas"}`,
-        attempt,
-        PAGE_MS,
-      )),
-    );
-  }
-  return findings;
 }

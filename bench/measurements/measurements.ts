@@ -1,5 +1,6 @@
 import type { Finding } from "../results.js";
 import type { Stage } from "../stage.js";
+import { consolePages } from "./console-pages.js";
 import { fanOut } from "./fan-out.js";
 import { oneCondition, redaction, unmatchedGuards } from "./guards.js";
 import { largeFleet } from "./large-fleet.js";
@@ -24,6 +25,8 @@ export const MEASUREMENTS: Readonly<Record<string, (stage: Stage) => Promise<Fin
   "results-cut": cutResults,
   "script-one-call": scripts,
   "console-api": consoleApi,
+  "console-pages": (stage) => consolePages(stage, 1),
+  "console-pages-replicas": (stage) => consolePages(stage, 2),
   "usage-counting": usageCounting,
   "usage-year": (stage) => usageYear(stage),
   "usage-year-redis": (stage) => usageYear(stage, "alone"),

@@ -41,8 +41,11 @@ test("every page has the same navigation, fits a phone, is dark at night and is 
     );
     await page.keyboard.press("Tab");
     expect(await focused(page), path).toBe("Skip to content");
+    await page.setViewportSize({ width: 1280, height: 800 });
+    expect((await page.locator("h1").boundingBox())!.x, path).toBe(24);
+    await page.setViewportSize({ width: 360, height: 800 });
   }
-  await page.goto(`${origin}/admin/homes`);
+  await page.goto(`${origin}/admin/homes?caller=Bob+`);
   const { x, width } = (await page.getByRole("button", { name: /^Remove key:bob/ }).boundingBox())!;
   expect(x + width).toBeLessThan(348);
 }, 60_000);

@@ -173,7 +173,9 @@ test("view as names the rule, and calls are filtered", async () => {
   await page.getByLabel("Server").selectOption("docs");
   await page.getByLabel("Outcome").selectOption("Any failure");
   await until(async () =>
-    expect(await page.locator("tbody tr").allInnerTexts()).toEqual([expect.stringMatching(/Denied.*wipe/s)]),
+    expect(await page.locator("tbody tr").allInnerTexts()).toEqual([
+      expect.stringMatching(/docs__wipe.*Denied/s),
+    ]),
   );
 });
 

@@ -1,4 +1,4 @@
-import type { Page } from "playwright-core";
+import type { Locator, Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { MARKUP, press, shows, tabTo, useBrowser } from "../console/support.js";
 import { AUTH, PAGE, signedIn, startGateway, statusWith } from "./support.js";
@@ -24,9 +24,13 @@ test("a person makes, copies and ends a key by keyboard, and its name stays text
   await shows(page, "Copied");
   const key = await page.evaluate<string>("navigator.clipboard.readText()");
   expect(await statusWith(`${url}/sales`, key)).toBe(200);
+  expect((await page.getByText("Send it as a bearer token").boundingBox())!.height).toBeLessThan(30);
   await expectToFitAPhone(page);
 
   await page.goto(origin + PAGE);
+  await tabTo(page, "End");
+  await page.keyboard.press("Enter");
+  await page.getByRole("dialog").getByText(`End ${MARKUP}?`).waitFor();
   await tabTo(page, "End");
   await page.keyboard.press("Enter");
   await shows(page, "has been ended");
@@ -41,7 +45,8 @@ test("an admin finds a person and ends everything of theirs", async () => {
   const page = await open(`${origin}/admin/people`, { key: "alice-key" });
   await shows(page, "Last used");
   await expectToFitAPhone(page);
-  await page.getByRole("searchbox").fill("bob");
+  await page.keyboard.press("/");
+  await page.keyboard.type("bob ");
   await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
   expect(await page.getByRole("listitem").count()).toBe(1);
   await page.getByRole("link", { name: "key:bob" }).click();
@@ -50,6 +55,24 @@ test("an admin finds a person and ends everything of theirs", async () => {
   await press(page, "End everything");
   await shows(page, "Their browser sessions have been ended");
   expect(await statusWith(url, key)).toBe(401);
+});
+
+test("a double click makes one key, and ends none, even with the dialog's button under the pointer", async () => {
+  const { origin } = await startGateway();
+  const page = await open(origin + PAGE, { key: "bob-key" });
+  const secondClickOn = async (button: Locator) => {
+    await button.hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+  };
+  await page.getByLabel("Name", { exact: true }).fill("laptop");
+  await page.getByRole("button", { name: "Make the key" }).dblclick();
+  await shows(page, /mfp_/);
+  await press(page, "End laptop");
+  await secondClickOn(page.getByRole("dialog").getByRole("button", { name: "End" }));
+  await press(page, "Cancel");
+  await page.reload();
+  expect(await page.getByRole("listitem").count()).toBe(1);
 });
 
 test("with oauthServer the snippets need only the URL, unless they are asked for a key", async () => {

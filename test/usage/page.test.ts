@@ -23,7 +23,10 @@ test("the charts are read by keyboard, and a row leads to its days", async () =>
   expect(readings).toEqual(["2030-01-01: 1 failed (50%)", "2029-12-03: not counted", "2030-01-02: no calls"]);
 
   await page.getByLabel("Show").selectOption("By host");
+  await page.getByLabel("Search").fill("zed ");
   await row(page, "Zed").waitFor();
+  expect(await page.getByRole("slider").count()).toBe(0);
+  await page.getByLabel("Search").clear();
   const [download] = await Promise.all([
     page.waitForEvent("download"),
     page.getByText("Download CSV").click(),

@@ -19,7 +19,8 @@ header {
   background: var(--surface); border-bottom: 1px solid var(--line);
 }
 .brand { display: flex; align-items: center; gap: .5rem; min-height: 3.25rem; color: inherit; font-weight: 700; font-size: 1rem; text-decoration: none; }
-.corner { display: flex; align-items: center; gap: .75rem; margin-left: auto; }
+.corner { display: flex; flex: 1 1 0; align-items: center; justify-content: end; gap: .75rem; min-width: 8rem; white-space: nowrap; }
+.corner > span { overflow: hidden; text-overflow: ellipsis; }
 .corner button { padding: .2rem .7rem; }
 main { max-width: 42rem; margin: 3rem auto; padding: 0 1.25rem; overflow-wrap: anywhere; }
 h1 { margin: 0 0 1rem; font-size: 1.6rem; line-height: 1.25; letter-spacing: -.015em; }

@@ -148,7 +148,7 @@ export class BrowserSessions {
   send(response: Response, page: HtmlPage): void {
     const caller = this.callerOf(response.req);
     const corner = caller?.authenticated && [
-      html`<span class="muted">${displayName(caller)}</span>`,
+      html`<span class="muted" title="${displayName(caller)}">${displayName(caller)}</span>`,
       this.signOutForm(response, html`<button>Sign out</button>`, "/"),
     ];
     sendPage(response, page, corner);

@@ -33,7 +33,7 @@ export class SignInDirectory {
   }
 
   async list({ person, q, offset, limit }: SignInsQuery): Promise<SignInList> {
-    const text = q?.toLowerCase() ?? "";
+    const text = q?.trim().toLowerCase() ?? "";
     const found = (await stored(this.options.signIns.list()))
       .map((each) => this.#summaryOf(each))
       .filter((each) => person === undefined || belongsTo(each, person))

@@ -58,7 +58,7 @@ export function ownBody({ signIns, hasOauthServer, keyForm, form }: OwnPageData)
 export function newKeyCard(key: string, url: string): Html {
   return html`${notice("good", "Copy your key. It is shown only this once.")}
     <div class="card address"><code id="new-key">${key}</code>${copyButton("new-key", "the key")}</div>
-    <p class="usage">
+    <p>
       Send it as a bearer token to <code>${url}</code>, or see
       <a href="${CONNECT.path}?auth=key">how to give it to a host</a>.
     </p>

@@ -17,8 +17,10 @@ export function peopleBody({ total, signIns }: SignInList, query: SignInsQuery, 
   });
   const pageLink = (text: string, from: number): Html =>
     html`<a class="button" href="${PEOPLE.path}${searchOf({ person, q, offset: from })}">${text}</a>`;
-  const pager = html`<nav class="actions usage" aria-label="More">
-    <span class="muted">${offset + 1} to ${offset + rows.length} of ${total}</span>
+  const pager = html`<nav class="pager" aria-label="Paging">
+    <span class="muted"
+      >${rows.length > 0 ? `${offset + 1}–${offset + rows.length}` : "None"} of ${total}</span
+    >
     ${offset > 0 && pageLink("Previous", Math.max(0, offset - limit))}
     ${offset + limit < total && pageLink("Next", offset + limit)}
   </nav>`;

@@ -6,7 +6,7 @@ import { banner, button, empty } from "../components/controls.js";
 import { choiceFilter, filterBar, serverFilter, textFilter, type Choice } from "../components/filters.js";
 import { duration, NOTHING, plural, timeOfDay } from "../components/format.js";
 import { pane, paneLink, split } from "../components/pane.js";
-import { table, type Column } from "../components/table.js";
+import { table, toTopOfList, type Column } from "../components/table.js";
 import { visible } from "../components/visible.js";
 import { callDetails, exactTime, outcomeBadge, outcomeWords } from "./details.js";
 
@@ -101,7 +101,7 @@ export class CallsPage implements Page {
     const turnTo = (to: readonly string[]): void => {
       this.#older = { filters: JSON.stringify(this.#filters()), cursors: to };
       this.frame.address.filter({});
-      scrollTo(0, 0);
+      toTopOfList();
     };
     const shown = `${hasMore && cursors.length === 0 ? "The last " : ""}${plural(calls.length, "call")}`;
     return [

@@ -1,7 +1,7 @@
 import { Region } from "../core/region.js";
 import { h, type Child } from "../core/view.js";
 
-/** Asks in a modal dialog. Cancel has the focus, so that a held Enter agrees to nothing. */
+/** Asks in a modal dialog. Neither a held Enter nor the second half of a double click agrees. */
 export function confirmed(question: Child, detail: Child, verb: string): Promise<boolean> {
   const dialog = document.body.appendChild(document.createElement("dialog"));
   dialog.className = "card";
@@ -13,7 +13,11 @@ export function confirmed(question: Child, detail: Child, verb: string): Promise
       "div",
       { class: "actions" },
       h("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"),
-      h("button", { class: "primary", onclick: () => dialog.close("yes") }, verb),
+      h(
+        "button",
+        { class: "primary", onclick: ({ detail }: MouseEvent) => detail < 2 && dialog.close("yes") },
+        verb,
+      ),
     ),
   );
   dialog.showModal();

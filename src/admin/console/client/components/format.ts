@@ -11,6 +11,12 @@ export function duration(ms: number | undefined): string {
   return ms < 1000 ? `${count(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
 }
 
+export function size(bytes: number): string {
+  if (bytes < 1000) return `${count(bytes)} B`;
+  const power = Math.min(4, Math.floor(Math.log10(bytes) / 3));
+  return `${(bytes / 1000 ** power).toFixed(1)} ${" kMGT"[power]}B`;
+}
+
 export function percent(part: number, whole: number): string {
   if (whole === 0) return NOTHING;
   const value = (100 * part) / whole;

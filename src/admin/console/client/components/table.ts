@@ -30,13 +30,18 @@ export function table<T>(
   );
 }
 
+/** After a turn of the page, the eye and the keyboard begin again at the first row. */
+export function toTopOfList(): void {
+  document.querySelector<HTMLElement>(".list[tabindex]")?.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
 export function pager(address: PageUrl, total: number, size = PAGE_SIZE): Child {
   const { offset } = address;
   if (total <= size && offset === 0) return undefined;
   const go = (to: number): void => {
     address.go({ offset: to > 0 ? String(to) : "" });
-    document.querySelector<HTMLElement>(".list")?.focus({ preventScroll: true });
-    scrollTo(0, 0);
+    toTopOfList();
   };
   const range = offset < total ? `${count(offset + 1)}–${count(Math.min(offset + size, total))}` : "None";
   return h(

@@ -2,7 +2,7 @@ import type { ActionResponse, HomesResponse, HomeUsage, StatusResponse } from ".
 import { confirmed } from "../components/confirm.js";
 import { actionButton, empty } from "../components/controls.js";
 import { filterBar, serverFilter, textFilter } from "../components/filters.js";
-import { plural } from "../components/format.js";
+import { plural, size, timeOfDay } from "../components/format.js";
 import { split } from "../components/pane.js";
 import { PAGE_SIZE, pager, table, type Column } from "../components/table.js";
 import { visible } from "../components/visible.js";
@@ -10,11 +10,10 @@ import { get, post } from "../core/api.js";
 import type { Frame, Page } from "../core/page.js";
 import { h, type Child } from "../core/view.js";
 
-const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
-
 export class HomesPage implements Page {
   #listing: HomesResponse | undefined;
   #isStale = true;
+  #measuredAt = 0;
 
   constructor(private readonly frame: Frame) {}
 
@@ -22,6 +21,7 @@ export class HomesPage implements Page {
   async load(): Promise<void> {
     if (!this.#isStale) return;
     this.#listing = await get<HomesResponse>("homes");
+    this.#measuredAt = Date.now();
     this.#isStale = !this.#listing.isComplete;
   }
 
@@ -31,21 +31,23 @@ export class HomesPage implements Page {
       textFilter(address, "caller", "Caller", { placeholder: "key:alice" }),
       serverFilter(address, status),
     );
-    return split([filters, this.#listing && this.#results(this.#listing)], undefined);
+    return split([filters, this.#listing && this.#results(this.#listing, status)], undefined);
   }
 
-  #results({ homes: all, isComplete }: HomesResponse): Child {
+  #results({ homes: all, isComplete }: HomesResponse, { replicas }: StatusResponse): Child {
     const { address } = this.frame;
+    const wanted = address.get("caller").trim().toLowerCase();
     const homes = all.filter(
       ({ caller, server }) =>
-        caller.toLowerCase().includes(address.get("caller").toLowerCase()) &&
-        server === (address.get("server") || server),
+        caller.toLowerCase().includes(wanted) && server === (address.get("server") || server),
     );
     if (homes.length === 0 && isComplete)
-      return empty(
-        "No homes to show",
-        'With "auth" set, a caller gets one for each local server that they use.',
-      );
+      return all.length > 0
+        ? empty("No home matches", "Change the search or the filter.")
+        : empty(
+            "No homes to show",
+            'With "auth" set, a caller gets one for each local server that they use.',
+          );
     const columns: Column<HomeUsage>[] = [
       {
         title: "Caller",
@@ -56,7 +58,7 @@ export class HomesPage implements Page {
         ],
       },
       { title: "Server", class: "slight", cell: ({ server }) => server },
-      { title: "Size", class: "number", cell: ({ bytes }) => megabytes(bytes) },
+      { title: "Size", class: "number", cell: ({ bytes }) => size(bytes) },
       {
         title: "Action",
         cell: (home) =>
@@ -68,13 +70,18 @@ export class HomesPage implements Page {
           ),
       },
     ];
-    const total = megabytes(homes.reduce((sum, { bytes }) => sum + bytes, 0));
+    const total = size(homes.reduce((sum, { bytes }) => sum + bytes, 0));
     return [
       h(
         "p",
         { class: "totals", role: "status" },
         h("strong", {}, plural(homes.length, "home")),
-        isComplete ? `${total} on this replica` : `${total} so far; still measuring`,
+        h(
+          "span",
+          {},
+          isComplete ? `${total} at ${timeOfDay(this.#measuredAt)}` : `${total} so far; still measuring`,
+        ),
+        replicas.answered > 1 && h("span", {}, "On this replica alone"),
       ),
       table(
         "Homes",

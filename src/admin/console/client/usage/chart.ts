@@ -3,7 +3,7 @@ import { h, type View } from "../core/view.js";
 
 const HEIGHT = 100;
 /** A short period keeps to the right, so that its bars are not stretched. */
-const MIN_SLOTS = 14;
+const MIN_SLOTS = 7;
 const STEPS: Readonly<Record<string, number>> = {
   ArrowLeft: -1,
   ArrowDown: -1,

@@ -1,17 +1,11 @@
 import type { UsageFigures, UsageReport, UsageRow } from "../../../../usage/contract.js";
 import { empty } from "../components/controls.js";
-import { count, duration, NOTHING, percent, plural } from "../components/format.js";
+import { count, duration, NOTHING, percent, plural, size } from "../components/format.js";
 import { PAGE_SIZE, pager, table, type Column } from "../components/table.js";
 import { visible } from "../components/visible.js";
 import type { PageUrl } from "../core/page-url.js";
 import { h, type Child } from "../core/view.js";
 import type { DayChart } from "./chart.js";
-
-function size(bytes: number): string {
-  if (bytes < 1000) return `${count(bytes)} B`;
-  const power = Math.min(4, Math.floor(Math.log10(bytes) / 3));
-  return `${(bytes / 1000 ** power).toFixed(1)} ${" kMGT"[power]}B`;
-}
 
 const ifCalled =
   (text: (figures: UsageFigures) => string, otherwise = NOTHING) =>
@@ -68,12 +62,14 @@ export function namedRows<T extends { readonly name: string }>(
   columns: readonly Column<T>[],
   all: readonly T[],
 ): Child {
-  const rows = all.filter(({ name }) => name.toLowerCase().includes(address.get("q").toLowerCase()));
+  const wanted = address.get("q").trim().toLowerCase();
+  const rows = all.filter(({ name }) => name.toLowerCase().includes(wanted));
   if (rows.length === 0) return empty("Nothing matches", "Search for another name.");
   const shown = rows.slice(address.offset, address.offset + PAGE_SIZE);
   return [table(label, columns, shown, ({ name }) => ({ key: name })), pager(address, rows.length)];
 }
 
+/** Without `by`, it has a row for each day. */
 export function countsTable(address: PageUrl, { total, days, rows }: UsageReport, by: string): Child {
   const counted = days.filter(({ isCounted }) => isCounted);
   const totals = h(
@@ -87,8 +83,8 @@ export function countsTable(address: PageUrl, { total, days, rows }: UsageReport
       h("span", {}, `counted on ${counted.length} of these ${days.length} days`),
   );
   if (total.calls === 0)
-    return [totals, empty("No calls in this period", "Calls show here as soon as they end.")];
-  if (!by || address.get("name")) {
+    return [totals, empty("No calls in this period", "A call shows here within half a minute of its end.")];
+  if (!by) {
     const named = counted.map((day) => ({ ...day, name: day.day })).reverse();
     const dayColumn = { title: "Day (UTC)", class: "fills", cell: ({ name }: UsageRow) => name };
     return [totals, namedRows(address, "Usage by day", [dayColumn, ...FIGURES], named)];

@@ -19,7 +19,7 @@ export function unusedTable(address: PageUrl, report: UnusedReport): Child {
     {
       title: "Tool",
       class: "fills",
-      cell: ({ name }) => h("span", { class: "line clipped", title: name }, visible(name)),
+      cell: ({ name }) => h("span", { class: "line clipped wraps", title: name }, visible(name)),
     },
     {
       title: "Finding",

@@ -1,4 +1,5 @@
 import type { UnusedReport, UsageReport, ViewsReport } from "../../../../usage/contract.js";
+import { copy } from "../components/clipboard.js";
 import { button } from "../components/controls.js";
 import { choiceFilter, filterBar, textFilter, type Choice } from "../components/filters.js";
 import { visible } from "../components/visible.js";
@@ -31,7 +32,7 @@ type Report = UsageReport | UnusedReport | ViewsReport;
 export class UsagePage implements Page {
   #last: { readonly url: string; readonly at: number; readonly report: Report } | undefined;
   #chosenDay: string | undefined;
-  #copied: string | undefined;
+  #copied: { readonly text: string; readonly words: string } | undefined;
 
   constructor(private readonly frame: Frame) {}
 
@@ -56,14 +57,14 @@ export class UsagePage implements Page {
             ...groups.map((each): Choice => [each, each]),
           ])
         : [
-            textFilter(address, "q", "Search", {}),
+            !this.#isByDay && textFilter(address, "q", "Search", { placeholder: "Name" }),
             h("a", { class: "button", href: `/admin/api/${url}&format=csv`, download: "" }, "Download CSV"),
           ],
     );
     return h(
       "div",
       { class: "usage" },
-      h("div", { class: "card" }, filters),
+      h("div", { class: "card list" }, filters),
       name &&
         h(
           "h2",
@@ -74,6 +75,11 @@ export class UsagePage implements Page {
         ),
       report && this.#body(report),
     );
+  }
+
+  get #isByDay(): boolean {
+    const { address } = this.frame;
+    return !address.get("show") || address.get("name") !== "";
   }
 
   #request(): { path: string; query: Record<string, string>; url: string } {
@@ -88,14 +94,15 @@ export class UsagePage implements Page {
 
   #body(report: Report): Child {
     const { address } = this.frame;
-    const card = (content: Child): Child => h("div", { class: "card" }, content);
+    const card = (content: Child): Child => h("div", { class: "card list", tabindex: -1 }, content);
     if ("unused" in report) return card(unusedTable(address, report));
     if ("views" in report) {
       const { offer, from } = report;
-      const copy =
-        offer && button(this.#copied === offer.text ? "Copied" : "Copy", true, () => this.#copy(offer.text));
-      return [card(viewsTable(report)), card(offerCard(offer, address.get("group"), from, copy))];
+      const words = this.#copied && this.#copied.text === offer?.text ? this.#copied.words : "Copy";
+      const copyButton = offer && button(words, true, () => this.#copy(offer.text));
+      return [card(viewsTable(report)), card(offerCard(offer, address.get("group"), from, copyButton))];
     }
+    if (!this.#isByDay) return card(countsTable(address, report, address.get("show")));
     const { days } = report;
     const found = days.findIndex(({ day }) => day === this.#chosenDay);
     const choose = (index: number): void => {
@@ -103,17 +110,11 @@ export class UsagePage implements Page {
       this.frame.draw();
     };
     const charts = CHARTS.map((chart) => dayChart(chart, days, found < 0 ? days.length - 1 : found, choose));
-    return [h("div", { class: "charts" }, charts), card(countsTable(address, report, address.get("show")))];
+    return [h("div", { class: "charts" }, charts), card(countsTable(address, report, ""))];
   }
 
   async #copy(text: string): Promise<void> {
-    try {
-      await navigator.clipboard.writeText(text);
-      this.#copied = text;
-      this.frame.draw();
-    } catch {
-      // There is no clipboard over plain HTTP, except on loopback.
-      getSelection()?.selectAllChildren(document.querySelector(".offer pre")!);
-    }
+    this.#copied = { text, words: await copy(document.querySelector(".offer pre")!) };
+    this.frame.draw();
   }
 }
