@@ -13,6 +13,7 @@ import type { FailureCause, RecentCall } from "../telemetry/call-record.js";
 import type { CallExplainer } from "../telemetry/recent-calls.js";
 import { redactedStart } from "../telemetry/scrub.js";
 import { detached } from "../util/text.js";
+import { isCallOf } from "./own-tools.js";
 
 const MAX_ERROR_LENGTH = 500;
 const MAX_CONTENT_ITEMS = 8;
@@ -42,10 +43,10 @@ export class CatalogExplainer implements CallExplainer {
     const server = target?.server ?? problem?.server ?? host.endpoint;
     const asked = askedFor(call);
     const exposed = host.endpoint ? this.exposedName(method, server, target?.name ?? asked) : asked;
-    // A script's error can quote any result, from any account.
-    const isScript = !target && !problem && asked === RUN_SCRIPT;
+    // A script's report quotes its calls' arguments, and may quote any result.
+    const isReport = !target && !problem && isCallOf(RUN_SCRIPT, call);
     const isPersonal =
-      isScript || (this.catalog.serverCatalog(server)?.source.isPersonal && mayQuoteServer(problem));
+      isReport || (this.catalog.serverCatalog(server)?.source.isPersonal && mayQuoteServer(problem));
     const cause: FailureCause = {
       text: isPersonal && !this.showsPersonalText ? undefined : this.#shortened(textOf(outcome)),
       isPersonal: isPersonal || undefined,

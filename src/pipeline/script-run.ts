@@ -16,6 +16,7 @@ import type { ScriptCall, ToThread } from "../scripts/messages.js";
 import { reportOf, type InnerCall } from "../scripts/report.js";
 import type { ScriptPool } from "../scripts/script-pool.js";
 import { ScriptThread } from "../scripts/script-thread.js";
+import { traceContextOf, type TraceIds } from "../telemetry/trace-context.js";
 import type { Clock } from "../util/clock.js";
 import { sourceOf } from "./layers/results.js";
 
@@ -32,6 +33,7 @@ export interface ScriptRunOptions {
   /** Takes a call through the whole pipeline of the config that is then in force. */
   readonly handleAnew: Handler;
   readonly secrets: { readonly redact: (text: string) => string };
+  readonly traceIds: TraceIds;
   readonly limits: Limits;
   readonly clock: Clock;
 }
@@ -79,16 +81,13 @@ export class ScriptRun {
   #begin(request: ScriptCall, thread: ScriptThread): void {
     const record: InnerCall = { ...request, state: "may have run" };
     this.#calls.push(record);
-    let args: Json;
+    let inner: Call;
     try {
-      args = Json.parse(Buffer.from(request.args), this.options.limits.maxDepth - ENVELOPE_DEPTH);
+      inner = this.#callFor(request);
     } catch (error) {
       record.state = "did not run";
       return thread.post({ kind: "failure", id: request.id, message: (error as Error).message });
     }
-    const { traceparent } = this.call.trace;
-    const params = Json.of({ name: request.name, arguments: args, _meta: traceparent && { traceparent } });
-    const inner: Call = { ...newCall(this.#host, "tools/call", params), wrapper: "any_tool" };
     const ended = this.options
       .handleAnew(inner)
       .catch(() => failure("internal", "The gateway failed", { sent: true }))
@@ -105,6 +104,24 @@ export class ScriptRun {
         thread.stop("a call needs a person");
       });
     this.#running.set(inner, ended);
+  }
+
+  /** Throws for arguments that a host could not have sent either. */
+  #callFor({ name, args }: ScriptCall): Call {
+    const { limits, traceIds } = this.options;
+    const bytes = Buffer.from(args);
+    if (bytes.length > limits.maxRequestBytes)
+      throw new Error(`its arguments are over limits.maxRequestBytes (${limits.maxRequestBytes})`);
+    const given = traceContextOf(this.call);
+    const traceparent = this.call.trace.traceparent ?? given?.traceparent;
+    const params = Json.of({
+      name,
+      arguments: Json.parse(bytes, limits.maxDepth - ENVELOPE_DEPTH),
+      _meta: traceparent && { ...given, traceparent },
+    });
+    const inner = newCall(this.#host, "tools/call", params);
+    inner.trace.traceId = traceIds.of(this.call);
+    return { ...inner, wrapper: "any_tool" };
   }
 
   #answerTo({ id, state }: InnerCall, outcome: Outcome): ToThread {

@@ -7,6 +7,8 @@ import { compactJson, fairShare, shortenJson, shortenText } from "./shorten.js";
 const NOTE_ROOM = 240;
 /** A block that is cut shorter than this says nothing, so later blocks are left out instead. */
 const LEAST_BLOCK_ROOM = 200;
+/** Room for the mark that stands for those. */
+const MARK_ROOM = 50;
 /** A result with more blocks is cut as one JSON text. */
 const MAX_BLOCKS = 100_000;
 const FEW_BLOCKS = 64;
@@ -50,7 +52,7 @@ export function cut(result: Json, maxChars: number): CutMembers | undefined {
   const textChars = texts.reduce((sum, text) => sum + text.length, 0);
   if (textChars + (structured?.length ?? 0) <= maxChars) return undefined;
 
-  const room = maxChars - NOTE_ROOM * (structured ? 2 : 1);
+  const room = maxChars - MARK_ROOM - NOTE_ROOM * (structured ? 2 : 1);
   const half = fairShare([textChars, structured?.length ?? 0], room);
   const shortened = structured && shortenJson(structured, half);
   const whole = [...texts, ...(structured && !repeats(structured, texts) ? [structured] : [])].join("\n");
@@ -102,7 +104,7 @@ function shortenBlocks(blocks: readonly ReadBlock[], room: number): Json[] {
     room,
   );
   let offset = 0;
-  return shown.map(({ block, text }) => {
+  const shortened = shown.map(({ block, text }) => {
     if (text === undefined) return block;
     const start = offset;
     offset += text.length + 1;
@@ -113,4 +115,7 @@ function shortenBlocks(blocks: readonly ReadBlock[], room: number): Json[] {
     if (type === "resource") return block.update("resource", (resource) => resource.with({ text: short }));
     return type === "text" ? block.with({ text: short }) : Json.of({ type: "text", text: short });
   });
+  const more = blocks.length - shown.length;
+  const mark = { type: "text", text: `[… ${more} more blocks, from offset ${offset} …]` };
+  return more > 0 ? [...shortened, Json.of(mark)] : shortened;
 }

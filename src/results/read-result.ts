@@ -1,4 +1,5 @@
 import { Json } from "../json/json.js";
+import { findPattern } from "./find-pattern.js";
 import { PAGE_CHARS } from "./pages.js";
 import { boundary } from "./shorten.js";
 
@@ -51,18 +52,21 @@ export async function findIn(
   offset: number,
   maxChars: number,
 ): Promise<string[] | undefined> {
-  const pattern = new RegExp(sought.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+  const { pattern, longestMatch } = findPattern(sought);
   const passages: string[] = [];
   let room = maxChars - NOTE_ROOM;
   for (let at = offset; at < kept.chars;) {
-    const text = await kept.slice(at, at + PAGE_CHARS + sought.length);
+    const text = await kept.slice(at, at + PAGE_CHARS + longestMatch);
     if (text === undefined) return undefined;
-    const index = text.search(pattern);
-    if (index < 0) {
+    const match = pattern.exec(text);
+    if (!match) {
       at += PAGE_CHARS;
       continue;
     }
-    const [start, end] = [at + index, at + index + sought.length];
+    const { length } = match[0];
+    const start = at + match.index;
+    // Escapes can make a match longer than a passage may be.
+    const end = start + Math.min(length, MAX_FIND_CHARS);
     const part = await wholeCharacters(kept, Math.max(0, start - CONTEXT_CHARS), end + CONTEXT_CHARS);
     if (!part) return undefined;
     const passage = `[offset ${part.start}] ${part.text}`;
@@ -70,7 +74,7 @@ export async function findIn(
       return [passages.join("\n"), `There are more matches. Go on with offset ${start}.`];
     passages.push(passage);
     // Past every match that the passage shows whole.
-    at = Math.max(end, part.start + part.text.length - sought.length + 1);
+    at = Math.max(end, part.start + part.text.length - length + 1);
   }
   return passages.length > 0 ? [passages.join("\n"), "There are no more matches."] : ["Nothing matches."];
 }

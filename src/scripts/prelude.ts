@@ -45,7 +45,7 @@ export const PRELUDE = `(send, finish, fail, print, tagIntegers, tag) => {
   };
   return {
     start(script) {
-      script().then((value) => finish(stringify(value))).catch(report);
+      script().then((value) => finish(stringify(value === undefined ? "The script returned nothing." : value))).catch(report);
     },
     settle(id, json, failure) {
       const { name, error, resolve, reject } = pending.get(id);

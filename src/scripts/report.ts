@@ -12,7 +12,9 @@ export interface InnerCall extends ScriptCall {
 /** The result of `run_script`. `held` is the call that needs a person. */
 export function reportOf(end: ScriptEnd, calls: readonly InnerCall[], held: InnerCall | undefined): Json {
   const log = end.log ? [`Logged:\n${end.log}`] : [];
-  const asContent = (texts: string[]): object[] => [...texts, ...log].map((text) => ({ type: "text", text }));
+  // Cutting a string can leave half a character, for which some models' APIs refuse the whole conversation.
+  const asContent = (texts: string[]): object[] =>
+    [...texts, ...log].map((text) => ({ type: "text", text: text.replace(/\p{Cs}/gu, "\ufffd") }));
   if (end.error === undefined && !held) {
     // A call that the script did not wait for, or whose error it caught, may be missing from its answer unnoticed.
     const failed = calls.filter(({ state }) => state !== "ran").length;
@@ -38,9 +40,7 @@ function listOf(calls: readonly InnerCall[]): string[] {
     counts.set(label, (counts.get(label) ?? 0) + 1);
   }
   const shown = (args: string): string =>
-    args.length > MAX_SHOWN_ARGUMENTS
-      ? `${args.slice(0, MAX_SHOWN_ARGUMENTS).replace(/\p{Cs}$/u, "")}…`
-      : args;
+    args.length > MAX_SHOWN_ARGUMENTS ? `${args.slice(0, MAX_SHOWN_ARGUMENTS)}…` : args;
   return [
     "Calls so far:",
     ...Array.from(counts, ([label, count]) => `- ${count} × ${label}`),

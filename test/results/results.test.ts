@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { readFileSync } from "node:fs";
-import { join as joinPath } from "node:path";
+import { readFileSync, writeFileSync } from "node:fs";
+import { dirname, join as joinPath } from "node:path";
 import { expect, test } from "vitest";
 import { Sealer } from "../../src/store/sealer.js";
-import { sdkHost, SDKS } from "../eras/sdk-hosts.js";
+import { publishedServer, sdkHost, SDKS } from "../eras/sdk-hosts.js";
 import { PAIRINGS, stage } from "../eras/support.js";
 import { REDACT_ALL, textIn, TOKEN } from "../guards/support.js";
-import { AUTH, runGateway } from "../kit/gateway.js";
+import { AUTH, runGateway, tempFolder } from "../kit/gateway.js";
 import { connect, heard, type RawHost } from "../kit/raw-host.js";
 import { startRedis } from "../kit/redis.js";
 import { RpcError, text } from "../kit/scripted-server.js";
@@ -59,6 +59,58 @@ test("JSON in a text keeps its shape and its numbers, and pictures and errors st
   );
 });
 
+test("find matches JSON as the cut shows it, however the server spaced or escaped it", async () => {
+  const rows = Array.from({ length: 3000 }, (_, id) => ({ id, name: id === 2500 ? 'Müller "😀"' : "Ann" }));
+  const asPython = JSON.stringify({ rows }, undefined, 4).replace(
+    /[^\0-~]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+  const host = await (await giving(text(asPython))).join("modern");
+  const result = await host.call("up__get");
+  expect(textIn(result)).toContain('{"id":0,"name":"Ann"}');
+  for (const find of ['{"id":2500,"name"', '"id": 2500, "name"', "müller", "MÜLLER", '"😀"', "\\u00fc"])
+    expect
+      .soft(textIn(await host.call("read_result", { id: idOf(result), find })), find)
+      .toContain('"id": 2500');
+  expect(textIn(await host.call("read_result", { id: idOf(result), find: "Mü ller" }))).toBe(
+    "Nothing matches.",
+  );
+});
+
+test("going on with find shows each match, across pages and at the least limit", async () => {
+  const lines = Array.from({ length: 300 }, (_, n) => `${"語".repeat(700)}<${n}>${"\\u00e9".repeat(200)}`);
+  const host = await (await giving(text(lines.join("\n")), { results: { maxChars: 1000 } })).join("legacy");
+  const id = idOf(await host.call("up__get"));
+  const seen = new Set<string>();
+  for (let offset: string | undefined = "0"; offset;) {
+    const result = await host.call("read_result", { id, offset, find: `>${"é".repeat(199)}` });
+    expect(charsOf(result)).toBeLessThanOrEqual(1000);
+    for (const [number] of textIn(result).matchAll(/<\d+>/g)) seen.add(number);
+    const next: string | undefined = /offset (\d+)/.exec(result.content[1]?.text)?.[1];
+    expect(next).not.toBe(offset);
+    offset = next;
+  }
+  expect(seen.size).toBe(300);
+});
+
+test("a mark says where the blocks that are left out begin", async () => {
+  const content = Array.from({ length: 500 }, (_, id) => text({ id }).content[0]);
+  const host = await (await giving({ content })).join("modern");
+  const result = await host.call("up__get");
+  expect(charsOf(result)).toBeLessThanOrEqual(2000);
+  const shown = result.content.length - 2;
+  const [, more, offset] = /^\[… (\d+) more blocks, from offset (\d+) …]$/.exec(result.content[shown].text)!;
+  expect(shown + Number(more)).toBe(500);
+  expect(textIn(await host.call("read_result", { id: idOf(result), offset }))).toMatch(
+    new RegExp(`^\\{"id":${shown}}`),
+  );
+});
+
+test("a short text stays whole beside long structured content", async () => {
+  const { join } = await giving({ ...text("Here is the log"), structuredContent: { log: LOG } });
+  expect(textIn(await (await join("modern")).call("up__get"))).toBe("Here is the log");
+});
+
 test("a result within the limit is untouched, however large its picture", async () => {
   const content = [
     { type: "image", mimeType: "image/png", data: "A".repeat(90_000) },
@@ -95,6 +147,30 @@ test.each(SDKS)("SDK %s accepts a cut result of a tool with a strict outputSchem
   const more = await cut.callTool({ name: "read_result", arguments: { id: idOf(result), find: "4999" } });
   expect(textIn(more)).toMatch(/4998,4999]}$/);
 });
+
+test.each(SDKS)(
+  "SDK %s reads a real server's long file, listed by a search view or in a script",
+  async (sdk) => {
+    const path = joinPath(tempFolder(), "app.log");
+    writeFileSync(path, LOG);
+    const { url } = await runGateway({
+      mcpServers: { files: publishedServer("server-filesystem", dirname(path)) },
+      views: { lean: { search: true, always: ["files/read_text_file"], scripts: true, results } },
+    });
+    const host = await sdkHost(sdk, `${url}/lean`);
+    await host.listTools();
+    const result = await host.callTool({ name: "files__read_text_file", arguments: { path } });
+    expect(charsOf(result)).toBeLessThanOrEqual(2000);
+    expect(result._meta["mcp-manifold/result"].chars).toBe(LOG.length);
+    const more = await host.callTool({
+      name: "read_result",
+      arguments: { id: idOf(result), find: "e 2500 😀" },
+    });
+    expect(textIn(more)).toContain("line 2501");
+    const code = `return (await call("files__read_text_file", ${JSON.stringify({ path })})).text.length`;
+    expect(textIn(await host.callTool({ name: "run_script", arguments: { code } }))).toBe(`${LOG.length}`);
+  },
+);
 
 test("it holds at a server's own path and inside call_tool, and a view's limit comes first", async () => {
   const { join } = await giving(text(LOG), {
@@ -150,7 +226,7 @@ test("a caller's older results make way for their own newer ones, and for nobody
   ]);
 });
 
-test("another replica reads it", async () => {
+test("another replica reads it, and a store that is down costs only the rest", async () => {
   const [upstream, redis] = [await startUpstream("modern"), await startRedis()];
   upstream.addTool("get", () => text(LOG));
   const config = {
@@ -161,7 +237,16 @@ test("another replica reads it", async () => {
   };
   const [one, other] = [await runGateway(config), await runGateway(config)];
   const id = idOf(await (await connect(one.url, "modern")).call("up__get"));
-  expect(await readAll(await connect(other.url, "modern"), id)).toBe(LOG);
+  const host = await connect(other.url, "modern");
+  expect(await readAll(host, id)).toBe(LOG);
+
+  await redis.stop();
+  const result = await host.call("up__get");
+  expect([result.isError, charsOf(result) <= 50_000]).toEqual([undefined, true]);
+  expect(result.content[1].text).toContain("could not be kept");
+  expect(textIn(await host.call("read_result", { id }))).toContain("is unavailable");
+  await redis.start();
+  await until(async () => expect(textIn(await host.call("read_result", { id }))).toMatch(/^line 0/));
 });
 
 test("a task's result is cut, whether it is polled or announced", async () => {

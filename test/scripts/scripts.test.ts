@@ -1,30 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join as joinPath } from "node:path";
 import { expect, test } from "vitest";
-import { asking, form, PAIRINGS, stage } from "../eras/support.js";
+import { asking, form, PAIRINGS } from "../eras/support.js";
 import { REDACT_ALL, textIn, TOKEN } from "../guards/support.js";
 import { AUTH, tempFolder } from "../kit/gateway.js";
-import type { Era, RawHost } from "../kit/raw-host.js";
-import { text, type Handler } from "../kit/scripted-server.js";
+import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
-
-const views = { lean: { search: true, scripts: true } };
-const run = (host: RawHost, code: string) => host.call("run_script", { code });
-
-async function scripting(config: object = {}, more: Record<string, Handler> = {}, pairing = PAIRINGS[0]!) {
-  const written: number[] = [];
-  const waiting: (() => void)[] = [];
-  const tools: Record<string, Handler> = {
-    same: ({ params }) => text(params.arguments),
-    write: ({ params }) => (written.push(params.arguments.n), text("written")),
-    fail: () => ({ ...text("no such row"), isError: true }),
-    wait: () => new Promise((resolve) => waiting.push(() => resolve(text("done")))),
-    ...more,
-  };
-  const staged = await stage({ ...pairing, tools, config: { views, ...config } });
-  const as = (name: string, era: Era = pairing.host) => staged.join(era, undefined, name, "/lean");
-  return { ...staged, written, waiting, as, host: await as("alice") };
-}
+import { run, scripting, views } from "./support.js";
 
 test.each(PAIRINGS)(
   "a script chains calls, and stops at a server's question: $host host, $era $transport",
@@ -135,8 +117,13 @@ test("scripts give what a model would expect, and leave nothing behind", async (
     ],
     [`return new Map([["é😀", new Set([1])]])`, /^\{"é😀":\[1]}$/],
     [`return "a\\0b"`, /^a\0b$/],
+    [`return "😀😀".slice(0, 3)`, /^😀\ufffd$/],
+    [`throw new Error("x" + "😀".repeat(2000))`, /^\P{Cs}+$/u],
     [`return { a: call("up__same") }`, /was not awaited/],
-    [`[1, 2].forEach(async (n) => { await call("up__same"); await call("up__write", { n }) })`, /^null$/],
+    [
+      `[1, 2].forEach(async (n) => { await call("up__same"); await call("up__write", { n }) })`,
+      /^The script returned nothing/,
+    ],
     [
       `await call("up__write", { n: 3 });\n\nnull.x`,
       /line 3: TypeError.*\nCalls so far:\n- up__write \{"n":3}: ran$/,
@@ -150,6 +137,7 @@ test("scripts give what a model would expect, and leave nothing behind", async (
       `return [typeof process, typeof require, typeof fetch, typeof std, typeof os].join("")`,
       /^(undefined){5}$/,
     ],
+    [`return null`, /^null$/],
     [`await import("node:fs")`, /could not load module/],
   ])
     expect.soft(textIn(await run(host, code)), code).toMatch(expected);
