@@ -13,7 +13,7 @@ import { TASKS } from "../protocol/profile.js";
 import type { ResultSource } from "../results/kept-results.js";
 import { SCRIPT_LIMITS as LIMITS } from "../scripts/limits.js";
 import type { ScriptCall, ToThread } from "../scripts/messages.js";
-import { reportOf, type InnerCall } from "../scripts/report.js";
+import { reportOf, type HeldCalls, type InnerCall } from "../scripts/report.js";
 import type { ScriptPool } from "../scripts/script-pool.js";
 import { ScriptThread } from "../scripts/script-thread.js";
 import { traceContextOf, type TraceIds } from "../telemetry/trace-context.js";
@@ -44,8 +44,8 @@ export class ScriptRun {
   readonly sources = new Map<string, ResultSource>();
   readonly #host: Host;
   readonly #calls: InnerCall[] = [];
-  readonly #running = new Map<Call, Promise<void>>();
-  #held: InnerCall | undefined;
+  readonly #running = new Map<Call, { readonly record: InnerCall; readonly ended: Promise<void> }>();
+  #held: HeldCalls | undefined;
 
   constructor(
     private readonly options: ScriptRunOptions,
@@ -70,7 +70,7 @@ export class ScriptRun {
     cancellation.onCancel(() => abort("it was cancelled"));
     const end = await ending;
     // Calls that are under way are left to finish, so that the report can say what they did.
-    await Promise.all(this.#running.values());
+    await Promise.all(Array.from(this.#running.values(), ({ ended }) => ended));
     isOver = true;
     timer.cancel();
     scripts.giveBack(thread);
@@ -98,12 +98,19 @@ export class ScriptRun {
         record.isReadOnly = target?.isReadOnly;
         record.state = stateAfter(outcome);
         if (!needsPerson(outcome)) return thread.post(this.#answerTo(record, outcome));
-        this.#held ??= record;
+        this.#held ??= this.#heldBy(outcome, record, target?.server);
         // Frees a server that waits for its answer.
         inner.cancellation.cancel("host");
         thread.stop("a call needs a person");
       });
-    this.#running.set(inner, ended);
+    this.#running.set(inner, { record, ended });
+  }
+
+  /** Naming a call that only carried another's question would have the model run it twice. */
+  #heldBy(outcome: Outcome, record: InnerCall, server: string | undefined): HeldCalls {
+    if (outcome.kind !== "input_required" || !outcome.mayBeAnothers) return { call: record };
+    const others = [...this.#running].filter(([{ trace }]) => trace.target?.server === server);
+    return { oneOf: [...others.map(([, other]) => other.record), record] };
   }
 
   /** Throws for arguments that a host could not have sent either. */

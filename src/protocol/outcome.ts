@@ -19,6 +19,8 @@ export interface InputRequired {
   readonly ticket?: string;
   /** Set when the gateway itself asks. */
   readonly isOwn?: boolean;
+  /** Set when a legacy server did not say which call asks, so that this one may have ended by now. */
+  readonly mayBeAnothers?: boolean;
 }
 
 interface Task {

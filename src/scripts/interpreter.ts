@@ -50,7 +50,7 @@ export class Interpreter {
   #running = 0;
   #argumentsChars = 0;
   #log = "";
-  #output: string | undefined;
+  #returned: Pick<ScriptEnd, "output" | "wasEarly"> | undefined;
 
   static async create(options: InterpreterOptions): Promise<Interpreter> {
     // QuickJS's own limit misses most allocations in this build.
@@ -103,8 +103,8 @@ export class Interpreter {
         this.options.post(this.#queue.shift()!);
       }
       if (this.#running > 0) return;
-      if (this.#output === undefined) this.#fail("it waits for a promise that nothing will settle");
-      else this.#end({ output: this.#output });
+      if (!this.#returned) this.#fail("it waits for a promise that nothing will settle");
+      else this.#end(this.#returned);
     } catch (error) {
       // The instance itself gave way, as when a built-in recurses past the thread's stack.
       this.#fail(String(error));
@@ -170,7 +170,10 @@ export class Interpreter {
     if (output.length > LIMITS.valueChars)
       return this.#fail(`it returned more than ${LIMITS.valueChars} characters`);
     const json = this.#untag(output);
-    this.#output = json.startsWith('"') ? (JSON.parse(json) as string) : json;
+    this.#returned = {
+      output: json.startsWith('"') ? (JSON.parse(json) as string) : json,
+      wasEarly: this.#running + this.#queue.length > 0,
+    };
   }
 
   #fail(message: string, stack = ""): void {

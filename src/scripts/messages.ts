@@ -18,6 +18,8 @@ export interface ScriptEnd {
   readonly kind: "end";
   /** What it returned: a string as it is, and anything else as JSON. */
   readonly output?: string;
+  /** Whether it returned while calls were under way. */
+  readonly wasEarly?: boolean;
   readonly error?: string;
   readonly line?: number | undefined;
   readonly log?: string;

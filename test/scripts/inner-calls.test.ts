@@ -7,7 +7,7 @@ import { ASK, asking, converse, form, PAIRINGS, valueIn } from "../eras/support.
 import { textIn } from "../guards/support.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";
-import { NEVER, RpcError, text } from "../kit/scripted-server.js";
+import { NEVER, RpcError, text, type Handler } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream } from "../kit/upstream.js";
 import { hostWith, signedIn, startGateway } from "../personal-keys/support.js";
@@ -112,11 +112,24 @@ test.each(PAIRINGS)(
   async (pairing) => {
     const { host, upstream } = await scripting({}, { ask: asking([form()]) }, pairing);
     const code = `await Promise.allSettled([call("up__ask"), call("up__same"), call("up__ask")])`;
-    expect(textIn(await run(host, code))).toMatch(/needs a person.*\nup__ask/);
+    expect(textIn(await run(host, code))).toMatch(/needs a person.*\nup__ask/s);
     expect(upstream.requests("tools/call").filter(({ params }) => params.inputResponses)).toEqual([]);
     expect(valueIn((await converse(host, "tools/call", ASK)).result)).toMatchObject([[{ action: "accept" }]]);
   },
 );
+
+test("a call that only carried another's question is not named as the one to make again", async () => {
+  const pairing = PAIRINGS.find(({ era, transport }) => era === "legacy" && transport === "stdio");
+  const ask: Handler = async (context) => {
+    await until(() => expect(waiting).toHaveLength(1));
+    return asking([form()])(context);
+  };
+  const { host, waiting } = await scripting({}, { ask }, pairing);
+  const result = await run(host, `await Promise.all([call("up__ask"), call("up__wait")])`);
+  expect(textIn(result)).toMatch(
+    /did not say which\. Any of these may have run.*\nup__ask \{}\nup__wait \{}\n/,
+  );
+});
 
 test("a server that sends the user to a page stops the script", async () => {
   const elicitations = [{ mode: "url", elicitationId: "1", url: "https://example.com", message: "Pay" }];

@@ -142,6 +142,9 @@ test("scripts give what a model would expect, and leave nothing behind", async (
   ])
     expect.soft(textIn(await run(host, code)), code).toMatch(expected);
   expect(written.toSorted((a, b) => a - b)).toEqual([1, 2, 3]);
+  const early = await run(host, `async function main() { await call("up__same"); null.x }\nmain()`);
+  expect(early.content[1].text).toContain("without awaiting all its calls");
+  expect((await run(host, `await call("up__same")`)).content).toHaveLength(1);
   expect((await run(host, `console.log("a", { b: 1 })`)).content[1].text).toBe('Logged:\na {"b":1}\n');
 });
 

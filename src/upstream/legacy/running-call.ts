@@ -166,6 +166,7 @@ export class RunningCall implements Resumable {
     return {
       kind: "input_required",
       parked: id,
+      mayBeAnothers: [...this.#questions!.values()].some(({ isOwn }) => !isOwn),
       result: Json.of({ inputRequests: Object.fromEntries(requests) }),
     };
   }
