@@ -44,6 +44,19 @@ test("the API, status and the metrics agree that a killed server is down, until 
   });
 });
 
+test("an account that is not connected yet is no fault, to list or to call", async () => {
+  const crm = { ...(await startUpstream("modern")).config, credentials: { type: "token" } };
+  const gone = await startUpstream("modern");
+  await gone.stop();
+  const run = cliAt((await runGateway({ mcpServers: { crm, gone: gone.config }, auth: ADMINS })).url);
+  const [list, call] = await Promise.all([run("list"), run("call", "crm__connect_account")]);
+  expect(list.stdout).toMatch(/\n1 tool\nYour account is not connected to: crm\nStale or missing: gone\n$/);
+  expect(call).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^Ask the user to open this link .*\/accounts\/crm\/connect\?for=\S+\n$/),
+  });
+});
+
 test("any caller can list and call, and an upstream's text cannot drive the terminal", async () => {
   const up = await startUpstream("modern");
   const properties = { id: { type: "string", "x-mcp-header": "Id" }, count: { type: "integer" } };

@@ -22,10 +22,8 @@ export async function seenBy(host: RawHost, server = "up"): Promise<Record<strin
 
 export async function linkFor(host: RawHost, tool = "up__connect_account"): Promise<string> {
   const result = await host.call(tool);
-  expect(result).toMatchObject({
-    isError: true,
-    content: [{ text: expect.stringContaining("/connect?for=") }],
-  });
+  expect(textOf(result)).toContain("/connect?for=");
+  expect(result.isError).toBe(tool.endsWith("connect_account") ? undefined : true);
   return /http:\S+$/.exec(textOf(result))![0];
 }
 

@@ -165,9 +165,8 @@ test("an unconnected server is found as its stand-in", async () => {
   const { url } = await runGateway({ auth: AUTH, mcpServers: { crm }, views: VIEWS });
   const alice = await connect(`${url}/lean`, "modern", { key: "alice-key" });
   expect(namesIn(await alice.call("search_tools", { query: "echo" }))).toEqual(["crm__connect_account"]);
-  expect(await alice.call("call_read_only_tool", { name: "crm__connect_account" })).toMatchObject(
-    mistake("/connect?for="),
-  );
+  const { content, isError } = await alice.call("call_read_only_tool", { name: "crm__connect_account" });
+  expect([content[0].text, isError]).toEqual([expect.stringContaining("/connect?for="), undefined]);
   await follow(await linkFor(alice, "crm__connect_account"), alice, "token-of-alice");
   expect(namesIn(await alice.call("search_tools", { query: "echo" }))).toEqual(["crm__echo"]);
 });

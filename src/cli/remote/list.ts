@@ -50,7 +50,7 @@ function parseWho(text: string): string {
 
 /** What a host with this key would be given. */
 async function listOwn(gateway: GatewayClient, kind: Kind, query: string): Promise<CommandResult> {
-  const { items, unavailable } = await listAll(gateway, LISTS[kind]);
+  const { items, unconnected, unavailable } = await listAll(gateway, LISTS[kind]);
   const words = query.toLowerCase().split(/\s+/);
   const found = items
     .map((item) => ({
@@ -60,11 +60,12 @@ async function listOwn(gateway: GatewayClient, kind: Kind, query: string): Promi
     }))
     .filter(({ name, about = "" }) => words.every((word) => `${name} ${about}`.toLowerCase().includes(word)));
   return {
-    data: { items: found.map(({ item }) => item), unavailable },
+    data: { items: found.map(({ item }) => item), unconnected, unavailable },
     lines: [
       ...table(found.map(({ name, about }) => [name, summaryOf(about)])),
       counted(found.length, kind.slice(0, -1)),
       ...(kind === "tools" && items.length === 0 ? [WHY_NO_TOOLS] : []),
+      ...(unconnected.length > 0 ? [`Your account is not connected to: ${unconnected.join(", ")}`] : []),
       ...(unavailable.length > 0 ? [`Stale or missing: ${unavailable.join(", ")}`] : []),
     ],
   };

@@ -40,17 +40,20 @@ export async function ask(
   throw problem === undefined ? gateway.notAGateway(reply) : new RpcError(problem);
 }
 
-/** Every page of a list, and the servers whose part of it is stale or missing. */
+/** Every page of a list, the servers that wait for the caller's account, and others whose part is stale or missing. */
 export async function listAll(
   gateway: GatewayClient,
   list: ListKind,
-): Promise<{ items: Json[]; unavailable: string[] }> {
+): Promise<{ items: Json[]; unconnected: string[]; unavailable: string[] }> {
   const pages: Json[] = [];
   do pages.push(await ask(gateway, list.method, { cursor: pages.at(-1)?.get("nextCursor") }));
   while (pages.at(-1)!.get("nextCursor"));
-  const unavailable = pages[0]!.get("_meta")?.get("mcp-manifold/unavailable")?.items() ?? [];
+  const lacking = pages[0]!.get("_meta")?.get("mcp-manifold/unavailable")?.items() ?? [];
+  const needsAccount = (each: Json): boolean => each.get("code")?.string === "needs_account";
+  const serverOf = (each: Json): string | [] => each.get("server")?.string ?? [];
   return {
     items: pages.flatMap((page) => page.get(list.field)?.items() ?? []),
-    unavailable: unavailable.flatMap((each) => each.get("server")?.string ?? []),
+    unconnected: lacking.filter(needsAccount).flatMap(serverOf),
+    unavailable: lacking.filter((each) => !needsAccount(each)).flatMap(serverOf),
   };
 }

@@ -1,10 +1,10 @@
 import type { Catalog } from "../../catalog/catalog.js";
 import { CONNECT_TOOL } from "../../catalog/connect-tool.js";
-import type { Call, Handler, Layer } from "../../protocol/call.js";
+import type { Call, Layer } from "../../protocol/call.js";
 import type { Caller } from "../../protocol/caller.js";
-import { Json } from "../../json/json.js";
-import { complete, type Failure, type Outcome } from "../../protocol/outcome.js";
+import type { Failure } from "../../protocol/outcome.js";
 import type { Elicitation, Elicitor } from "../elicitor.js";
+import { textResult } from "../own-tools.js";
 
 const QUESTION = "mcp-manifold/connect-account";
 
@@ -23,19 +23,13 @@ export function connectAccounts(catalog: Catalog, accounts: Accounts, elicitor: 
     ["oauth", "token"].includes(source.config.credentials?.type ?? ""),
   );
 
-  /** The tool for connecting has left the list by the time its caller has connected. */
-  async function send(call: Call, next: Handler): Promise<Outcome> {
-    const outcome = await next(call);
-    if (outcome.kind !== "failed" || outcome.code !== "unknown_name" || call.method !== "tools/call")
-      return outcome;
-    const { host, params } = call;
+  /** The server whose tool for connecting this calls. */
+  function serverToConnect({ method, host, params }: Call): string | undefined {
+    if (method !== "tools/call") return undefined;
     const name = params.get("name")?.string;
-    const serverCatalog = servers.find(
+    return servers.find(
       (each) => catalog.reaches(host, each.name) && catalog.nameAt(host, each, CONNECT_TOOL) === name,
-    );
-    if (!serverCatalog) return outcome;
-    const text = `The "${serverCatalog.name}" account is connected, and that server's tools are available.`;
-    return complete(Json.of({ content: [{ type: "text", text }] }));
+    )?.name;
   }
 
   function neededFor({ code, server }: Failure, { host: { caller } }: Call): Elicitation | undefined {
@@ -48,5 +42,20 @@ export function connectAccounts(catalog: Catalog, accounts: Accounts, elicitor: 
   }
 
   if (servers.length === 0) return (call, next) => next(call);
-  return (call, next) => elicitor.attempt(call, QUESTION, (each) => send(each, next), neededFor);
+  return async (call, next) => {
+    const outcome = await elicitor.attempt(call, QUESTION, next, neededFor);
+    if (outcome.kind !== "failed") return outcome;
+    const server = serverToConnect(call);
+    if (server === undefined) return outcome;
+    // Giving the link is this tool's job, so that is no failure.
+    if (outcome.code === "needs_account" && outcome.link)
+      return textResult([
+        `Ask the user to open this link and connect their own "${outcome.server}" account. ` +
+          `That server's tools appear once they have: ${outcome.link}`,
+      ]);
+    // The tool has left the list by the time its caller has connected.
+    return outcome.code === "unknown_name"
+      ? textResult([`The "${server}" account is connected, and that server's tools are available.`])
+      : outcome;
+  };
 }
