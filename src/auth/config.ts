@@ -2,12 +2,7 @@ import { z } from "zod";
 import { text, texts, type Loaded } from "../config/reader/fields.js";
 import { DAY_MS, systemClock } from "../util/clock.js";
 import { EXPIRY_FORMS, parseExpiry } from "./key-expiry.js";
-import {
-  PERSONAL_KEYS,
-  personalKeysSchema,
-  readPersonalKeys,
-  type PersonalKeysConfig,
-} from "./personal/config.js";
+import { personalKeysSchema, readPersonalKeys, type PersonalKeysConfig } from "./personal/config.js";
 import { hashKey } from "./key-hash.js";
 import { checkOwnUrl, readOidc, oidcSchema, type OidcConfig, type OwnAddress } from "./oidc/config.js";
 import { oauthServerSchema, readOAuthServer, type OAuthServerConfig } from "./server/config.js";
@@ -33,7 +28,7 @@ const authSchema = z.object({
   keys: z.array(keySchema).optional().describe("API keys, one per caller."),
   oidc: oidcSchema.optional().describe("The identity provider whose tokens are accepted."),
   oauthServer: oauthServerSchema,
-  personalKeys: personalKeysSchema.optional().describe("People make keys of their own, which act as them."),
+  personalKeys: personalKeysSchema,
   admins: texts.default([]).describe("Who may use /admin and /metrics."),
   monitors: texts.default([]).describe("Who may read /metrics."),
 });
@@ -87,9 +82,7 @@ export function readAuth(
       top.at("listen", "publicUrl"),
       top.context.report,
     );
-  const personalKeys = auth.has("personalKeys")
-    ? readPersonalKeys(auth.section("personalKeys", PERSONAL_KEYS), callers)
-    : undefined;
+  const personalKeys = readPersonalKeys(auth, callers);
   if (personalKeys && callers.oidc && callers.oidc.clientId === undefined) {
     const problem = '"personalKeys" is set, and people cannot sign in to the page that makes them';
     top.context.report.error(auth.at("personalKeys"), problem, 'add "clientId" and "clientSecret" to "oidc"');

@@ -50,7 +50,9 @@ async function doctor(
   const waiting = new Set(chosen);
   progress(`Connecting to ${counted(chosen.length, "server")}...`);
   // This also holds the process, which the clock's timers do not.
-  const notices = setInterval(() => progress(`  waiting for ${[...waiting].join(", ")}`), WAITING_NOTICE_MS);
+  const notices = setInterval(() => {
+    if (waiting.size > 0) progress(`  waiting for ${[...waiting].join(", ")}`);
+  }, WAITING_NOTICE_MS);
   const { examine } = await import("./doctor/examine.js");
   const { servers, gateway } = await examine(config, chosen, timeout * 1000, ({ name, status }) => {
     waiting.delete(name);

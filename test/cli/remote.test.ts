@@ -44,6 +44,15 @@ test("the API, status and the metrics agree that a killed server is down, until 
   });
 });
 
+test("status says to wait for a server that is still starting", async () => {
+  const silent = { command: process.execPath, args: ["-e", "process.stdin.resume()"] };
+  const { origin } = await runGateway({ mcpServers: { silent } }, { awaitDiscovery: false });
+  expect(await cliAt(origin)("status")).toMatchObject({
+    code: 3,
+    stdout: expect.stringMatching(/\n\nStill starting: 1 of 1 server\. Ask again in a moment\.\n$/),
+  });
+});
+
 test("an account that is not connected yet is no fault, to list or to call", async () => {
   const crm = { ...(await startUpstream("modern")).config, credentials: { type: "token" } };
   const gone = await startUpstream("modern");

@@ -23,7 +23,7 @@ test("a person sees a signed-in host on their page and ends it, with its stream 
 });
 
 test("a personal key signs no host in", async () => {
-  const { origin, host } = await withKeys({ auth: { personalKeys: {} } });
+  const { origin, host } = await withKeys({ auth: { personalKeys: true } });
   const key = await (await signedIn(origin, "alice-key")).makeKey();
   const visitor = new Visitor(origin);
   const page = host.authorizationUrl();

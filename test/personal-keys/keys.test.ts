@@ -93,7 +93,7 @@ describe("making a key", () => {
     const { url, origin, config, reconfigure } = await startGateway({}, { clock });
     const key = await (await signedIn(origin, "bob-key")).makeKey();
     clock.shiftDate(2 * DAY);
-    for (const personalKeys of [{ who: ["key:alice"] }, undefined, { maxDays: 1 }]) {
+    for (const personalKeys of [{ who: ["key:alice"] }, undefined, false, { maxDays: 1 }]) {
       const stream = await hostWith(url, key).listen();
       reconfigure({ ...config, auth: { ...AUTH, personalKeys } });
       expect(await statusWith(url, key)).toBe(401);

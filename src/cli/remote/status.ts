@@ -58,8 +58,11 @@ function problemsIn({
   unmatchedDenials,
   replicas,
 }: StatusResponse): string[] {
-  const unwell = servers.filter((server) => !isWell(server)).length;
+  const starting = servers.filter(({ state }) => state === "starting").length;
+  const unwell = servers.filter((server) => !isWell(server)).length - starting;
   return [
+    starting > 0 &&
+      `Still starting: ${starting} of ${counted(servers.length, "server")}. Ask again in a moment.`,
     unwell > 0 &&
       `Not up: ${unwell} of ${counted(servers.length, "server")}. \`mcp-manifold doctor\` says what to do.`,
     ...unmatchedDenials,
