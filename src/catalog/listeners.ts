@@ -32,8 +32,13 @@ export class HostListeners {
   constructor(
     private readonly clock: Clock,
     private readonly reaches: (host: Host, server: string, feature?: Feature) => boolean,
-    /** Applies guards to what a server says outside any call. `undefined` if it must be dropped. */
-    readonly redact: (host: Host, server: string, params: Json) => Json | undefined,
+    /** Applies guards to what a server says outside any call. `deliver` gets `undefined` if that fails. */
+    readonly redact: (
+      host: Host,
+      server: string,
+      params: Json,
+      deliver: (params: Json | undefined) => void,
+    ) => void,
   ) {}
 
   all(): HostListener[] {
@@ -60,10 +65,8 @@ export class HostListeners {
   }
 
   log(source: ListSource, owner: Owner, params: Json): void {
-    for (const listener of this.#using(source, owner)) {
-      const redacted = this.redact(listener.host, source.config.name, params);
-      if (redacted) listener.log?.(redacted);
-    }
+    for (const listener of this.#using(source, owner))
+      this.redact(listener.host, source.config.name, params, (shown) => shown && listener.log?.(shown));
   }
 
   /** A host that uses the owner's connection and can answer, unless it would take a guess to pick one. */

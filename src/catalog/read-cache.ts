@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Handler, Host, RoutedCall } from "../protocol/call.js";
 import type { Clock } from "../util/clock.js";
-import { Json } from "../json/json.js";
+import type { Json } from "../json/json.js";
+import { copyOf } from "../json/reader.js";
 import * as mcp from "../protocol/mcp.js";
 import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
 import { detached } from "../util/text.js";
@@ -77,16 +78,17 @@ export class ReadCache {
     const resource = this.#resources.get(uri) ?? { keys: new Set<string>(), fetches: new Map(), running: 0 };
     this.#resources.set(uri, resource);
     resource.running++;
-    const fetch = next(call).then((outcome) => {
+    const fetch = next(call).then(async (outcome) => {
       if (outcome.kind !== "complete") return outcome;
       const hints = hintsOf(outcome.result, this.source.config);
       const isPrivate = hints.isPrivate || owner !== undefined;
+      const copy = hints.ttlMs > 0 ? await copyOf(outcome.result) : undefined;
       // An update during the fetch has put another record, or none, in this one's place.
       const ttlMs = this.#resources.get(uri) === resource ? hints.ttlMs : 0;
       this.#isWorthJoining = hints.ttlMs > 0;
-      if (ttlMs > 0) {
+      if (copy && ttlMs > 0) {
         const credentialKey = isPrivate ? this.source.credentialKeyOf(host) : undefined;
-        this.#keep(uri, resource, isPrivate ? ownKey : sharedKey, outcome.result, ttlMs, credentialKey);
+        this.#keep(uri, resource, isPrivate ? ownKey : sharedKey, copy, ttlMs, credentialKey);
       }
       return hinted(outcome, ttlMs, isPrivate);
     });
@@ -135,15 +137,14 @@ export class ReadCache {
     ttlMs: number,
     credentialKey: CredentialCacheKey | undefined,
   ): void {
-    const bytes = result.toBuffer();
     const dropped = (): void => {
       resource.keys.delete(key);
       this.#tidy(uri, resource);
     };
     const expiresAt = this.clock.monotonic() + ttlMs;
     const read: Read = {
-      result: Json.parse(bytes, Infinity),
-      bytes: 2 * bytes.length + RECORD_BYTES + uri.length,
+      result,
+      bytes: 2 * result.byteLength + RECORD_BYTES + uri.length,
       expiresAt,
       credentialKey,
       dropped,

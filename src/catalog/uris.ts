@@ -1,8 +1,22 @@
 import { Json } from "../json/json.js";
+import { hasTooManyMembers, tooWide } from "../protocol/jsonrpc.js";
 import { GET_SKILL, READ_DIRECTORY } from "../protocol/mcp.js";
+
+/** As it is written, with its quotes. A `data:` URI can be long. */
+const MAX_URI_BYTES = 4 * 1024 * 1024;
 
 /** Gives the URI that hosts see. A `link` is one that a person may want to click. */
 export type ExposeUri = (uri: string, link: boolean) => string;
+
+/** Mapping a result throws this, since to look inside such a part would stall all other callers. */
+export class PartTooLargeError extends Error {}
+
+function checked(part: Json): Json {
+  if (hasTooManyMembers(part)) throw new PartTooLargeError(tooWide("each part of a result"));
+  if ((part.get("uri")?.byteLength ?? 0) > MAX_URI_BYTES)
+    throw new PartTooLargeError(`a URI in a result may have at most ${MAX_URI_BYTES} bytes`);
+  return part;
+}
 
 function mapUri(holder: Json, key: string, expose: ExposeUri, link: boolean): Json {
   return holder.update(key, (value) => {
@@ -27,34 +41,42 @@ export function mapAppUris(holder: Json, expose: ExposeUri): Json {
 }
 
 function mapBlock(block: Json, expose: ExposeUri): Json {
-  const type = block.get("type")?.string;
+  const type = checked(block).get("type")?.string;
   if (type === "resource_link") return mapUri(block, "uri", expose, true);
   return type === "resource"
-    ? block.update("resource", (resource) => mapUri(resource, "uri", expose, true))
+    ? block.update("resource", (resource) => mapUri(checked(resource), "uri", expose, true))
     : block;
 }
 
+function mapToolResult(result: Json, expose: ExposeUri): Json | Promise<Json> {
+  return mapAppUris(result, expose).updateItems("content", (block) => mapBlock(block, expose));
+}
+
 /** A task's state holds, once it is complete, the result of its tool. */
-export function mapTask(task: Json, expose: ExposeUri): Json {
-  const mapContent = (content: Json): Json => content.map((block) => mapBlock(block, expose));
-  return task.update("result", (result) => mapAppUris(result.update("content", mapContent), expose));
+export function mapTask(task: Json, expose: ExposeUri): Json | Promise<Json> {
+  const given = task.get("result");
+  if (!given) return task;
+  checked(checked(given).get("_meta") ?? Json.EMPTY);
+  const put = (result: Json): Json => task.update("result", () => result);
+  const mapped = mapToolResult(given, expose);
+  return mapped instanceof Promise ? mapped.then(put) : put(mapped);
 }
 
 /** Maps the URIs where MCP puts them. Free text and `structuredContent` are never looked into. */
 export function mapResult(method: string, result: Json, expose: ExposeUri): Json | Promise<Json> {
   switch (method) {
     case "tools/call":
-      return mapAppUris(result, expose).updateItems("content", (block) => mapBlock(block, expose));
+      return mapToolResult(result, expose);
     case "prompts/get":
       return result.updateItems("messages", (message) =>
-        message.update("content", (block) => mapBlock(block, expose)),
+        checked(message).update("content", (block) => mapBlock(block, expose)),
       );
     case "resources/read":
-      return result.updateItems("contents", (each) => mapOwnUri(each, expose));
+      return result.updateItems("contents", (each) => mapOwnUri(checked(each), expose));
     case GET_SKILL:
       return result.update("skill", (skill) => mapSkill(skill, expose));
     case READ_DIRECTORY:
-      return mapResources(result, expose);
+      return result.updateItems("resources", (each) => mapOwnUri(checked(each), expose));
     case "tasks/get":
       return mapTask(result, expose);
     default:
@@ -64,11 +86,7 @@ export function mapResult(method: string, result: Json, expose: ExposeUri): Json
 
 /** Its files are read through the gateway unchanged, so their digests hold. */
 export function mapSkill(skill: Json, expose: ExposeUri): Json {
-  return mapResources(mapOwnUri(skill, expose), expose);
-}
-
-function mapResources(holder: Json, expose: ExposeUri): Json {
-  return holder.update("resources", (all) => all.map((each) => mapOwnUri(each, expose)));
+  return mapOwnUri(skill, expose).update("resources", (all) => all.map((each) => mapOwnUri(each, expose)));
 }
 
 export function mapOwnUri(holder: Json, expose: ExposeUri): Json {

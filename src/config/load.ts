@@ -162,8 +162,7 @@ export function loadConfig(file: string, options: LoadOptions): LoadedConfig {
 }
 
 /** A team that removes its server must stop no start and no reload. A name that is new to the rules is a slip. */
-function includedNames({ holders, errors }: Included, { running, isCheck }: LoadOptions): IncludedNames {
-  const names = [...holders.keys()];
+function includedNames({ names, errors }: Included, { running, isCheck }: LoadOptions): IncludedNames {
   if (!running) return { names, mayBeGone: () => !isCheck || errors.length > 0 };
   const ruled = [
     ...(running.access ?? []).flatMap(({ deny }) => deny),

@@ -7,8 +7,10 @@ import { ListSource } from "../catalog/list-source.js";
 import type { Cluster, ClusterMember } from "../cluster/cluster.js";
 import { OwnerForwarder } from "../cluster/owner-forwarder.js";
 import type { ServerConfig } from "../config/config.js";
+import { Json } from "../json/json.js";
 import { withResilience } from "../pipeline/pipeline.js";
 import { ServerStats } from "../pipeline/server-stats.js";
+import { INTERNAL_ERROR } from "../protocol/jsonrpc.js";
 import { breaker } from "../resilience/breaker.js";
 import { cap } from "../resilience/cap.js";
 import type { Log } from "../telemetry/log.js";
@@ -16,6 +18,8 @@ import { LoadBalancer } from "../upstream/load-balancer.js";
 import { SessionPool } from "../upstream/session-pool.js";
 import type { Upstream, UpstreamListener } from "../upstream/upstream.js";
 import type { ProcessServices } from "./process-services.js";
+
+const NOT_REDACTED = Json.of({ code: INTERNAL_ERROR, message: "The question could not be redacted" });
 
 export interface ServerServices extends ProcessServices {
   readonly listeners: HostListeners;
@@ -46,8 +50,13 @@ export class ConfiguredServer {
       notify: (notice) => this.serverCatalog.onNotice(notice),
       findHost: (owner, method, params) => {
         const asked = listeners.toAsk(this.serverCatalog.source, owner, method, params);
-        const shown = asked && listeners.redact(asked.host, config.name, params);
-        return shown && ((withdrawal) => asked.ask!(method, shown, withdrawal));
+        if (!asked) return undefined;
+        return async (withdrawal) => {
+          const shown = await new Promise<Json | undefined>((resolve) =>
+            listeners.redact(asked.host, config.name, params, resolve),
+          );
+          return shown ? asked.ask!(method, shown, withdrawal) : { error: NOT_REDACTED };
+        };
       },
     };
     const options = { config, services, credentials: credentials.sourceFor(config), listener, log };

@@ -121,9 +121,10 @@ export class Runtime {
           const host = this.generation.refreshed(given);
           return feature ? catalog.lists(host, server, feature) : catalog.reaches(host, server);
         },
-        (host, server, params) => {
+        (host, server, params, deliver) => {
           const { guards } = this.generation;
-          return guards ? guards.redactAside(this.generation.refreshed(host), server, params) : params;
+          if (guards) guards.redactAside(this.generation.refreshed(host), server, params, deliver);
+          else deliver(params);
         },
       ),
       accounts: credentials,

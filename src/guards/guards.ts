@@ -17,13 +17,15 @@ import { evaluate } from "./conditions/evaluate.js";
 import type { Guard } from "./config.js";
 import type { GuardSet } from "./guard-set.js";
 import { judgeCall } from "./judge-call.js";
-import { judgeOutcome, judgesResults, redactNotification } from "./judge-outcome.js";
+import { judgeOutcome, judgesResults } from "./judge-outcome.js";
+import { NotificationRedactor, type GuardedNotification } from "./redact/notification-redactor.js";
 import { recordVerdict, verdictOf } from "./verdicts.js";
 import { Webhooks, type WebhookServices } from "./webhooks.js";
 
 /** Applies one config's guards to calls, and to what servers say outside them. */
 export class Guards {
   readonly #webhooks: Webhooks;
+  readonly #notifications = new NotificationRedactor();
 
   constructor(
     readonly set: GuardSet,
@@ -34,20 +36,31 @@ export class Guards {
     this.#webhooks = new Webhooks(services);
   }
 
-  readonly layer: Layer<RoutedCall> = (given, next) => {
-    const guards = this.#matching(given);
-    const call = given.logs ? this.#withLogsRedacted(given) : given;
-    return guards.length === 0 ? next(call) : this.#judge(call, guards, next);
+  readonly layer: Layer<RoutedCall> = (call, next) => {
+    const guards = this.#matching(call);
+    const redacting = call.logs && this.set.redacting(call.host.caller, call.target.server);
+    if (!redacting || redacting.length === 0)
+      return guards.length === 0 ? next(call) : this.#judge(call, guards, next);
+    // A legacy server does not say which call a log line is about, so it may come with another.
+    return this.#redactingEvents(
+      call,
+      redacting,
+      (kind) => kind === "log",
+      (each) => (guards.length === 0 ? next(each) : this.#judge(each, guards, next)),
+    );
   };
 
   /**
    * Redacts a log line or a question that belongs to no call. Nothing says which tool it is about,
-   * so every guard on the server applies. `undefined` if it must be dropped.
+   * so every guard on the server applies.
    */
-  redactAside({ caller }: Host, server: string, params: Json): Json | undefined {
-    return redactNotification(params, this.set.redacting(caller, server), (guard, verdict) =>
-      this.verdicts.add([verdictOf(guard, verdict)]),
-    );
+  redactAside({ caller }: Host, server: string, params: Json, deliver: GuardedNotification["deliver"]): void {
+    this.#notifications.add(server, caller.id, {
+      params,
+      guards: this.set.redacting(caller, server),
+      record: (guard, verdict) => this.verdicts.add([verdictOf(guard, verdict)]),
+      deliver,
+    });
   }
 
   /** Judges a state that a task has announced, as `call` for it would be. `undefined` if no guard matches. */
@@ -119,17 +132,31 @@ export class Guards {
     next: Handler<RoutedCall>,
   ): Promise<Outcome> {
     if (guards.length === 0) return next(call);
-    const given = await next(withEventsRedacted(call, guards, (kind) => kind !== "log"));
+    const given = await this.#redactingEvents(call, guards, (kind) => kind !== "log", next);
     const outcome = await judgeOutcome(call, given, guards, facts, this.#webhooks);
     // Nobody will answer a question that was withheld, so its call is freed.
     if (given.kind === "input_required" && outcome.kind === "failed") call.cancellation.cancel("timeout");
     return outcome;
   }
 
-  /** A legacy server does not say which call a log line is about, so it may come with another. */
-  #withLogsRedacted(call: RoutedCall): RoutedCall {
-    const guards = this.set.redacting(call.host.caller, call.target.server);
-    return guards.length === 0 ? call : withEventsRedacted(call, guards, (kind) => kind === "log");
+  /** Makes the call with some kinds of its events redacted. */
+  async #redactingEvents(
+    call: RoutedCall,
+    guards: readonly Guard[],
+    isWanted: (kind: CallEvent["kind"]) => boolean,
+    next: Handler<RoutedCall>,
+  ): Promise<Outcome> {
+    const [server, callerId] = [call.target.server, call.host.caller.id];
+    const emit = (event: CallEvent): void => {
+      if (!("params" in event) || !isWanted(event.kind)) return call.emit(event);
+      this.#notifications.add(server, callerId, {
+        params: event.params,
+        guards,
+        record: (guard, verdict) => recordVerdict(call, guard, verdict),
+        deliver: (params) => params && call.emit({ ...event, params }),
+      });
+    };
+    return this.#notifications.after(server, callerId, await next({ ...call, emit }));
   }
 }
 
@@ -140,19 +167,4 @@ async function applyingTo(
 ): Promise<Guard[]> {
   const { answers } = await evaluate(guards, facts, args);
   return guards.filter((_, index) => answers[index] !== false);
-}
-
-function withEventsRedacted(
-  call: RoutedCall,
-  guards: readonly Guard[],
-  isWanted: (kind: CallEvent["kind"]) => boolean,
-): RoutedCall {
-  const emit = (event: CallEvent): void => {
-    if (!("params" in event) || !isWanted(event.kind)) return call.emit(event);
-    const params = redactNotification(event.params, guards, (guard, verdict) =>
-      recordVerdict(call, guard, verdict),
-    );
-    if (params) call.emit({ ...event, params });
-  };
-  return { ...call, emit };
 }

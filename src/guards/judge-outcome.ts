@@ -5,7 +5,7 @@ import { isTaskMethod } from "../protocol/mcp.js";
 import { complete, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { CallFacts } from "./conditions/condition.js";
 import type { Guard } from "./config.js";
-import { isQuickToRedact, redact, redactNow } from "./redact/redact.js";
+import { redact } from "./redact/redact.js";
 import { recordVerdict, refusalBy } from "./verdicts.js";
 import type { Webhooks } from "./webhooks.js";
 
@@ -48,27 +48,6 @@ export async function judgeOutcome(
     queue.unshift(...guards.slice(0, guards.indexOf(guard)).filter(({ action }) => action === "redact"));
   }
   return outcome;
-}
-
-/**
- * Redacts a notification, and tells `record` what each guard did. It cannot wait for the worker
- * without falling out of order, so a large one is dropped.
- */
-export function redactNotification(
-  given: Json,
-  guards: readonly Guard[],
-  record: (guard: Guard, verdict: string) => void,
-): Json | undefined {
-  let params = given;
-  for (const guard of guards) {
-    if (guard.action !== "redact") continue;
-    const redacted = isQuickToRedact(given, guard) ? redactNow(params, guard) : undefined;
-    if (redacted !== params) record(guard, redacted ? "redacted" : "failed");
-    if (guard.dryRun) continue;
-    if (!redacted) return undefined;
-    params = redacted;
-  }
-  return params;
 }
 
 /** A failure's reason may quote the server. */

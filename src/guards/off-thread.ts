@@ -1,4 +1,7 @@
 import { runInNewContext } from "node:vm";
+import { ByteWriter } from "../json/byte-writer.js";
+import type { Json } from "../json/json.js";
+import { joinedInTurns, type JsonJob } from "../json/off-thread.js";
 import { runInWorker } from "../util/worker-pool.js";
 
 /** Judging or searching this much takes a few milliseconds at worst. More goes to the worker. */
@@ -10,13 +13,17 @@ const MAX_THREADS = 4;
 const lastJobs = new Map<string, Promise<unknown>>();
 
 /** As `runInWorker`, but each caller has one job there at a time, so that callers take turns. */
-export function runInTurn<In, Out>(
+export function runInTurn<Options extends object, Out>(
   callerId: string,
   file: string,
-  task: (input: In) => Out,
-  input: () => In,
+  task: (job: JsonJob<Options>) => Out | Promise<Out>,
+  json: Json,
+  options: Options,
 ): Promise<Out> {
-  const run = (): Promise<Out> => runInWorker(file, task, input(), [], MAX_THREADS);
+  const run = async (): Promise<Out> => {
+    const bytes = await joinedInTurns(json.writeTo(new ByteWriter()).toPieces());
+    return runInWorker(file, task, { ...options, bytes }, [bytes.buffer as ArrayBuffer], MAX_THREADS);
+  };
   const job = lastJobs.get(callerId)?.then(run, run) ?? run();
   lastJobs.set(callerId, job);
   return job.finally(() => lastJobs.get(callerId) === job && lastJobs.delete(callerId));

@@ -1,13 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Limits } from "../config/config.js";
+import { ByteWriter } from "../json/byte-writer.js";
 import { Json } from "../json/json.js";
+import { joinedInTurns, MAX_INLINE_SCAN_BYTES, type JsonJob } from "../json/off-thread.js";
+import { JsonReader } from "../json/reader.js";
 import { requestBuffered } from "../net/buffered-request.js";
 import type { Outbound } from "../net/outbound.js";
 import type { Cancellation } from "../protocol/cancellation.js";
 import type { Log } from "../telemetry/log.js";
 import { throttled } from "../telemetry/throttle.js";
 import type { Clock } from "../util/clock.js";
+import { MAX_INLINE_BYTES } from "../util/worker-pool.js";
 import type { Guard } from "./config.js";
+import { runInTurn } from "./off-thread.js";
 
 const MAX_MESSAGE_LENGTH = 2_000;
 
@@ -39,7 +44,7 @@ export class Webhooks {
     cancellation: Cancellation,
   ): Promise<WebhookAnswer> {
     try {
-      return answerIn(await this.#post(guard, body, cancellation), guard, key, body.get(key));
+      return await answerIn(await this.#post(guard, body, cancellation), guard, key, body.get(key));
     } catch (error) {
       const problem = `a guard's webhook failed: ${(error as Error).message}`;
       if (!cancellation.reason) this.#problems.warn(problem, { guard: guard.name });
@@ -60,12 +65,12 @@ export class Webhooks {
     let isOver = false;
     cancellation.onCancel(() => isOver || stop.abort());
     try {
-      const request = { url, method: "POST", headers, body: body.toBuffer() };
+      const request = { url, method: "POST", headers, body: await bytesOf(body) };
       const route = outbound.routeTo(url, endpoint);
       const reply = await requestBuffered(route, request, stop.signal, limits.maxResponseBytes);
       const { status } = reply.response;
       if (status < 200 || status > 299) throw new Error(`it answered HTTP ${status}`);
-      return Json.parse(reply.body, limits.maxDepth);
+      return await new JsonReader(limits.maxDepth, false).readAnySize([reply.body]);
     } finally {
       isOver = true;
       timer.cancel();
@@ -73,7 +78,12 @@ export class Webhooks {
   }
 }
 
-function answerIn(reply: Json, guard: Guard, key: string, sent: Json | undefined): WebhookAnswer {
+async function answerIn(
+  reply: Json,
+  guard: Guard,
+  key: string,
+  sent: Json | undefined,
+): Promise<WebhookAnswer> {
   const decision = reply.get("decision")?.string;
   if (decision === "deny") {
     const message = reply.get("message")?.string?.slice(0, MAX_MESSAGE_LENGTH);
@@ -84,6 +94,23 @@ function answerIn(reply: Json, guard: Guard, key: string, sent: Json | undefined
   if (replacement === undefined || replacement.isNull) return { verdict: "allowed" };
   if (!replacement.isObject) throw new Error(`"${key}" in its answer is not an object`);
   // One that only repeats what it was sent must not round a large number.
-  const isEcho = sent !== undefined && isDeepStrictEqual(replacement.decode(), sent.decode());
+  const isEcho = sent !== undefined && (await isSame(guard, replacement, sent));
   return isEcho ? { verdict: "allowed" } : { verdict: "replaced", replacement };
+}
+
+function bytesOf(json: Json): Buffer | Promise<Buffer> {
+  if (json.byteLength <= MAX_INLINE_SCAN_BYTES) return json.toBuffer();
+  return joinedInTurns(json.writeTo(new ByteWriter()).toPieces());
+}
+
+function isSame(guard: Guard, one: Json, other: Json): boolean | Promise<boolean> {
+  const pair = Json.array([one, other]);
+  if (pair.byteLength <= MAX_INLINE_BYTES) return isPairEqual({ bytes: pair.toBuffer() });
+  return runInTurn(guard.name, "guards/webhooks.js", isPairEqual, pair, {});
+}
+
+/** @public The worker thread imports it by name. */
+export function isPairEqual({ bytes }: JsonJob<object>): boolean {
+  const [one, other] = Json.fromBytes(bytes).decode() as unknown[];
+  return isDeepStrictEqual(one, other);
 }

@@ -12,6 +12,7 @@ const OPEN_BRACE = 0x7b;
 const MAX_DISMANTLED = 64;
 /** The most members or items that become values at once. Millions of tiny ones would exhaust the heap. */
 const MAX_AT_ONCE = 1024;
+const TURN_MS = 2;
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 
 /** The ends of shorter values are too many to be worth sending to another thread. */
@@ -278,6 +279,14 @@ export class Json {
     );
   }
 
+  /** The items that pass `keep`. It may be slow, as other work runs between one item and the next. */
+  async filter(keep: (item: Json) => boolean): Promise<Json> {
+    const kept = (item: Json): Json | undefined => (keep(item) ? item : undefined);
+    if (this.isArray && this.scanned()) return finishInTurns(this.mapInRuns(kept));
+    const items = await finishInTurns(mapInSteps(this.items(), kept));
+    return Json.array(items.filter((item) => item !== undefined));
+  }
+
   /** As `update`, for each member of an object. */
   mapValues(change: (value: Json) => Json): Json {
     const old = this.members ?? this.lookInside();
@@ -394,26 +403,28 @@ export class Json {
   }
 
   /** Each run of a span's items or members is bytes again before the next is looked at. */
-  private *mapInRuns(change: (value: Json) => Json): Generator<void, Json> {
+  private *mapInRuns(change: (value: Json) => Json | undefined): Generator<void, Json> {
     const source = this.source!;
     const runs: Buffer[] = [];
     let isChanged = false;
     for (let at = source.skipSpace(this.start + 1); at < this.end - 1;) {
-      yield;
       const members = this.isObject ? this.membersFrom(at, MAX_AT_ONCE) : undefined;
       const values = members?.map(({ value }) => value) ?? this.itemsFrom(at, MAX_AT_ONCE);
-      const changed = values.map(change);
+      const changed = yield* mapInSteps(values, change);
       const { end } = values.at(-1)!;
       if (changed.every((value, index) => value === values[index])) {
         runs.push(source.bytes.subarray(at, end));
       } else {
         const paired = members?.map((member, index) => ({ ...member, value: changed[index]! }));
-        runs.push((paired ? Json.object(paired) : Json.array(changed)).toBuffer().subarray(1, -1));
+        const kept = changed.filter((value) => value !== undefined);
+        if (kept.length > 0)
+          runs.push((paired ? Json.object(paired) : Json.array(kept)).toBuffer().subarray(1, -1));
         isChanged = true;
       }
       at = source.nextAfter(end);
     }
     if (!isChanged) return this;
+    if (runs.length === 0) return Json.array([]);
     const [opener, closer] = this.isObject ? "{}" : "[]";
     const pieces = runs.flatMap((run, index) => [Buffer.from(index === 0 ? opener! : ","), run]);
     pieces.push(Buffer.from(closer!));
@@ -450,11 +461,23 @@ function finish(steps: Generator<void, Json>): Json {
   for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
 }
 
-async function finishInTurns(steps: Generator<void, Json>): Promise<Json> {
+async function finishInTurns<T>(steps: Generator<void, T>): Promise<T> {
+  let turnEndsAt = performance.now() + TURN_MS;
   for (let step = steps.next(); ; step = steps.next()) {
     if (step.done) return step.value;
+    if (performance.now() < turnEndsAt) continue;
     await nextTurn();
+    turnEndsAt = performance.now() + TURN_MS;
   }
+}
+
+function* mapInSteps<T>(values: readonly Json[], change: (value: Json) => T): Generator<void, T[]> {
+  const changed: T[] = [];
+  for (const value of values) {
+    yield;
+    changed.push(change(value));
+  }
+  return changed;
 }
 
 function itemsOf(serialised: Buffer): Json[] {

@@ -30,19 +30,25 @@ export async function runJsonJob(
   make: (bytes: Buffer) => Json,
 ): Promise<JsonJobResult> {
   try {
-    const scanned = make(Buffer.from(buffer, byteOffset, length)).toScanned();
-    const { move, transferableSymbol, valueSymbol } = await import("piscina");
-    // A small buffer shares its memory with others, and so is copied.
-    const moved = scanned.bytes.length < Buffer.poolSize ? [] : [scanned.bytes.buffer];
-    // Piscina unwraps it on the way.
-    return move({ [transferableSymbol]: moved, [valueSymbol]: scanned } as never) as never;
+    return await sentBack(make(Buffer.from(buffer, byteOffset, length)));
   } catch (error) {
     if (!(error instanceof JsonError)) throw error;
     return { problem: error.problem, message: error.message };
   }
 }
 
-async function joinedInTurns(pieces: Pieces): Promise<Buffer> {
+/** A value that was parsed whole, as a worker's task returns it so that it is moved rather than copied. */
+export async function sentBack(json: Json): Promise<ScannedJson> {
+  const scanned = json.toScanned();
+  const { move, transferableSymbol, valueSymbol } = await import("piscina");
+  // A small buffer shares its memory with others, and so is copied.
+  const moved = scanned.bytes.length < Buffer.poolSize ? [] : [scanned.bytes.buffer];
+  // Piscina unwraps it on the way.
+  return move({ [transferableSymbol]: moved, [valueSymbol]: scanned } as never) as never;
+}
+
+/** A copy that can be moved to a worker. */
+export async function joinedInTurns(pieces: Pieces): Promise<Buffer> {
   const bytes = Buffer.allocUnsafeSlow(lengthOf(pieces));
   for (let at = 0; at < bytes.length;) {
     await nextTurn();

@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { ByteWriter } from "./byte-writer.js";
 import { Json } from "./json.js";
 import {
   jsonFromWorker,
@@ -53,6 +54,12 @@ export class JsonReader {
     for (const piece of pieces) at += piece.copy(this.#scratch, at);
     return this.#scratch.subarray(0, length);
   }
+}
+
+/** A copy that shares no memory, so that keeping it keeps nothing else alive. */
+export function copyOf(json: Json): Json | Promise<Json> {
+  if (json.byteLength <= MAX_INLINE_SCAN_BYTES) return Json.parse(json.toBuffer(), Infinity);
+  return new JsonReader(Infinity, false).readAnySize(json.writeTo(new ByteWriter()).toPieces());
 }
 
 /** @public The worker thread imports it by name. */

@@ -4,7 +4,7 @@ import { unknownName, type FoundName, type NameResolver } from "../catalog/name-
 import type { UriResolver } from "../catalog/uri-resolver.js";
 import type { ServerCatalog } from "../catalog/server-catalog.js";
 import { skillFolderOf, withSlash } from "../catalog/skills.js";
-import { mapOwnUri, mapResult, type ExposeUri } from "../catalog/uris.js";
+import { mapOwnUri, mapResult, PartTooLargeError, type ExposeUri } from "../catalog/uris.js";
 import type { Call, Handler, Host, RoutedCall, Target } from "../protocol/call.js";
 import type { Json } from "../json/json.js";
 import { errorCode } from "../protocol/jsonrpc.js";
@@ -218,11 +218,15 @@ export class Router {
         : { ...call.host, profile, declaredProfile: call.host.profile };
     const outcome = await this.next({ ...call, host, params, target });
     switch (outcome.kind) {
-      case "complete": {
-        const mapped = expose ? mapResult(call.method, outcome.result, expose) : outcome.result;
-        const result = mapped instanceof Promise ? await mapped : mapped;
-        return result === outcome.result ? outcome : complete(result);
-      }
+      case "complete":
+        try {
+          const mapped = expose ? mapResult(call.method, outcome.result, expose) : outcome.result;
+          const result = mapped instanceof Promise ? await mapped : mapped;
+          return result === outcome.result ? outcome : complete(result);
+        } catch (error) {
+          if (!(error instanceof PartTooLargeError)) throw error;
+          return failure("too_large", error.message, { sent: true, server: serverCatalog.name });
+        }
       case "error":
         if (!expose || !readsUri(call.method)) return outcome;
         return { ...outcome, error: outcome.error.update("data", (data) => mapOwnUri(data, expose)) };

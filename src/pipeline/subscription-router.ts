@@ -5,6 +5,7 @@ import type { RateLimits } from "../policy/rate-limits.js";
 import type { Host, CallTrace } from "../protocol/call.js";
 import type { Json } from "../json/json.js";
 import { failedWatch, type Topic, type Watch } from "../protocol/notice.js";
+import { failure, rpcCodeOf } from "../protocol/outcome.js";
 import type { Upstream } from "../upstream/upstream.js";
 import { mayFollowTask, unknownTask, type TaskIds, type TaskTool } from "./task-ids.js";
 
@@ -75,16 +76,25 @@ export class SubscriptionRouter {
       return failedWatch(unknownTask());
     const expose = this.uris.exposer(host, serverCatalog);
     const topic: Topic = { kind: "task", name: address.taskId };
-    return this.#on(serverCatalog.name, host, topic, recipient, (params) =>
-      recipient.deliver(
-        (expose ? mapTask(params, expose) : params).with({ taskId: sealed }),
-        serverCatalog.name,
-        {
-          ...topic,
-          tool: address.tool,
-        },
-      ),
-    );
+    const subject = { ...topic, tool: address.tool };
+    let newest: Json | undefined;
+    const deliver = async (state: Json): Promise<void> => {
+      newest = state;
+      let shown: Json;
+      try {
+        const mapped = expose ? mapTask(state, expose) : state;
+        shown = mapped instanceof Promise ? await mapped : mapped;
+      } catch (error) {
+        const { message } = error as Error;
+        const code = rpcCodeOf(failure("too_large", message));
+        shown = state.with({ status: "failed", error: { code, message }, result: undefined });
+      }
+      // A long state takes several turns to map, and must not follow a later one.
+      if (newest !== state) return;
+      newest = undefined;
+      recipient.deliver(shown.with({ taskId: sealed }), serverCatalog.name, subject);
+    };
+    return this.#on(serverCatalog.name, host, topic, recipient, (state) => void deliver(state));
   }
 
   async #on(

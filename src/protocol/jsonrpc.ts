@@ -50,7 +50,11 @@ export function whyTooWide(message: Json): string | undefined {
   return undefined;
 }
 
-function tooWide(what: string): string {
+export function hasTooManyMembers(json: Json): boolean {
+  return json.hasMoreMembersThan(MAX_MEMBERS);
+}
+
+export function tooWide(what: string): string {
   return `${what} may have at most ${MAX_MEMBERS} members`;
 }
 

@@ -1,7 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { ignore } from "../protocol/call.js";
 import { within, type Clock } from "../util/clock.js";
+import { ByteWriter } from "../json/byte-writer.js";
 import { Json } from "../json/json.js";
+import type { Pieces } from "../json/pieces.js";
+import { JsonReader } from "../json/reader.js";
 import type { Log } from "../telemetry/log.js";
 import type { Store } from "./store.js";
 
@@ -18,6 +21,7 @@ export class Bus {
   readonly replica = randomUUID();
   readonly #handlers = new Map<string, BusHandler[]>();
   readonly #awaited = new Map<number, () => void>();
+  readonly #reader = new JsonReader(Infinity, false);
   #lastReceipt = 0;
 
   constructor(
@@ -34,7 +38,7 @@ export class Bus {
 
   async start(): Promise<void> {
     if (!this.hasOthers) return;
-    const receive = (message: Buffer): void => void this.#receive(message);
+    const receive = (message: Pieces): Promise<void> | void => this.#receive(message);
     this.store.onAvailability((isAvailable) => isAvailable && this.broadcast(HELLO, {}));
     await Promise.all(
       [EVERYONE, channelOf(this.replica)].map((channel) => this.store.subscribe(channel, receive)),
@@ -85,12 +89,19 @@ export class Bus {
   }
 
   #publish(channel: string, topic: string, body: unknown, receipt?: number): Promise<number> {
-    return this.store.publish(channel, Json.of({ from: this.replica, topic, body, receipt }).toBuffer());
+    const message = Json.of({ from: this.replica, topic, body, receipt });
+    return this.store.publish(channel, message.writeTo(new ByteWriter()).toPieces());
   }
 
-  async #receive(bytes: Buffer): Promise<void> {
+  /** Later messages wait until this one has been read, but not until it has been handled. */
+  #receive(pieces: Pieces): Promise<void> | void {
+    const message = this.#reader.readAnySize(pieces);
+    if (message instanceof Promise) return message.then((each) => void this.#handle(each));
+    void this.#handle(message);
+  }
+
+  async #handle(message: Json): Promise<void> {
     try {
-      const message = Json.parse(bytes, Infinity);
       const from = message.get("from")!.string!;
       if (from === this.replica) return;
       const handlers = this.#handlers.get(message.get("topic")!.string!) ?? [];

@@ -1,15 +1,19 @@
+import type { Pieces } from "../json/pieces.js";
 import type { Log } from "../telemetry/log.js";
+
+/** While it reads a large message from a shared store, it can keep later ones waiting by giving a promise. */
+export type ChannelListener = (message: Pieces) => unknown;
 
 /** This process's subscribers, by channel. */
 export class ChannelListeners {
   readonly #log: Log;
-  readonly #byChannel = new Map<string, ((message: Buffer) => void)[]>();
+  readonly #byChannel = new Map<string, ChannelListener[]>();
 
   constructor(log: Log) {
     this.#log = log;
   }
 
-  add(channel: string, listener: (message: Buffer) => void): void {
+  add(channel: string, listener: ChannelListener): void {
     this.#byChannel.set(channel, [...(this.#byChannel.get(channel) ?? []), listener]);
   }
 
@@ -21,13 +25,14 @@ export class ChannelListeners {
     return [...this.#byChannel.keys()];
   }
 
-  deliver(channel: string, message: Buffer): void {
-    for (const listener of this.#byChannel.get(channel) ?? []) {
+  async deliver(channel: string, message: Pieces): Promise<void> {
+    const tell = async (listener: ChannelListener): Promise<void> => {
       try {
-        listener(message);
+        await listener(message);
       } catch (error) {
         this.#log.error("A subscriber of the store failed", { channel, error });
       }
-    }
+    };
+    await Promise.all((this.#byChannel.get(channel) ?? []).map(tell));
   }
 }

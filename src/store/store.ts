@@ -1,3 +1,6 @@
+import type { Pieces } from "../json/pieces.js";
+import type { ChannelListener } from "./listeners.js";
+
 /** The store cannot be reached, did not answer in time, or cannot write. */
 export class StoreUnavailable extends Error {}
 
@@ -60,9 +63,9 @@ export interface Store {
   /** Counts one use in a fixed window. Gives 0 if it is within `limit`, else the time until it would be. */
   count(key: string, limit: number, windowMs: number): number | Promise<number>;
   /** Gives the number of subscribers that received it, this process's own included. 0 is certain. Order is kept. */
-  publish(channel: string, message: Buffer): Promise<number>;
+  publish(channel: string, message: Pieces): Promise<number>;
   /** In force from when it settles until `close`, across reconnections. */
-  subscribe(channel: string, listener: (message: Buffer) => void): Promise<void>;
+  subscribe(channel: string, listener: ChannelListener): Promise<void>;
   /**
    * Called when the store is lost (`false`) or comes back. Messages may have been missed in between. A full Redis
    * is not lost, as it still carries them.

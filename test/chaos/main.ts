@@ -6,6 +6,7 @@ import { onStage, type Stage } from "../kit/stage.js";
 import { within } from "../kit/wait.js";
 import { collector } from "./scenarios/collector.js";
 import { crowd } from "./scenarios/crowd.js";
+import { descriptions } from "./scenarios/descriptions.js";
 import { endurance } from "./scenarios/endurance.js";
 import { faults } from "./scenarios/faults.js";
 import { guards } from "./scenarios/guards.js";
@@ -20,6 +21,7 @@ import { teams } from "./scenarios/teams.js";
 const SCENARIOS: Record<string, (stage: Stage) => Promise<Figure[]>> = {
   reloads,
   teams,
+  descriptions,
   collector,
   replicas,
   guards,

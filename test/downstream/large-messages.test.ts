@@ -3,6 +3,7 @@ import { MAX_INLINE_SCAN_BYTES } from "../../src/json/off-thread.js";
 import { AUTH, runGateway } from "../kit/gateway.js";
 import { connect } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
+import { until } from "../kit/until.js";
 import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
 import { setUp } from "./support.js";
 
@@ -44,6 +45,50 @@ describe.each(UPSTREAMS)("from a $era upstream over $transport", ({ era, transpo
     expect((await host.call("up__large", { count: 1001 })).content[0].text).toContain("at most 1000 members");
   });
 });
+
+test.each([
+  (wide: object) => ({ ...wide, type: "text" }),
+  (wide: object) => ({ type: "resource", resource: { ...wide, uri: "a:b" } }),
+])("a part of a result may have 1,000 members, and no more (%#)", async (blockOf) => {
+  const { url, upstream } = await setUp();
+  upstream.handlers.echo = ({ params }) => ({
+    content: [blockOf({ ...Array(params.arguments.count - 1).fill(0) })],
+  });
+  const host = await connect(url, "modern");
+  expect((await host.call("up__echo", { count: 1000 })).isError).toBeUndefined();
+  expect((await host.call("up__echo", { count: 1001 }))._meta[FAILURE].code).toBe("too_large");
+});
+
+test("a URI in a result may have 4 MiB, and no more", async () => {
+  const { url, upstream } = await setUp();
+  upstream.handlers.echo = ({ params }) => ({
+    content: [{ type: "resource_link", name: "a", uri: "data:,".padEnd(params.arguments.bytes - 2, "a") }],
+  });
+  const host = await connect(url, "modern");
+  expect((await host.call("up__echo", { bytes: 2 ** 22 })).isError).toBeUndefined();
+  expect((await host.call("up__echo", { bytes: 2 ** 22 + 1 }))._meta[FAILURE].code).toBe("too_large");
+});
+
+test.each([0, 1, 3000])(
+  "a very large read is cached, and keeps the %i parts that rules allow",
+  async (allowed) => {
+    const upstream = await startUpstream("modern", "http");
+    const parts = (uri: string, count: number) =>
+      Array.from({ length: count }, () => ({ uri, text: "x".repeat(1500) }));
+    const contents = [...parts("a:secret", 3000), ...parts("a:open", allowed), ...parts("a:secret", 1500)];
+    upstream.handlers["resources/read"] = () => ({ contents, ttlMs: 60_000, cacheScope: "public" });
+    const access = [{ who: ["*"], allow: ["*"], deny: ["up/a:secret"] }];
+    const host = await connect(
+      (await runGateway({ mcpServers: { up: upstream.config }, access })).url,
+      "modern",
+    );
+    for (const _ of ["fetched", "cached"])
+      expect((await host.result("resources/read", { uri: "up+a:all" })).contents).toEqual(
+        parts("up+a:open", allowed),
+      );
+    expect(upstream.requests("resources/read")).toHaveLength(1);
+  },
+);
 
 test("a very large answer arrives though its stream ends just after it", async () => {
   const upstream = await startUpstream("legacy", "sse");
@@ -91,4 +136,32 @@ test.each([
   upstream.handlers.echo = () => ({ content });
   const result = await (await connect(url, era, { version })).call("up__echo");
   expect([result.content.length, result.content.at(-1)]).toEqual([5000, last]);
+});
+
+test("a task's long result is mapped, and one that is too wide fails it, whether polled or announced", async () => {
+  const upstream = await startUpstream("modern", "http");
+  const extensions = (upstream.capabilities.extensions = { "io.modelcontextprotocol/tasks": {} });
+  const task = { taskId: "t1", status: "working", createdAt: "2030-01-01T00:00:00Z", ttlMs: null };
+  const done = (content: object[]) => ({ ...task, status: "completed", result: { content } });
+  const links = (uri: string) =>
+    Array.from({ length: 3000 }, () => ({ type: "resource_link", name: "", uri }));
+  upstream.handlers.echo = () => ({ resultType: "task", ...task });
+  upstream.handlers["tasks/get"] = () => done(links("a:b"));
+  const { url } = await runGateway({ mcpServers: { up: upstream.config } });
+  const host = await connect(url, "modern", { capabilities: { extensions } });
+  const { taskId } = await host.call("up__echo");
+  expect((await host.result("tasks/get", { taskId })).result.content).toEqual(links("up+a:b"));
+
+  const { messages } = host.start("subscriptions/listen", { notifications: { taskIds: [taskId] } });
+  await until(() => expect(messages).toHaveLength(1));
+  const listen = upstream.listens.find(({ params }) => params.notifications.taskIds)!;
+  const _meta = { "io.modelcontextprotocol/subscriptionId": listen.message.id };
+  listen.notify("tasks", { ...done(links("a:b")), _meta });
+  await until(() =>
+    expect(messages[1].params).toMatchObject({ taskId, result: { content: links("up+a:b") } }),
+  );
+  listen.notify("tasks", { ...done([{ ...Array(1001).fill(0) }]), _meta });
+  await until(() =>
+    expect(messages[2].params).toMatchObject({ taskId, status: "failed", error: { code: -31010 } }),
+  );
 });

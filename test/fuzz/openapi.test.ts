@@ -119,7 +119,8 @@ test("any arguments are refused, or make a request for their own operation with 
     fc.boolean(),
     fc.constantFrom(...TYPES),
     args,
-    (style, explode, type, given) => {
+    fc.subarray(["p"]),
+    (style, explode, type, given, slashArguments) => {
       const parameters = ["path", "query", "header", "cookie"].map((place) => ({
         name: place[0],
         in: place,
@@ -133,6 +134,7 @@ test("any arguments are refused, or make a request for their own operation with 
         request = requestFor(JSON.parse(conversion.operations.get("op")!), Json.of(given), {
           ...conversion,
           baseQuery: "",
+          slashArguments,
         });
       } catch (error) {
         expect(error).toBeInstanceOf(ArgumentError);
@@ -142,6 +144,7 @@ test("any arguments are refused, or make a request for their own operation with 
       const url = new URL(request.path, "https://api.test");
       expect([url.host, url.hash, url.searchParams.has("key")]).toEqual(["api.test", "", false]);
       expect(url.pathname).toMatch(/^\/a\/[^/]+\/z$/);
+      if (slashArguments.length === 0) expect(url.pathname).not.toMatch(/%2f/i);
       expect(decodeURIComponent(url.pathname).split(/[/\\]/)).not.toContain("..");
       expect(["accept", "h", "cookie"]).toEqual(expect.arrayContaining(Object.keys(request.headers)));
       for (const each of [request.path, ...Object.values(request.headers)]) expect(each).toMatch(/^[ -~]*$/);

@@ -158,6 +158,33 @@ test.each(PAIRINGS)("nothing carries a secret past it: $host host, $era $transpo
   }
 });
 
+test.each(PAIRINGS)(
+  "large notifications arrive redacted and in order: $host host, $era $transport",
+  async (pairing) => {
+    const messages = [100_000, 0, 10_000, 0].map((size, index) => `${index} ${"x ".repeat(size)}EMP-123456`);
+    const talk = (context: Context) => {
+      const { progressToken } = context.params._meta;
+      for (const [index, message] of messages.entries()) {
+        context.notify("progress", { progressToken, progress: index + 1, message });
+        context.log("error", message);
+      }
+      return text("done");
+    };
+    const guards = [{ on: ["up/*"], action: "redact", patterns: ["EMP-\\d{6}"] }];
+    const host = await (await stage({ ...pairing, tools: { talk }, config: { guards } })).join(pairing.host);
+    if (pairing.host === "legacy") await host.request("logging/setLevel", { level: "debug" });
+    const level = pairing.host === "modern" ? { "io.modelcontextprotocol/logLevel": "debug" } : {};
+    const call = await host.start("tools/call", { name: "up__talk", _meta: { progressToken: 1, ...level } })
+      .ended;
+    expect(
+      call.messages.map(({ params, result }) => params?.message ?? params?.data ?? textIn(result)),
+    ).toEqual([
+      ...messages.flatMap((message) => Array(2).fill(message.replace("EMP-123456", "[redacted]"))),
+      "done",
+    ]);
+  },
+);
+
 test("a cached read is redacted for those whom the guard names, and for no others", async () => {
   const { upstream, join } = await stage({
     era: "modern",
@@ -184,7 +211,7 @@ test("a log line or a question outside any call is redacted", async () => {
   const host = await join("legacy");
   const stream = await host.listen();
   await host.call("up__echo");
-  const long = " word".repeat(4000);
+  const long = " word".repeat(40_000);
   const { client } = upstream.requests("tools/call")[0]!;
   client.push!({ jsonrpc: "2.0", method: "notifications/message", params: { level: "error", data: TOKEN } });
   client.push!({ jsonrpc: "2.0", id: "q", ...form(TOKEN + long) });

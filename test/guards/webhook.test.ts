@@ -85,3 +85,17 @@ test("a result may be withheld or replaced, and its replacement is redacted", as
   expect(textIn(await host.call("up__echo"))).toMatch(/withheld the result of "echo".*The call may have run/);
   expect(textIn(await host.call("up__echo"))).toBe("new [redacted]");
 });
+
+test.each([0, 5_000_000])(
+  "a result that a webhook only repeats keeps its numbers, beside %i bytes",
+  async (size) => {
+    const structured = `{"id":12345678901234567890,"pad":"${"x".repeat(size)}"}`;
+    const webhook = await startWebhook(({ result }) => ({ ...ALLOW, result }));
+    const tools = { large: () => `{"content":[],"structuredContent":${structured}}` };
+    const { host } = await guarded([{ ...webhook.guard, phases: ["result"] }], tools);
+    expect((await host.start("tools/call", { name: "up__large" }).ended).text.includes(structured)).toBe(
+      true,
+    );
+    expect(webhook.seen).toHaveLength(1);
+  },
+);

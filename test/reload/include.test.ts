@@ -191,6 +191,30 @@ test("a misspelt deny is refused when it is written, and a team that leaves stop
   expect(JSON.stringify(logs)).toContain("matches no server");
 });
 
+test.each([
+  (pattern: string) => ({ access: [{ who: ["*"], allow: ["*"], deny: [pattern] }] }),
+  (pattern: string) => ({ guards: [{ on: [pattern], action: "deny" }] }),
+  (pattern: string) => ({ views: { safe: { exclude: [pattern] } } }),
+  (pattern: string) => ({ rateLimits: [{ on: [pattern], calls: 1, perMs: 1000 }] }),
+])("a renamed server is not served until the rule that named it is changed (%#)", async (rules) => {
+  const { up, save, start } = await setUp();
+  const config = (server: string) => ({ include, ...rules(`${server}/refund`) });
+  save("data", { billing: up.config, kept: up.config });
+  const first = await start(config("billing"));
+  save("data", { payments: up.config, kept: up.config });
+  save("web", { other: up.config });
+  expect(first.gateway.reconfigure(config("billing"))).toEqual({
+    ok: false,
+    error: expect.stringContaining('no longer has "billing"'),
+  });
+  await until(async () => expect(await first.host.toolNames()).toEqual(["kept__echo", "other__echo"]));
+  await first.gateway.stop();
+  const { gateway, host } = await start(config("billing"));
+  expect(await host.toolNames()).toEqual(["kept__echo", "other__echo"]);
+  expect(gateway.reconfigure(config("payments")).ok).toBe(true);
+  await until(async () => expect(await host.toolNames()).toContain("payments__echo"));
+});
+
 test("without the grant, a team's name for a loopback address is not connected to", async () => {
   const [{ up, save, start }, api] = [await setUp(), await startApi(described({ "/a": { get: {} } }))];
   const { lookup } = dns;

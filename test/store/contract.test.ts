@@ -118,9 +118,9 @@ describe.each(["embedded", "redis"])("the %s store", (kind) => {
     await store.subscribe("news", () => {
       throw new Error("broken listener");
     });
-    await store.subscribe("news", (message) => received.push(message));
-    expect(await store.publish("unheard", randomBytes(100_000))).toBe(0);
-    expect(await Promise.all(sent.map((message) => store.publish("news", message)))).toEqual(
+    await store.subscribe("news", (message) => received.push(Buffer.concat(message)));
+    expect(await store.publish("unheard", [randomBytes(100_000)])).toBe(0);
+    expect(await Promise.all(sent.map((message) => store.publish("news", [message])))).toEqual(
       sent.map(() => 1),
     );
     await until(() => expect(received.length).toBe(sent.length));

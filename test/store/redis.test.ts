@@ -28,7 +28,7 @@ async function open(url = redis.url) {
   const changes: boolean[] = [];
   const heard: Buffer[] = [];
   store.onAvailability((isAvailable) => changes.push(isAvailable));
-  await store.subscribe("news", (message) => heard.push(message));
+  await store.subscribe("news", (message) => heard.push(Buffer.concat(message)));
   return { store, log, changes, heard };
 }
 
@@ -61,11 +61,11 @@ test("starts while Redis is down, and comes back with its subscriptions each tim
   for (const expected of [[true], [true, false, true]]) {
     await expect(store.set("queued", "v")).rejects.toThrow(StoreUnavailable);
     await expect(store.count("key", 1, 1)).rejects.toThrow(StoreUnavailable);
-    await expect(store.publish("news", Buffer.of())).rejects.toThrow(StoreUnavailable);
+    await expect(store.publish("news", [Buffer.of()])).rejects.toThrow(StoreUnavailable);
     await redis.start();
     await until(() => expect(changes).toEqual(expected));
     expect(await store.get("queued")).toBeUndefined();
-    await store.publish("news", Buffer.from("back"));
+    await store.publish("news", [Buffer.from("back")]);
     await until(() => expect(heard.splice(0).map(String)).toEqual(["back"]));
     await redis.stop();
   }
@@ -84,7 +84,7 @@ test("fails while Redis hangs, notices it when idle, opens all the same, and rec
   await until(() =>
     expect([busy, idle, late].map(({ changes }) => changes.at(-1))).toEqual([true, true, true]),
   );
-  expect(await busy.store.publish("news", Buffer.of())).toBe(3);
+  expect(await busy.store.publish("news", [Buffer.of()])).toBe(3);
 });
 
 test("neither a wrong password nor a broken URL is repeated", async () => {
@@ -136,7 +136,7 @@ test("refuses to open if any command, key or channel that it uses is denied", as
     store.lease("c", "me", 1000),
     store.count("d", 0, 1000),
   ]);
-  await Promise.all([store.subscribe("more", () => {}), store.publish("news", randomBytes(100_000))]);
+  await Promise.all([store.subscribe("more", () => {}), store.publish("news", [randomBytes(100_000)])]);
   await until(() => expect(heard).toHaveLength(1));
   const stats = (await command("INFO", "commandstats")) as string;
   const used = [...stats.matchAll(/cmdstat_(?!auth|client|config|info)(\w+)/g)].map(([, name]) => `-${name}`);
@@ -153,7 +153,7 @@ test("a burst far over the subscribers' buffer limit reaches each replica, and l
   await command("CONFIG", "SET", "client-output-buffer-limit", "pubsub 1mb 0 0");
   const [sender, receiver] = [await open(), await open()];
   const sent = [30_000_000, ...Array<number>(30).fill(500_000), 1].map((size) => randomBytes(size));
-  const counts = await Promise.all(sent.map((message) => sender.store.publish("news", message)));
+  const counts = await Promise.all(sent.map((message) => sender.store.publish("news", [message])));
   expect(new Set(counts)).toEqual(new Set([2]));
   for (const { heard, changes } of [sender, receiver]) {
     await until(() => expect(heard.length).toBe(sent.length));
@@ -165,7 +165,7 @@ test("a burst far over the subscribers' buffer limit reaches each replica, and l
 
 test("gateways on different databases do not hear each other", async () => {
   const [first] = [await open(), await open(`${redis.url}/1`)];
-  expect(await first.store.publish("news", Buffer.of())).toBe(1);
+  expect(await first.store.publish("news", [Buffer.of()])).toBe(1);
 });
 
 test("leaves a primary that has been demoted", async () => {
@@ -196,8 +196,8 @@ test("a message said to have no listener reaches none, not even one on a demoted
   await stayer.subscribe(["manifold:0:work", "manifold:0:news"], (_message, channel) => heard.push(channel));
   await command("REPLICAOF", "127.0.0.1", new URL(promoted.url).port);
   await until(async () => expect(await command("INFO", "replication")).toContain("master_link_status:up"));
-  for (const size of [1, 100_000]) expect(await store.publish("work", randomBytes(size))).toBe(0);
-  await store.publish("news", Buffer.of());
+  for (const size of [1, 100_000]) expect(await store.publish("work", [randomBytes(size)])).toBe(0);
+  await store.publish("news", [Buffer.of()]);
   await until(() => expect(heard).toContain("manifold:0:news"));
   expect(heard).toEqual(["manifold:0:news"]);
 });
@@ -208,8 +208,8 @@ test("someone who watches every channel is not taken for a replica", async () =>
   onTestFinished(() => watcher.destroy());
   await watcher.pSubscribe("*", () => {});
   for (const size of [1, 100_000]) {
-    expect(await store.publish("gone", randomBytes(size))).toBe(0);
-    expect(await store.publish("news", randomBytes(size))).toBe(1);
+    expect(await store.publish("gone", [randomBytes(size)])).toBe(0);
+    expect(await store.publish("news", [randomBytes(size)])).toBe(1);
   }
   await until(() => expect(heard).toHaveLength(2));
   expect(await command("KEYS", "*")).toEqual(["manifold:format"]);
@@ -221,7 +221,7 @@ test("a full Redis can still be joined, read and emptied, and the log says why w
   const { store, log, changes } = await open();
   for (let round = 0; round < 3; round++)
     await expect(store.set("key", "v")).rejects.toThrow(StoreUnavailable);
-  expect(await store.publish("news", Buffer.of())).toBe(2);
+  expect(await store.publish("news", [Buffer.of()])).toBe(2);
   expect(await store.take("key")).toBe("kept");
   expect(changes).toEqual([]);
   expect(log.lines.filter((line) => line.includes("OOM"))).toHaveLength(1);
@@ -234,8 +234,8 @@ test("a large message that fills Redis is delivered all the same, and makes room
   for (let room = 300_000; room < 2_000_000; room += 100_000) {
     await command("CONFIG", "SET", "maxmemory", `${Number(used) + room}`);
     const before = heard.length;
-    const listeners = await store.publish("news", randomBytes(500_000)).catch(() => 0);
-    await store.publish("news", Buffer.of());
+    const listeners = await store.publish("news", [randomBytes(500_000)]).catch(() => 0);
+    await store.publish("news", [Buffer.of()]);
     await until(() => expect(heard.length).toBe(before + listeners + 1));
   }
   expect(heard.some(({ length }) => length > 0)).toBe(true);
@@ -260,7 +260,7 @@ test("a large message that is cut off leaves nothing that does not expire", asyn
   });
   onTestFinished(() => void proxy.close());
   const { store } = await open(redis.url.replace(/\d+$/, `${await listenOnLoopback(proxy)}`));
-  await expect(store.publish("news", Buffer.alloc(600_000, "x"))).rejects.toThrow(StoreUnavailable);
+  await expect(store.publish("news", [Buffer.alloc(600_000, "x")])).rejects.toThrow(StoreUnavailable);
   const [parcel] = (await command("KEYS", "manifold:parcel:*")) as string[];
   expect(await command("PTTL", parcel!)).toBeGreaterThan(0);
 });
@@ -292,7 +292,7 @@ test("needs no more than the rights that the manual names", async () => {
   expect([await store.entries(""), await store.take("key")]).toEqual([[["key", "v"]], "v"]);
   expect([await store.lease("key", "me", 60_000), await store.count("key", 1, 60_000)]).toEqual(["me", 0]);
   await Promise.all([store.release("key", "me"), store.delete("key")]);
-  for (const size of [1, 100_000]) await store.publish("news", randomBytes(size));
+  for (const size of [1, 100_000]) await store.publish("news", [randomBytes(size)]);
   await until(() => expect(heard).toHaveLength(2));
   expect(log.lines).toEqual([expect.stringContaining("Connected")]);
 });

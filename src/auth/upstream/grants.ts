@@ -62,7 +62,7 @@ export class Grants {
       if (isAvailable) this.#catchUp(entries).catch(this.#noteOutage);
     });
     await store.subscribe(CHANNEL, (message) =>
-      this.#onMessage(JSON.parse(message.toString()) as GrantMessage),
+      this.#onMessage(JSON.parse(Buffer.concat(message).toString()) as GrantMessage),
     );
   }
 
@@ -163,7 +163,7 @@ export class Grants {
     // A read that began earlier is out of date.
     forget(entry);
     this.#cache(entry, grant, sealed);
-    await store.publish(CHANNEL, Buffer.from(JSON.stringify(message))).catch(this.#noteOutage);
+    await store.publish(CHANNEL, [Buffer.from(JSON.stringify(message))]).catch(this.#noteOutage);
   }
 
   #cache(entry: GrantEntry, grant: Grant | undefined, sealed: string | undefined): void {

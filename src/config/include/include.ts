@@ -14,11 +14,12 @@ import type { SectionOf } from "../reader/section.js";
 import { namespaceOf } from "../reader/slug.js";
 import type { TOP_LEVEL } from "../schema.js";
 import type { ServersOptions } from "../servers.js";
+import { droppedNames } from "./dropped-names.js";
 import { findFiles, readIncludeEntries, type IncludeEntry } from "./find-files.js";
 import { assignNames, readHolders } from "./holders.js";
 import type { Included } from "./included.js";
 import { openIncludedFile, ownPathOf } from "./open-file.js";
-import { IncludedFile, type FileContents } from "./read-file.js";
+import { IncludedFile, type FileContents, type NameRefusal } from "./read-file.js";
 
 /** Of one file, so that it cannot crowd the others' out. */
 const MAX_ISSUES = 10;
@@ -54,17 +55,33 @@ export function readIncluded(
   const reserved = (["mcpServers", "views"] as const)
     .flatMap((key) => (top.has(key) ? propertiesOf(top.at(key)) : []))
     .map(({ name }) => namespaceOf(name));
-  const holders = assignNames(opened, running?.included?.holders ?? readHolders(dataDir), reserved, keyOf);
+  const heldBefore = running?.included?.holders ?? readHolders(dataDir);
+  const assigned = assignNames(opened, heldBefore, reserved, keyOf);
+  const dropped = droppedNames(top, heldBefore, [...assigned.keys(), ...reserved]);
+  const droppedBy = new Map([...dropped].map(([name, file]) => [file, name]));
+  const holders = new Map(
+    [...assigned].filter(([name, file]) => heldBefore.get(name) === file || !droppedBy.has(file)),
+  );
   const owners = new Map([
     ...[...holders].map(([name, file]) => [keyOf(name), file] as const),
     ...reserved.map((name) => [keyOf(name), "the main config"] as const),
   ]);
 
   const results = opened.map(({ file, grants, source }) => {
-    const whyTaken = (name: string): string | undefined => {
+    const whyTaken = (name: string): NameRefusal | undefined => {
       if (holders.get(name) === file) return undefined;
+      const old = droppedBy.get(file);
+      if (assigned.get(name) === file) {
+        return [
+          `this file no longer has "${old}", and the main config's rules for that server would not apply to "${name}"`,
+          `keep the name "${old}", or have those rules changed or removed`,
+        ];
+      }
       const owner = owners.get(keyOf(name));
-      return `the name "${name}" ${owner ? `belongs to ${owner}` : "is claimed by another file too, so neither has it"}`;
+      return [
+        `the name "${name}" ${owner ? `belongs to ${owner}` : "is claimed by another file too, so neither has it"}`,
+        "rename it; case and punctuation do not tell names apart",
+      ];
     };
     const read =
       source instanceof IncludedFile ? orErrors(file, () => source.read(options, whyTaken)) : source;
@@ -87,7 +104,8 @@ export function readIncluded(
     warnings: results.flatMap(({ warnings }) => warnings.slice(0, MAX_ISSUES)),
     included: {
       files: new Map(results.map(({ file, grants, secrets }) => [file, { grants, secrets }])),
-      holders,
+      names: [...holders.keys()],
+      holders: new Map([...holders, ...dropped]),
       errors: results.flatMap(({ errors }) => errors.slice(0, MAX_ISSUES)),
       watched,
       folders: closeToProcesses(top, entries, options),

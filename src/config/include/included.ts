@@ -5,6 +5,9 @@ import type { Holders } from "./holders.js";
 /** What came of `include`, beside the servers. Files go by their path from the main config's folder. */
 export interface Included {
   readonly files: ReadonlyMap<string, { readonly grants: FileGrants; readonly secrets: readonly string[] }>;
+  /** The namespaces that the files have now. */
+  readonly names: readonly string[];
+  /** Of those, and of the ones that were dropped though a rule restricts them. */
   readonly holders: Holders;
   /** Each costs only the entry or the file that it is in. */
   readonly errors: readonly ConfigIssue[];

@@ -12,6 +12,8 @@ import { type FileGrants, LOCAL_ADDRESSES, serverKindFor, variableGrantsOf } fro
 
 const MAX_SERVERS = 50;
 
+export type NameRefusal = readonly [problem: string, fix: string];
+
 export interface FileContents {
   readonly servers: readonly ServerConfig[];
   /** Absent if a mistake is not one server's alone, so that none of the file can be used. */
@@ -51,12 +53,12 @@ export class IncludedFile {
   }
 
   /** `whyTaken` gives the reason that this file cannot have a name, if there is one. */
-  read(options: ServersOptions, whyTaken: (name: string) => string | undefined): FileContents {
+  read(options: ServersOptions, whyTaken: (name: string) => NameRefusal | undefined): FileContents {
     const top = this.#top;
     const { report, secrets } = top.context;
     for (const { name, key } of propertiesOf(top.at("mcpServers"))) {
-      const problem = whyTaken(namespaceOf(name));
-      if (problem) report.error(key, problem, "rename it; case and punctuation do not tell names apart");
+      const refusal = whyTaken(namespaceOf(name));
+      if (refusal) report.error(key, ...refusal);
     }
     const isAdmitted = (key: string): boolean => whyTaken(namespaceOf(key)) === undefined;
     const kind = serverKindFor(this.grants, options.defaults.settings.listTimeoutMs);

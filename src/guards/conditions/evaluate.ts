@@ -1,4 +1,5 @@
 import { Json } from "../../json/json.js";
+import type { JsonJob } from "../../json/off-thread.js";
 import type { Guard } from "../config.js";
 import { MAX_INLINE_GUARD_BYTES, runInTurn, withinSeconds } from "../off-thread.js";
 import { checkArguments } from "./check-arguments.js";
@@ -18,10 +19,9 @@ export interface Evaluation {
   readonly misfit?: string;
 }
 
-interface EvaluationTask<Args> {
+interface EvaluationTask {
   readonly whens: readonly (string | undefined)[];
   readonly facts: CallFacts;
-  readonly args: Args;
   readonly schema: unknown;
 }
 
@@ -53,8 +53,8 @@ export function evaluate(
   const hasLoop = whens.some((when) => when && conditionOf(when).hasLoop);
   if (args.byteLength <= (hasLoop ? MAX_INLINE_LOOP_BYTES : MAX_INLINE_GUARD_BYTES))
     return run({ whens, facts, args, schema });
-  const task = (): EvaluationTask<Uint8Array> => ({ whens, facts, args: args.toBuffer(), schema });
-  return runInTurn(facts.caller.id, "guards/conditions/evaluate.js", evaluateBytes, task).catch(
+  const task = { whens, facts, schema };
+  return runInTurn(facts.caller.id, "guards/conditions/evaluate.js", evaluateBytes, args, task).catch(
     (error: Error) => ({
       ...run({ whens, facts, args: undefined, schema }),
       ambiguity: error.message,
@@ -63,13 +63,13 @@ export function evaluate(
 }
 
 /** @public The worker thread imports it by name. */
-export function evaluateBytes(task: EvaluationTask<Uint8Array>): Evaluation {
+export function evaluateBytes(task: JsonJob<EvaluationTask>): Evaluation {
   // Before the clock starts, since a library that is stopped while it loads stays broken.
   for (const when of task.whens) if (when) conditionOf(when);
-  return withinSeconds(MAX_SECONDS, () => run({ ...task, args: Json.fromBytes(task.args) }));
+  return withinSeconds(MAX_SECONDS, () => run({ ...task, args: Json.fromBytes(task.bytes) }));
 }
 
-function run({ whens, facts, args, schema }: EvaluationTask<Json | undefined>): Evaluation {
+function run({ whens, facts, args, schema }: EvaluationTask & { args: Json | undefined }): Evaluation {
   const conditions = whens.map((when) => (when === undefined ? undefined : conditionOf(when)));
   let value: ArgumentValue | undefined;
   try {

@@ -1,4 +1,5 @@
-import { Json } from "../../json/json.js";
+import { Json, type ScannedJson } from "../../json/json.js";
+import { sentBack, type JsonJob } from "../../json/off-thread.js";
 import type { Guard } from "../config.js";
 import { MAX_INLINE_GUARD_BYTES, runInTurn, withinSeconds } from "../off-thread.js";
 import { redactMessage } from "./redact-message.js";
@@ -29,17 +30,16 @@ export function redactNow(json: Json, guard: Guard<"redact">): Json {
 export function redact(json: Json, guard: Guard<"redact">, callerId: string): Json | Promise<Json> {
   if (isQuickToRedact(json, guard)) return redactNow(json, guard);
   const { find, patterns } = guard;
-  const task = (): Parameters<typeof redactBytes>[0] => ({ find, patterns, bytes: json.toBuffer() });
-  return runInTurn(callerId, "guards/redact/redact.js", redactBytes, task).then((bytes) =>
-    bytes ? Json.fromBytes(bytes) : json,
+  return runInTurn(callerId, "guards/redact/redact.js", redactBytes, json, { find, patterns }).then(
+    (scanned) => (scanned ? Json.fromScanned(scanned) : json),
   );
 }
 
 /** @public The worker thread imports it by name. */
-export function redactBytes(task: RedactionRule & { readonly bytes: Uint8Array }): Uint8Array | undefined {
+export async function redactBytes(task: JsonJob<RedactionRule>): Promise<ScannedJson | undefined> {
   const { buffer, byteOffset, length } = task.bytes;
   const written = Buffer.from(buffer, byteOffset, length).toString();
   const redactor = new TextRedactor(task);
   const redacted = withinSeconds(MAX_SECONDS, () => redactMessage(written, redactor));
-  return redacted === written ? undefined : Buffer.from(redacted);
+  return redacted === written ? undefined : sentBack(Json.fromBytes(Buffer.from(redacted)));
 }

@@ -1,7 +1,8 @@
 import type { Catalog } from "../../catalog/catalog.js";
 import { fillTemplate } from "../../policy/fill-template.js";
 import type { Handler, Layer, RoutedCall } from "../../protocol/call.js";
-import { Json } from "../../json/json.js";
+import type { Json } from "../../json/json.js";
+import { onlyItems } from "../only-items.js";
 import { complete, type Outcome } from "../../protocol/outcome.js";
 
 /** Reads go through the cache. What they and completions say of other resources is held to the rules too. */
@@ -13,9 +14,7 @@ export function resources(catalog: Catalog): Layer<RoutedCall> {
     const scope = catalog.scopeOf(call.host);
     const isAllowed = (content: Json): boolean => scope.allowsUri(server, content.get("uri")?.string ?? name);
     const result =
-      scope.reach(server) === "all"
-        ? outcome.result
-        : outcome.result.update("contents", (all) => only(all, isAllowed));
+      scope.reach(server) === "all" ? outcome.result : await onlyItems(outcome.result, "contents", isAllowed);
     return complete(catalog.alwaysPrivate ? result.with({ cacheScope: "private" }) : result);
   }
 
@@ -36,21 +35,17 @@ export function resources(catalog: Catalog): Layer<RoutedCall> {
         : scope.allowsUri(target.server, uri);
     };
     // The counts would speak of what is left out.
-    const narrowed = (completion: Json): Json =>
-      completion
-        .update("values", (all) => only(all, isAllowed))
-        .with({ total: undefined, hasMore: undefined });
-    return complete(outcome.result.update("completion", narrowed));
+    const given = outcome.result.get("completion");
+    const completion = given && (await onlyItems(given, "values", isAllowed));
+    return complete(
+      outcome.result.with({ completion: completion?.with({ total: undefined, hasMore: undefined }) }),
+    );
   }
 
   return (call, next) => {
     if (call.method === "resources/read") return read(call, next);
     return call.method === "completion/complete" ? suggest(call, next) : next(call);
   };
-}
-
-function only(array: Json, keep: (item: Json) => boolean): Json {
-  return Json.array(array.items().filter(keep));
 }
 
 /** The template, with the suggested value and the host's earlier choices in their places. */

@@ -8,6 +8,7 @@ import { Json } from "../../json/json.js";
 import type { Handler, Layer, RoutedCall } from "../../protocol/call.js";
 import { GET_SKILL, READ_DIRECTORY, SKILLS } from "../../protocol/mcp.js";
 import { cancelled, complete, failure, type Failure, type Outcome } from "../../protocol/outcome.js";
+import { onlyItems } from "../only-items.js";
 
 /** Holds a skill's entry and a directory's children to the rules. A server is asked only what it has declared. */
 export function skills(catalog: Catalog): Layer<RoutedCall> {
@@ -41,8 +42,8 @@ export function skills(catalog: Catalog): Layer<RoutedCall> {
     const outcome = await (isFromList ? directoryFromList(call, serverCatalog) : next(call));
     if (outcome.kind !== "complete") return outcome;
     const scope = catalog.scopeOf(host);
-    const result = outcome.result.update("resources", (all) =>
-      Json.array(all.items().filter((child) => allowsChild(scope, target.server, child))),
+    const result = await onlyItems(outcome.result, "resources", (child) =>
+      allowsChild(scope, target.server, child),
     );
     return complete(catalog.alwaysPrivate ? result.update("cacheScope", () => Json.of("private")) : result);
   }

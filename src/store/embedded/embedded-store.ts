@@ -1,6 +1,7 @@
 import type { Clock, Timer } from "../../util/clock.js";
+import type { Pieces } from "../../json/pieces.js";
 import type { Log } from "../../telemetry/log.js";
-import { ChannelListeners } from "../listeners.js";
+import { ChannelListeners, type ChannelListener } from "../listeners.js";
 import { StoreUnavailable, type Quota, type Store, type StoreEntry } from "../store.js";
 import { Table } from "./table.js";
 import { LRUCache } from "lru-cache";
@@ -101,7 +102,7 @@ export class EmbeddedStore implements Store {
     return this.#windows.count(key, limit, windowMs);
   }
 
-  publish(channel: string, message: Buffer): Promise<number> {
+  publish(channel: string, message: Pieces): Promise<number> {
     return this.#attempt(() => {
       // As over a network, a listener never runs inside the publisher's own call.
       queueMicrotask(() => this.#listeners.deliver(channel, message));
@@ -109,7 +110,7 @@ export class EmbeddedStore implements Store {
     });
   }
 
-  subscribe(channel: string, listener: (message: Buffer) => void): Promise<void> {
+  subscribe(channel: string, listener: ChannelListener): Promise<void> {
     return this.#attempt(() => this.#listeners.add(channel, listener));
   }
 

@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { joined, lengthOf, slice, type Pieces } from "../../json/pieces.js";
+import type { ChannelListener } from "../listeners.js";
 import { StoreUnavailable } from "../store.js";
 import type { RedisConnection } from "./connection.js";
 
@@ -42,7 +44,7 @@ const MARK_READ = `${EVEN_IF_FULL}
 export class PubSub {
   readonly #commands: RedisConnection;
   readonly #chunksPrefix: string;
-  #delivered: Promise<void> = Promise.resolve();
+  #delivered: Promise<unknown> = Promise.resolve();
   #backlog = 0;
 
   constructor(commands: RedisConnection, chunksPrefix: string) {
@@ -51,21 +53,22 @@ export class PubSub {
   }
 
   /** Sends every command before it waits for any, so that a later message cannot overtake. */
-  async publish(channel: string, message: Buffer): Promise<number> {
-    if (message.length <= MAX_INLINE_BYTES) {
+  async publish(channel: string, message: Pieces): Promise<number> {
+    const length = lengthOf(message);
+    if (length <= MAX_INLINE_BYTES) {
       return this.#commands.send([
         "EVAL",
         PUBLISH,
         "0",
         channel,
-        Buffer.concat([Buffer.of(INLINE), message]),
+        Buffer.concat([Buffer.of(INLINE), ...message]),
       ]);
     }
     const id = randomUUID();
     const key = this.#chunksPrefix + id;
-    const chunks = Math.ceil(message.length / CHUNK_BYTES);
+    const chunks = Math.ceil(length / CHUNK_BYTES);
     const stored = Array.from({ length: chunks }, (_, index) => {
-      const chunk = message.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES);
+      const chunk = joined(slice(message, index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES));
       return this.#commands.send(["EVAL", STORE_CHUNK, "1", key, `${index}`, chunk]);
     });
     const notice = Buffer.concat([Buffer.of(CHUNKED), Buffer.from(`${id} ${chunks}`)]);
@@ -75,19 +78,19 @@ export class PubSub {
   }
 
   /** A message that cannot be delivered ends the connection, which is how subscribers learn of a gap. */
-  receive(published: Buffer, deliver: (message: Buffer) => void): void {
+  receive(published: Buffer, deliver: ChannelListener): void {
     const content = published.subarray(1);
     const isInline = published[0] === INLINE;
-    if (isInline && this.#backlog === 0) return deliver(content);
+    if (isInline && this.#backlog === 0) return void deliver([content]);
     if (this.#backlog >= MAX_BACKLOG) return this.#commands.end(new Error("messages came too fast"));
     this.#backlog++;
     this.#delivered = this.#delivered
-      .then(async () => deliver(isInline ? content : await this.#collect(content.toString())))
+      .then(async () => deliver(isInline ? [content] : await this.#collect(content.toString())))
       .catch((error: Error) => this.#commands.end(error))
       .finally(() => this.#backlog--);
   }
 
-  async #collect(notice: string): Promise<Buffer> {
+  async #collect(notice: string): Promise<Pieces> {
     const [id, count] = notice.split(" ");
     const key = `${this.#chunksPrefix}${id}`;
     const fetched = Array.from({ length: Number(count) }, (_, index) =>
@@ -98,6 +101,6 @@ export class PubSub {
       this.#commands.send(["EVAL", MARK_READ, "1", key]),
     ]);
     if (!chunks.every((chunk) => chunk !== null)) throw new StoreUnavailable("a message expired unread");
-    return Buffer.concat(chunks);
+    return chunks;
   }
 }

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
+import type { Pieces } from "../../json/pieces.js";
 import type { Log } from "../../telemetry/log.js";
-import { ChannelListeners } from "../listeners.js";
+import { ChannelListeners, type ChannelListener } from "../listeners.js";
 import { StoreUnavailable } from "../store.js";
 import {
   RedisConnection,
@@ -97,12 +98,12 @@ export class ReconnectingClient {
     return this.#working().commands;
   }
 
-  publish(channel: string, message: Buffer): Promise<number> {
+  publish(channel: string, message: Pieces): Promise<number> {
     return this.#working().pubSub.publish(this.#channelPrefix + channel, message);
   }
 
   /** Succeeds in an outage too: the next connection subscribes before the store counts as available. */
-  async subscribe(channel: string, listener: (message: Buffer) => void): Promise<void> {
+  async subscribe(channel: string, listener: ChannelListener): Promise<void> {
     const isNew = !this.#listeners.has(channel);
     this.#listeners.add(channel, listener);
     const pair = this.#pair;

@@ -1,4 +1,6 @@
+import type { Pieces } from "../../json/pieces.js";
 import type { Log } from "../../telemetry/log.js";
+import type { ChannelListener } from "../listeners.js";
 import { entryBytes, StoreUnusable, type Quota, type Store, type StoreEntry } from "../store.js";
 import { PREFIX, type Command } from "./connection.js";
 import { ReconnectingClient } from "./reconnecting-client.js";
@@ -173,11 +175,11 @@ export class RedisStore implements Store {
     return this.#send(["EVAL", COUNT, "1", COUNTER + key, `${limit}`, wholeMs(windowMs)]);
   }
 
-  async publish(channel: string, message: Buffer): Promise<number> {
+  async publish(channel: string, message: Pieces): Promise<number> {
     return this.#client.publish(channel, message);
   }
 
-  subscribe(channel: string, listener: (message: Buffer) => void): Promise<void> {
+  subscribe(channel: string, listener: ChannelListener): Promise<void> {
     return this.#client.subscribe(channel, listener);
   }
 

@@ -58,32 +58,35 @@ export const GUARDS: readonly Limit[] = [
       served(await host.call({ size: 100 }));
     },
   },
-  notification("Bytes of a notification that is redacted", 64 * KIB, { find: ["cards"] }),
-  notification("Bytes of a notification that patterns search", 8 * KIB, { patterns: ["EMP"] }),
-];
-
-function notification(name: string, stated: number, rule: object): Limit {
-  return {
-    name,
-    stated,
+  {
+    name: "Bytes of notifications that wait to be redacted",
+    stated: 4096 * KIB,
     async run(trial, size) {
       await trial.start({
-        config: { guards: [{ on: ["a/*"], action: "redact", ...rule }] },
+        // The pattern is slow enough that the last notification comes while the first is searched.
+        config: { guards: [{ on: ["a/*"], action: "redact", patterns: ["x+\\d"] }] },
         script: {
           "tools/call": async ({ arguments: args, _meta }, { send }) => {
             const params = { progressToken: _meta?.progressToken, progress: 1, message: "" };
-            params.message = "x".repeat(args!.size! - JSON.stringify(params).length);
-            await send({ method: "notifications/progress", params });
+            const half = args!.size! / 2 - JSON.stringify(params).length;
+            for (const [index, length] of [Math.floor(half), Math.ceil(half), 0].entries()) {
+              const message = "x".repeat(length);
+              await send({
+                method: "notifications/progress",
+                params: { ...params, progress: index + 1, message },
+              });
+            }
             return text("done");
           },
         },
       });
       const host = await trial.host();
-      const first = async (bytes: number): Promise<string | undefined> => {
+      const heard = async (bytes: number): Promise<number> => {
         const params = { name: WORK, arguments: { size: bytes }, _meta: { progressToken: 1 } };
-        return (await (await host.send(host.prepare("tools/call", params))).at(0))?.method;
+        const messages = await (await host.send(host.prepare("tools/call", params))).all();
+        return messages.filter(({ method }) => method).length;
       };
-      assert.deepEqual([await first(size), await first(size + 1)], ["notifications/progress", undefined]);
+      assert.deepEqual([await heard(size), await heard(size + 1)], [3, 2]);
     },
-  };
-}
+  },
+];

@@ -35,6 +35,24 @@ function olderForm(name: string, stated: number, propertiesOf: (size: number) =>
   };
 }
 
+/** A result with a block of this size is served, and one with a larger block is not. */
+function block(name: string, stated: number, blockOf: (size: number) => object): Limit {
+  return {
+    name,
+    stated,
+    async run(trial, size) {
+      await trial.start({
+        script: { "tools/call": ({ arguments: args }) => ({ content: [blockOf(args!.size!)] }) },
+      });
+      const host = await trial.host();
+      const call = (given: number): Promise<Message> =>
+        host.exchange(host.prepare("tools/call", { name: WORK, arguments: { size: given } }));
+      served(await call(size));
+      await refused(call(size + 1), `at most ${size}`);
+    },
+  };
+}
+
 export const SHAPES: readonly Limit[] = [
   ...each(["message", "params", "_meta"], (place) => ({
     name: "Members that a host may send",
@@ -52,6 +70,12 @@ export const SHAPES: readonly Limit[] = [
       served(await call(size));
       await refused(call(size + 1), `${size} members`);
     },
+  })),
+  block("Members of a block of content", 1000, (size) => ({ ...range(size - 2), type: "text", text: "" })),
+  block("Bytes of a URI in a result", 4 * MIB, (size) => ({
+    type: "resource_link",
+    name: "",
+    uri: "data:,".padEnd(size - 2, "a"),
   })),
   olderForm("Fields of a form for an older host", 10_000, (size) =>
     Object.fromEntries(range(size).map((index) => [`field-${index}`, { type: "string" }])),
