@@ -2,7 +2,7 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { GatewayProcess } from "../../test/kit/gateway-process.js";
 import type { Era } from "../../test/kit/messages.js";
-import { connect } from "../../test/kit/raw-host.js";
+import { connect, type RawHost } from "../../test/kit/raw-host.js";
 import { startRedis } from "../../test/kit/redis.js";
 import { Upstream } from "../../test/kit/upstream.js";
 import type { Finding } from "../results.js";
@@ -69,7 +69,8 @@ export async function stalls(stage: Stage): Promise<Finding[]> {
     return gateway;
   }
 
-  const hostOf = ({ url }: GatewayProcess) => connect(url, "modern", { key: KEY, capabilities: TASKS });
+  const hostOf = ({ url }: GatewayProcess): Promise<RawHost> =>
+    connect(url, "modern", { key: KEY, capabilities: TASKS });
 
   /** Sends a request to the first gateway, and watches them all. */
   async function measure(
@@ -98,7 +99,12 @@ export async function stalls(stage: Stage): Promise<Finding[]> {
     findings.push({ what, value: await longest(), unit: "ms", atMost: 50 });
   }
 
-  function measureResult(what: string, gateways: GatewayProcess[], upstream: Upstream, result: string) {
+  function measureResult(
+    what: string,
+    gateways: GatewayProcess[],
+    upstream: Upstream,
+    result: string,
+  ): Promise<void> {
     upstream.handlers.echo = () => result;
     return measure(what, gateways, { replyBytes: result.length });
   }

@@ -21,7 +21,7 @@ async function signInBehindBalancer(config: object) {
     );
     request.pipe(onward.on("error", () => response.destroy()));
   });
-  onTestFinished(() => void balancer.close().closeAllConnections());
+  onTestFinished(() => balancer.close().closeAllConnections());
   const origin = `http://127.0.0.1:${await listenOnLoopback(balancer)}`;
   const provider = await startIdentityProvider({ accounts: { [ANN]: { groups: ["platform"] } } });
   const oidc = { issuer: provider.issuer, audience: "gateway", ...GATEWAY_CLIENT };

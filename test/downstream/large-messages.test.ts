@@ -5,6 +5,7 @@ import { connect } from "../kit/raw-host.js";
 import { text } from "../kit/scripted-server.js";
 import { until } from "../kit/until.js";
 import { startUpstream, UPSTREAMS } from "../kit/upstream.js";
+import { objectOf } from "../kit/wait.js";
 import { setUp } from "./support.js";
 
 const FAILURE = "mcp-manifold/failure";
@@ -52,7 +53,7 @@ test.each([
 ])("a part of a result may have 1,000 members, and no more (%#)", async (blockOf) => {
   const { url, upstream } = await setUp();
   upstream.handlers.echo = ({ params }) => ({
-    content: [blockOf({ ...Array(params.arguments.count - 1).fill(0) })],
+    content: [blockOf(objectOf(params.arguments.count - 1))],
   });
   const host = await connect(url, "modern");
   expect((await host.call("up__echo", { count: 1000 })).isError).toBeUndefined();
@@ -160,7 +161,7 @@ test("a task's long result is mapped, and one that is too wide fails it, whether
   await until(() =>
     expect(messages[1].params).toMatchObject({ taskId, result: { content: links("up+a:b") } }),
   );
-  listen.notify("tasks", { ...done([{ ...Array(1001).fill(0) }]), _meta });
+  listen.notify("tasks", { ...done([objectOf(1001)]), _meta });
   await until(() =>
     expect(messages[2].params).toMatchObject({ taskId, status: "failed", error: { code: -31010 } }),
   );

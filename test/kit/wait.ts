@@ -29,6 +29,10 @@ export function range(count: number): number[] {
   return Array.from({ length: count }, (_, index) => index);
 }
 
+export function objectOf(members: number): Record<string, number> {
+  return Object.fromEntries(range(members).entries());
+}
+
 /** Does something many times, a few at once. */
 export async function times<T>(
   count: number,

@@ -1,6 +1,5 @@
 import type { HttpEndpoint } from "../../net/config.js";
 import { isSecureUrl } from "../../config/reader/web-url.js";
-import { scopes } from "../oidc/config.js";
 import {
   CREDENTIALS,
   SCHEMAS,

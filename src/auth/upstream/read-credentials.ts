@@ -1,8 +1,6 @@
-import { text } from "../../config/reader/fields.js";
 import { parsePrivateKey } from "../../config/reader/pem.js";
 import { Section } from "../../config/reader/section.js";
 import { checkIssuer, checkSecureUrl, parseWebUrl } from "../../config/reader/web-url.js";
-import { scopes } from "../oidc/config.js";
 import {
   checkAddresses,
   checkBorrowedClient,

@@ -8,9 +8,9 @@ const MAX_WAITING_BYTES = 4 * 1024 * 1024;
 export interface GuardedNotification {
   readonly params: Json;
   readonly guards: readonly Guard[];
-  record(guard: Guard, verdict: string): void;
+  readonly record: (guard: Guard, verdict: string) => void;
   /** Gets `undefined` if it could not be redacted. */
-  deliver(params: Json | undefined): void;
+  readonly deliver: (params: Json | undefined) => void;
 }
 
 interface Queue {

@@ -105,7 +105,7 @@ export class EmbeddedStore implements Store {
   publish(channel: string, message: Pieces): Promise<number> {
     return this.#attempt(() => {
       // As over a network, a listener never runs inside the publisher's own call.
-      queueMicrotask(() => this.#listeners.deliver(channel, message));
+      queueMicrotask(() => void this.#listeners.deliver(channel, message));
       return this.#listeners.has(channel) ? 1 : 0;
     });
   }

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { PUBLIC, type Message } from "../../kit/messages.js";
 import { text, tool } from "../../kit/scripted-server.js";
-import { range } from "../../kit/wait.js";
+import { objectOf, range } from "../../kit/wait.js";
 import { refused, served, textOf } from "../checks.js";
 import { WORK } from "../client.js";
 import { each, MIB, type Limit } from "../limit.js";
@@ -71,7 +71,7 @@ export const SHAPES: readonly Limit[] = [
       await refused(call(size + 1), `${size} members`);
     },
   })),
-  block("Members of a block of content", 1000, (size) => ({ ...range(size - 2), type: "text", text: "" })),
+  block("Members of a block of content", 1000, (size) => ({ ...objectOf(size - 2), type: "text", text: "" })),
   block("Bytes of a URI in a result", 4 * MIB, (size) => ({
     type: "resource_link",
     name: "",
