@@ -1,9 +1,6 @@
 import { Json } from "../json/json.js";
-import { hasTooManyMembers, tooWide } from "../protocol/jsonrpc.js";
+import { whyPartTooLarge } from "../protocol/bounds.js";
 import { GET_SKILL, READ_DIRECTORY } from "../protocol/mcp.js";
-
-/** As it is written, with its quotes. A `data:` URI can be long. */
-const MAX_URI_BYTES = 4 * 1024 * 1024;
 
 /** Gives the URI that hosts see. A `link` is one that a person may want to click. */
 export type ExposeUri = (uri: string, link: boolean) => string;
@@ -12,9 +9,8 @@ export type ExposeUri = (uri: string, link: boolean) => string;
 export class PartTooLargeError extends Error {}
 
 function checked(part: Json): Json {
-  if (hasTooManyMembers(part)) throw new PartTooLargeError(tooWide("each part of a result"));
-  if ((part.get("uri")?.byteLength ?? 0) > MAX_URI_BYTES)
-    throw new PartTooLargeError(`a URI in a result may have at most ${MAX_URI_BYTES} bytes`);
+  const problem = whyPartTooLarge(part);
+  if (problem) throw new PartTooLargeError(problem);
   return part;
 }
 

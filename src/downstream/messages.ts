@@ -4,6 +4,7 @@ import { peekMessage } from "../protocol/peek.js";
 import { Json } from "../json/json.js";
 import type { JsonReader } from "../json/reader.js";
 import { JsonError } from "../json/scanner.js";
+import { whyMessageTooLarge } from "../protocol/bounds.js";
 import * as rpc from "../protocol/jsonrpc.js";
 import { asLogLevel, META_VERSION, wantsLog, type LogWish } from "../protocol/mcp.js";
 import type { Pieces } from "../json/pieces.js";
@@ -63,7 +64,7 @@ function readHostInput(json: Json, bytes: Pieces): HostInput {
 }
 
 function readHostMessage(json: Json, bytes?: Pieces): rpc.Message {
-  const problem = rpc.whyTooWide(json);
+  const problem = whyMessageTooLarge(json);
   if (!problem) return rpc.readMessage(json);
   return { kind: "invalid", id: requestIdOf(bytes ?? [json.toBuffer()]), problem };
 }

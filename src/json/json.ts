@@ -147,6 +147,18 @@ export class Json {
     return this.allMembers(limit + 1).length > limit;
   }
 
+  /** Whether one of its first `count` keys is written in over `limit` bytes. Such a key is not read to its end. */
+  hasKeyLongerThan(limit: number, count: number): boolean {
+    if (this.members) return this.members.some(({ spelling }) => spelling.length > limit);
+    if (!this.isObject || this.byteLength <= limit) return false;
+    const source = this.scanned()!;
+    for (let at = source.skipSpace(this.start + 1), left = count; at < this.end - 1 && left > 0; left--) {
+      if (source.isStringLongerThan(at, limit)) return true;
+      at = source.nextAfter(source.knownValueEnd(source.valueAfter(source.stringEnd(at))));
+    }
+    return false;
+  }
+
   /** Its length as it is written. Nothing is written or scanned to find it, so it suits the path of a call. */
   get byteLength(): number {
     const { members, elements } = this;

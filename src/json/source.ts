@@ -1,5 +1,6 @@
 import { JsonScanner } from "./scanner.js";
 
+const QUOTE = 0x22;
 const COMMA = 0x2c;
 const BACKSLASH = 0x5c;
 
@@ -21,6 +22,15 @@ export class JsonSource extends JsonScanner {
     if (end - start > SHORT_BYTES) return false;
     const { bytes } = this;
     for (let at = start; at < end; at++) if (bytes[at]! > 0x7f || bytes[at] === BACKSLASH) return false;
+    return true;
+  }
+
+  /** Whether the string that starts here has over `limit` bytes between its quotes. It reads no more than that. */
+  isStringLongerThan(start: number, limit: number): boolean {
+    const { bytes } = this;
+    for (let at = start + 1; at <= start + 1 + limit; at += bytes[at] === BACKSLASH ? 2 : 1) {
+      if (bytes[at] === QUOTE) return false;
+    }
     return true;
   }
 

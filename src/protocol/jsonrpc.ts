@@ -35,28 +35,6 @@ export interface Invalid {
 export type Message = Request | Notification | Response | Invalid;
 
 const VERSION = Json.of("2.0");
-/** Of the objects that every message is looked up in and rewritten at. Millions would stall all other callers. */
-const MAX_MEMBERS = 1000;
-const BODIES = ["params", "result", "error"] as const;
-
-/** Says which of a message's own objects has too many members, if one has. */
-export function whyTooWide(message: Json): string | undefined {
-  if (message.hasMoreMembersThan(MAX_MEMBERS)) return tooWide("a message");
-  for (const key of BODIES) {
-    const body = message.get(key);
-    if (body?.hasMoreMembersThan(MAX_MEMBERS)) return tooWide(`"${key}"`);
-    if (body?.get("_meta")?.hasMoreMembersThan(MAX_MEMBERS)) return tooWide('"_meta"');
-  }
-  return undefined;
-}
-
-export function hasTooManyMembers(json: Json): boolean {
-  return json.hasMoreMembersThan(MAX_MEMBERS);
-}
-
-export function tooWide(what: string): string {
-  return `${what} may have at most ${MAX_MEMBERS} members`;
-}
 
 export function readMessage(json: Json): Message {
   const givenId = json.get("id");

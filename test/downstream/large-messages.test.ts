@@ -13,6 +13,8 @@ const TOKEN = "tok-9fQ2xLm7Tz4Rb8WcKp3V";
 /** Enough that a worker reads the message. */
 const PADDING = `"${"x".repeat(MAX_INLINE_SCAN_BYTES)}"`;
 const withData = (data: string) => `{"content":[],"structuredContent":{"pad":${PADDING},"data":${data}}}`;
+/** A text that JSON writes in that many bytes, most of them escaped quotes. */
+const escaped = (bytes: number) => "x".repeat(bytes % 2) + '"'.repeat(bytes / 2);
 
 describe.each(UPSTREAMS)("from a $era upstream over $transport", ({ era, transport }) => {
   async function behind(result: string, settings: object = {}) {
@@ -68,6 +70,53 @@ test("a URI in a result may have 4 MiB, and no more", async () => {
   const host = await connect(url, "modern");
   expect((await host.call("up__echo", { bytes: 2 ** 22 })).isError).toBeUndefined();
   expect((await host.call("up__echo", { bytes: 2 ** 22 + 1 }))._meta[FAILURE].code).toBe("too_large");
+});
+
+test.each([
+  ["key", 4096, (size: number) => ({ content: [{ type: "text", text: "", [escaped(size)]: 0 }] })],
+  ["key", 4096, (size: number) => ({ content: [], [escaped(size)]: 0 })],
+  ["key", 4096, (size: number) => ({ content: [], _meta: { [escaped(size)]: "x".repeat(100_000) } })],
+  ['"type"', 2 ** 22, (size: number) => ({ content: [{ type: escaped(size - 2) }] })],
+  ['"cacheScope"', 2 ** 22, (size: number) => ({ content: [], cacheScope: escaped(size - 2) })],
+])("a %s in a result may have %i bytes, and no more (%#)", async (what, most, resultOf) => {
+  const { url, upstream } = await setUp();
+  upstream.handlers.echo = ({ params }) => resultOf(params.arguments.size);
+  const host = await connect(url, "modern");
+  expect((await host.call("up__echo", { size: most })).isError).toBeUndefined();
+  const { content, _meta } = await host.call("up__echo", { size: most + 1 });
+  expect(_meta[FAILURE].code).toBe("too_large");
+  expect(content[0].text).toMatch(new RegExp(`${what}s? of at most ${most} bytes`));
+});
+
+test("keys in arguments and structuredContent may have any length", async () => {
+  const { url, upstream } = await setUp();
+  upstream.handlers.echo = ({ params }) => ({ content: [], structuredContent: params.arguments });
+  const data = { [escaped(100_000)]: 1 };
+  expect((await (await connect(url, "modern")).call("up__echo", data)).structuredContent).toEqual(data);
+});
+
+test.each([
+  [{ name: "up__echo", [escaped(4097)]: 0 }, '"params" may have keys of at most 4096 bytes'],
+  [{ name: escaped(2 ** 22) }, '"params" may have a "name" of at most 4194304 bytes'],
+  [{ ref: { type: escaped(2 ** 22) } }, '"ref" may have a "type" of at most 4194304 bytes'],
+])("a host's overlong key or name is refused (%#)", async (params, problem) => {
+  const host = await connect((await setUp()).url, "legacy");
+  const { messages } = await host.post(host.message("tools/call", params, 7)).ended;
+  expect(messages).toMatchObject([
+    { id: 7, error: { code: -32600, message: `Invalid request: ${problem}` } },
+  ]);
+});
+
+test("a read with a part too large for the rules to judge fails, and is not served without it", async () => {
+  const upstream = await startUpstream("modern", "http");
+  upstream.handlers["resources/read"] = () => ({ contents: [{ ...objectOf(1000), uri: "a:open" }] });
+  const access = [{ who: ["*"], allow: ["*"], deny: ["up/a:secret"] }];
+  const host = await connect(
+    (await runGateway({ mcpServers: { up: upstream.config }, access })).url,
+    "modern",
+  );
+  const { messages } = await host.post(host.message("resources/read", { uri: "up+a:open" })).ended;
+  expect(messages[0]!.error.message).toContain("at most 1000 members");
 });
 
 test.each([0, 1, 3000])(

@@ -1,5 +1,5 @@
 import { Json } from "../../json/json.js";
-import { hasTooManyMembers } from "../../protocol/jsonrpc.js";
+import { isBlockTooLarge } from "../../protocol/bounds.js";
 import { FIRST_WITH_AUDIO } from "../../protocol/mcp.js";
 
 /** A result with more blocks than this has plenty to show without a text of the gateway's. */
@@ -38,7 +38,7 @@ async function fitWithoutLinks(method: string, result: Json, version: string): P
 }
 
 function fitBlock(block: Json, version: string): Json {
-  if (hasTooManyMembers(block)) return block;
+  if (isBlockTooLarge(block)) return block;
   const type = block.get("type")?.string;
   const annotations = block.get("annotations");
   if (type === "resource_link") {
@@ -58,7 +58,7 @@ function fitStructured(result: Json, version: string): Json {
   const blocks = content?.items(MAX_BLOCKS_SEARCHED) ?? [];
   const needsText =
     blocks.length < MAX_BLOCKS_SEARCHED &&
-    !blocks.some((block) => hasTooManyMembers(block) || block.get("type")?.string === "text");
+    !blocks.some((block) => isBlockTooLarge(block) || block.get("type")?.string === "text");
   return result.with({
     content: needsText ? [...blocks, { type: "text", text: structured.toString() }] : content,
     structuredContent: structured.isObject ? structured : { result: structured },

@@ -14,7 +14,10 @@ export function resources(catalog: Catalog): Layer<RoutedCall> {
     const scope = catalog.scopeOf(call.host);
     const isAllowed = (content: Json): boolean => scope.allowsUri(server, content.get("uri")?.string ?? name);
     const result =
-      scope.reach(server) === "all" ? outcome.result : await onlyItems(outcome.result, "contents", isAllowed);
+      scope.reach(server) === "all"
+        ? outcome.result
+        : await onlyItems(server, outcome.result, "contents", isAllowed);
+    if ("kind" in result) return result;
     return complete(catalog.alwaysPrivate ? result.with({ cacheScope: "private" }) : result);
   }
 
@@ -36,7 +39,8 @@ export function resources(catalog: Catalog): Layer<RoutedCall> {
     };
     // The counts would speak of what is left out.
     const given = outcome.result.get("completion");
-    const completion = given && (await onlyItems(given, "values", isAllowed));
+    const completion = given && (await onlyItems(target.server, given, "values", isAllowed));
+    if (completion && "kind" in completion) return completion;
     return complete(
       outcome.result.with({ completion: completion?.with({ total: undefined, hasMore: undefined }) }),
     );

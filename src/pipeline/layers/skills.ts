@@ -42,9 +42,10 @@ export function skills(catalog: Catalog): Layer<RoutedCall> {
     const outcome = await (isFromList ? directoryFromList(call, serverCatalog) : next(call));
     if (outcome.kind !== "complete") return outcome;
     const scope = catalog.scopeOf(host);
-    const result = await onlyItems(outcome.result, "resources", (child) =>
+    const result = await onlyItems(target.server, outcome.result, "resources", (child) =>
       allowsChild(scope, target.server, child),
     );
+    if ("kind" in result) return result;
     return complete(catalog.alwaysPrivate ? result.update("cacheScope", () => Json.of("private")) : result);
   }
 

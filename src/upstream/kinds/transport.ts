@@ -5,7 +5,8 @@ import { peekMessage } from "../../protocol/peek.js";
 import type { Json } from "../../json/json.js";
 import type { JsonReader } from "../../json/reader.js";
 import { JsonError } from "../../json/scanner.js";
-import { readMessage, whyTooWide, type Message } from "../../protocol/jsonrpc.js";
+import { whyMessageTooLarge } from "../../protocol/bounds.js";
+import { readMessage, type Message } from "../../protocol/jsonrpc.js";
 import { failure, type Failure } from "../../protocol/outcome.js";
 import { lengthOf, type Pieces } from "../../json/pieces.js";
 import type { Backpressure } from "../../resilience/backpressure.js";
@@ -119,7 +120,7 @@ function messagesIn(json: Json): Messages {
   if (batch.length > MAX_BATCH)
     return failure("too_large", `its reply is a batch of more than ${MAX_BATCH} messages`, { sent: true });
   for (const each of batch) {
-    const problem = whyTooWide(each);
+    const problem = whyMessageTooLarge(each);
     if (problem) return failure("too_large", `its reply cannot be read (${problem})`, { sent: true });
   }
   return batch.map(readMessage);

@@ -77,6 +77,8 @@ export const SHAPES: readonly Limit[] = [
     name: "",
     uri: "data:,".padEnd(size - 2, "a"),
   })),
+  block("Bytes of a key in a block of content", 4096, (size) => ({ type: "text", ["k".repeat(size)]: 0 })),
+  block("Bytes of a block's type", 4 * MIB, (size) => ({ type: "t".repeat(size - 2) })),
   olderForm("Fields of a form for an older host", 10_000, (size) =>
     Object.fromEntries(range(size).map((index) => [`field-${index}`, { type: "string" }])),
   ),
