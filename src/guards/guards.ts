@@ -7,7 +7,7 @@ import {
   type Layer,
   type RoutedCall,
 } from "../protocol/call.js";
-import { isTaskMethod, readsUri } from "../protocol/mcp.js";
+import { isTaskMethod, namesUri } from "../protocol/mcp.js";
 import { cancelled, complete, type Outcome } from "../protocol/outcome.js";
 import type { VerdictCounts } from "../telemetry/verdict-counts.js";
 import { argumentsOf } from "./arguments.js";
@@ -80,10 +80,7 @@ export class Guards {
 
   #matching({ host: { caller }, method, params, target }: RoutedCall): readonly Guard[] {
     if (isTaskMethod(method)) return this.set.matching(caller, target.server, target.taskTool);
-    const isUri =
-      readsUri(method) ||
-      (method === "completion/complete" && params.get("ref")?.get("type")?.string === "ref/resource");
-    return this.set.matching(caller, target.server, target.name, isUri);
+    return this.set.matching(caller, target.server, target.name, namesUri(method, params));
   }
 
   async #judge(given: RoutedCall, guards: readonly Guard[], next: Handler<RoutedCall>): Promise<Outcome> {

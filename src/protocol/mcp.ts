@@ -100,6 +100,12 @@ export function readsUri(method: string): boolean {
   return method === "resources/read" || method === GET_SKILL || method === READ_DIRECTORY;
 }
 
+/** Whether what a request names is a URI or a template, not a tool or prompt. */
+export function namesUri(method: string, params: Json): boolean {
+  if (method !== "completion/complete") return readsUri(method);
+  return params.get("ref")?.get("type")?.string === "ref/resource";
+}
+
 export const DISCOVER = "server/discover";
 export const LISTEN = "subscriptions/listen";
 
