@@ -13,7 +13,7 @@ import { TASKS } from "../protocol/profile.js";
 import type { ResultSource } from "../results/kept-results.js";
 import { SCRIPT_LIMITS as LIMITS } from "../scripts/limits.js";
 import type { ScriptCall, ToThread } from "../scripts/messages.js";
-import { reportOf, type HeldCalls, type InnerCall } from "../scripts/report.js";
+import { reportOf, type AskingCalls, type InnerCall } from "../scripts/report.js";
 import type { ScriptPool } from "../scripts/script-pool.js";
 import { ScriptThread } from "../scripts/script-thread.js";
 import { traceContextOf, type TraceIds } from "../telemetry/trace-context.js";
@@ -45,7 +45,7 @@ export class ScriptRun {
   readonly #host: Host;
   readonly #calls: InnerCall[] = [];
   readonly #running = new Map<Call, { readonly record: InnerCall; readonly ended: Promise<void> }>();
-  #held: HeldCalls | undefined;
+  #held: AskingCalls | undefined;
 
   constructor(
     private readonly options: ScriptRunOptions,
@@ -107,7 +107,7 @@ export class ScriptRun {
   }
 
   /** Naming a call that only carried another's question would have the model run it twice. */
-  #heldBy(outcome: Outcome, record: InnerCall, server: string | undefined): HeldCalls {
+  #heldBy(outcome: Outcome, record: InnerCall, server: string | undefined): AskingCalls {
     if (outcome.kind !== "input_required" || !outcome.mayBeAnothers) return { call: record };
     const others = [...this.#running].filter(([{ trace }]) => trace.target?.server === server);
     return { oneOf: [...others.map(([, other]) => other.record), record] };

@@ -13,10 +13,10 @@ export interface InnerCall extends ScriptCall {
 }
 
 /** The call that needs a person, or those among which it is. */
-export type HeldCalls = { readonly call: InnerCall } | { readonly oneOf: readonly InnerCall[] };
+export type AskingCalls = { readonly call: InnerCall } | { readonly oneOf: readonly InnerCall[] };
 
 /** The result of `run_script`. */
-export function reportOf(end: ScriptEnd, calls: readonly InnerCall[], held: HeldCalls | undefined): Json {
+export function reportOf(end: ScriptEnd, calls: readonly InnerCall[], held: AskingCalls | undefined): Json {
   const log = end.log ? [`Logged:\n${end.log}`] : [];
   // Cutting a string can leave half a character, for which some models' APIs refuse the whole conversation.
   const asContent = (texts: string[]): object[] =>
@@ -37,7 +37,7 @@ export function reportOf(end: ScriptEnd, calls: readonly InnerCall[], held: Held
   });
 }
 
-function causeOf(end: ScriptEnd, held: HeldCalls | undefined): string {
+function causeOf(end: ScriptEnd, held: AskingCalls | undefined): string {
   const stopped = (line: number | undefined): string => `The script stopped${line ? ` at line ${line}` : ""}`;
   if (!held) return `${stopped(end.line)}: ${end.error}`;
   if ("call" in held) {
