@@ -1,29 +1,35 @@
+import { once } from "node:events";
 import https from "node:https";
+import { createServer } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createCertificates } from "../kit/certificates.js";
 import { HOUR, MINUTE } from "../kit/fake-clock.js";
 import { runGateway } from "../kit/gateway.js";
 import { listenOnLoopback } from "../kit/net.js";
 import { FormBrowser, HOST_REDIRECT, OAuthHost } from "../kit/oauth-host.js";
+import { startProxy } from "../kit/proxy.js";
 import { ALICE, statusOf, withKeys } from "./support.js";
 
 const certificates = createCertificates(["host.test", "localhost", "127.0.0.1"]);
-const network = vi.hoisted(() => ({ isLoopbackPublic: false, ca: "" }));
+const network = vi.hoisted(() => ({ isLoopbackPublic: false, ca: "", proxy: "", hasNames: true }));
 
-// Every name leads to loopback, with no proxy. A test can have that address count as public.
+// Every name leads to loopback, with no proxy but a test's own. A test can have that address count as public.
 vi.mock("../../src/net/outbound.js", async (original) => {
   const { Outbound } = await original<typeof import("../../src/net/outbound.js")>();
   const system = (await import("../../src/net/addresses.js")).systemAddresses();
   class LoopbackOutbound extends Outbound {
     constructor(env: NodeJS.ProcessEnv) {
       super(env, {
-        resolve: () => Promise.resolve([{ address: "127.0.0.1", family: 4 }]),
+        resolve: async (name) => {
+          if (!network.hasNames) throw new Error(`getaddrinfo ENOTFOUND ${name}`);
+          return [{ address: "127.0.0.1", family: 4 }];
+        },
         isPrivate: (address) => !network.isLoopbackPublic && system.isPrivate(address),
       });
     }
 
     override routeTo(url: URL, _settings: unknown, publicOnly?: boolean) {
-      return super.routeTo(url, { proxy: false, ca: network.ca }, publicOnly);
+      return super.routeTo(url, { proxy: network.proxy || false, ca: network.ca }, publicOnly);
     }
   }
   return { Outbound: LoopbackOutbound };
@@ -31,7 +37,7 @@ vi.mock("../../src/net/outbound.js", async (original) => {
 
 /** A gateway, and a site that serves a document at every path. */
 async function withSite(changes: object = {}, isLoopbackPublic = true) {
-  Object.assign(network, { isLoopbackPublic, ca: certificates.ca });
+  Object.assign(network, { isLoopbackPublic, ca: certificates.ca, proxy: "", hasNames: true });
   const seen = { connections: 0, paths: [] as string[] };
   const server = https.createServer(
     { cert: certificates.cert, key: certificates.key },
@@ -76,6 +82,52 @@ test.each(["host.test", "localhost", "127.0.0.1"])(
     expect(seen.connections).toBe(0);
   },
 );
+
+async function useProxy(refuseWith?: number): Promise<void> {
+  const proxy = await startProxy(refuseWith ? { refuseWith } : {});
+  onTestFinished(() => proxy.close());
+  Object.assign(network, { proxy: proxy.url, hasNames: false });
+}
+
+function expectAdvice(page: { text: string }, logs: object[], cause: string): void {
+  const advice = /outbound HTTPS.*HTTPS_PROXY.*metadataDocuments/;
+  expect(page.text).toMatch(advice);
+  expect(page.text).not.toContain(cause);
+  expect(logs).toContainEqual(
+    expect.objectContaining({
+      level: "warn",
+      problem: expect.stringContaining(cause),
+      hint: expect.stringMatching(advice),
+    }),
+  );
+}
+
+test.each([
+  ["no name resolves", "ENOTFOUND", () => void (network.hasNames = false)],
+  ["the proxy refuses", "403", () => useProxy(403)],
+  ["a certificate is not trusted", "certificate", () => void (network.ca = "")],
+])("when %s, the person is told what to ask for, and the log has the cause", async (_, cause, cutOff) => {
+  const { hostAt, pageOf, logs } = await withSite();
+  await cutOff();
+  expectAdvice(await pageOf(hostAt("/client.json")), logs, cause);
+});
+
+test("when a firewall lets no answer through, they are told after ten seconds", async () => {
+  const { origin, pageOf, logs, clock } = await withSite();
+  const silent = createServer((socket) => socket.on("error", () => {}).resume());
+  onTestFinished(() => void silent.close());
+  const id = `https://host.test:${await listenOnLoopback(silent)}/client.json`;
+  const page = pageOf(new OAuthHost(origin, id));
+  await once(silent, "connection");
+  await clock.advance(10_000);
+  expectAdvice(await page, logs, "did not answer within 10 seconds");
+});
+
+test("a host signs in where only a proxy can resolve its document's name", async () => {
+  const { hostAt } = await withSite();
+  await useProxy();
+  expect(await hostAt("/client.json").signIn(ALICE)).toHaveProperty("access_token");
+});
 
 test.each([
   ["/client.json", { client_id: "https://host.test/another.json" }, "names another client_id"],
@@ -122,7 +174,10 @@ test("with metadataDocuments off, hosts are told to register, and nothing is fet
   expect(await metadata()).toHaveProperty("client_id_metadata_document_supported", true);
   reconfigure({ ...config, auth: { ...config.auth, oauthServer: { metadataDocuments: false } } });
   expect(await metadata()).toHaveProperty("client_id_metadata_document_supported", false);
-  expect((await pageOf(hostAt("/client.json"))).status).toBe(400);
+  expect(await pageOf(hostAt("/client.json"))).toMatchObject({
+    status: 400,
+    text: expect.stringContaining("add it again"),
+  });
   expect(seen.connections).toBe(0);
   expect(await host.signIn(ALICE)).toHaveProperty("access_token");
 });

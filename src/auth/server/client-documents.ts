@@ -18,6 +18,8 @@ const MAX_KEPT_MS = DAY_MS;
 /** For documents that nobody is signed in with, since anyone can ask for those. */
 const FETCHES_PER_WINDOW = 60;
 const WINDOW_MS = 60_000;
+const HOW_TO_MEND =
+  'the gateway needs outbound HTTPS for this, directly or by HTTPS_PROXY, or else "oauthServer": { "metadataDocuments": false }';
 
 const clientDocument = clientMetadata.extend({
   client_id: z.string(),
@@ -90,12 +92,12 @@ export class ClientDocuments {
       if (response.status !== 200) throw new Error(`it answered with HTTP ${response.status}`);
     } catch (error) {
       // The cause is for the log alone, as it would tell a stranger which private names exist.
-      this.#log.info("Could not fetch a host's metadata document", {
+      this.#log.warn("Could not fetch a host's metadata document", {
         url: id,
         problem: (error as Error).message,
-        hint: 'if the gateway cannot reach the internet, set "oauthServer": { "metadataDocuments": false }',
+        hint: HOW_TO_MEND,
       });
-      throw refusal("could not be fetched from a public address");
+      throw refusal(`could not be fetched from a public address. Tell an administrator: ${HOW_TO_MEND}`);
     }
     const client = clientIn(await response.text(), id);
     this.#cached.set(id, { client, staleAt: this.#clock.monotonic() + lifetimeOf(response.headers) });

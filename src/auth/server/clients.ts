@@ -12,6 +12,8 @@ const PREFIX = "mfc_";
 const MAX_ID_LENGTH = 2_048;
 const MAX_NAME_LENGTH = 80;
 const UNKNOWN_CLIENT = "The client_id is not one that this gateway gave out. Register again";
+const DOCUMENTS_OFF =
+  'This gateway has "metadataDocuments" off, so a host must register. Remove the gateway from your host, and add it again';
 
 /** A host, as it describes itself. Nobody has vouched for the name. */
 export interface HostClient {
@@ -77,6 +79,7 @@ export function registerClient(body: unknown, now: number): { client: HostClient
 }
 
 export function registeredClient(id: string): HostClient {
+  if (isDocumentId(id)) throw new OAuthRequestError("invalid_client", DOCUMENTS_OFF);
   const [, , name, redirectUris] = registrationIn(id);
   return { id, name: displayNameOf(name), redirectUris };
 }
