@@ -19,7 +19,7 @@ const API_PATHS = anyOf(
   "\\.well-known/oauth-protected-resource(?:/[^?]*)?",
 );
 const PAGE_PATHS = anyOf(
-  "admin(?:/(?:catalog|calls|changes|homes))?|me(?:/approvals)?",
+  "admin(?:/(?:catalog|calls|usage|changes|homes))?|me(?:/approvals)?",
   "admin/people(?:/end(?:-all)?)?|me/sign-ins(?:/(?:end|keys))?",
   "sign-in(?:/(?:start|callback))?|sign-out",
   "accounts(?:/[^?]+/(?:connect|callback|status|remove|client\\.json))?",
