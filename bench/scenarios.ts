@@ -76,11 +76,15 @@ export const SMALL_CALL: Workload = {
   connections: 32,
 };
 
+/** A guard that reads the arguments of every call, and lets each by. */
+export const CONDITION = { on: ["*"], when: "args.limit > 100", action: "deny" };
+
 const API_KEY = "bench-0123456789abcdef0123456789abcdef";
 /** The era that every peer speaks. */
 const LEGACY: Changes = { host: "legacy", upstream: "legacy" };
 const STDIO: Changes = { ...LEGACY, transport: "stdio", servers: 1 };
 const STREAM: Changes = { reply: "event-stream" };
+const RULED: Changes = { callers: 1, rules: "all", rateLimit: true };
 const LIST: Changes = { method: "tools/list" };
 const AGGREGATORS = ["sdk-aggregator", "fastmcp"] as const;
 const BRIDGES = ["mcp-proxy", "supergateway"] as const;
@@ -98,7 +102,8 @@ export function allScenarios(): Scenario[] {
     row("small-legacy-legacy", 1.2, LEGACY, { peers: ["nginx", ...AGGREGATORS] }),
     row("small-stream", 1.2, STREAM, { hasFloor: true }),
     row("small-key", 1.5, { apiKey: API_KEY }),
-    row("small-guarded", 1.5, { callers: 1, rules: "all", rateLimit: true }, versus("plain call", 1.6, {})),
+    row("small-rules", 1.5, RULED),
+    row("small-guarded", 1.5, { ...RULED, guards: [CONDITION] }),
     row("small-own-token", 1.8, { callers: 100, oauthServer: true }, versus("JWT", 1, { callers: 100 })),
     row("small-stdio", undefined, STDIO, { peers: BRIDGES, lead: 6 }),
     row(

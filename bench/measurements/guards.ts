@@ -3,7 +3,7 @@ import { denseJson, prose } from "../data/large-values.js";
 import { median } from "../figures.js";
 import type { Finding } from "../results.js";
 import type { Rig } from "../rig.js";
-import { SMALL_CALL, type Workload } from "../scenarios.js";
+import { CONDITION, SMALL_CALL, type Workload } from "../scenarios.js";
 import type { Stage } from "../stage.js";
 import { probe, PROBE_FLAGS } from "./probe.js";
 
@@ -34,9 +34,7 @@ export async function unmatchedGuards(stage: Stage): Promise<Finding[]> {
 }
 
 export async function oneCondition(stage: Stage): Promise<Finding[]> {
-  const value = await addedBy(stage, SMALL_CALL, {
-    guards: [{ on: ["*"], when: "args.limit > 100", action: "deny" }],
-  });
+  const value = await addedBy(stage, SMALL_CALL, { guards: [CONDITION] });
   return [{ what: "added by one condition", value, unit: "µs", atMost: 15 }];
 }
 

@@ -92,7 +92,10 @@ export function checkArguments(args: ArgumentValue, root: unknown, sought: reado
 
 function expectedInstead(value: ArgumentValue, schema: SchemaNode): string | undefined {
   if (value === null && schema.nullable === true) return undefined;
-  const types = [schema.type].flat().filter((type) => typeof type === "string");
+  const types =
+    typeof schema.type === "string"
+      ? [schema.type]
+      : listIn(schema.type).filter((type) => typeof type === "string");
   if (types.length > 0 && !types.some((type) => hasType(value, type))) return `of type ${types.join(" or ")}`;
   const choices = "const" in schema ? [schema.const] : listIn(schema.enum);
   if (choices.length === 0 || choices.includes(typeof value === "bigint" ? Number(value) : value))
