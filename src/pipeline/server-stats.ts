@@ -1,6 +1,6 @@
 import type { Caller } from "../protocol/caller.js";
 import type { Clock } from "../util/clock.js";
-import type { Failure, Outcome } from "../protocol/outcome.js";
+import { reasonForAdmins, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Breaker } from "../resilience/breaker.js";
 import type { Cap } from "../resilience/cap.js";
 import { SEVERAL_CALLERS } from "../resilience/circuit.js";
@@ -53,7 +53,7 @@ export class ServerStats {
       this.isFailing = false;
       if (this.#failedCallers.size > 0) this.#failedCallers.clear();
     } else if (outcome.blame === "upstream") {
-      this.lastError = { failure: outcome, at: endedAt };
+      this.lastError = { failure: { ...outcome, reason: reasonForAdmins(outcome) }, at: endedAt };
       if (now - this.failedAt >= FAILING_MS) this.#failedCallers.clear();
       if (this.#failedCallers.size < SEVERAL_CALLERS) this.#failedCallers.add(caller.id);
       this.isFailing =

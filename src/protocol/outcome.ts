@@ -78,6 +78,10 @@ export interface Failure {
   readonly sent: boolean;
   /** A clause that can follow the server's name and a colon. */
   readonly reason: string;
+  /** Where `reason` quotes the body of the upstream's reply: the same without that. */
+  readonly unquoted?: string | undefined;
+  /** Set when that reply was to a person's own account. */
+  readonly isPersonal?: boolean;
   readonly server?: string;
   /** The upstream's HTTP status. */
   readonly status?: number;
@@ -112,6 +116,11 @@ export function complete(result: Json): Complete {
 
 export function failure(code: FailureCode, reason: string, details: Partial<Failure> = {}): Failure {
   return { kind: "failed", code, blame: FAILURES[code][0], sent: false, reason, ...details };
+}
+
+/** For logs and status, which admins read, and which must not quote a person's own account. */
+export function reasonForAdmins({ reason, unquoted = reason, isPersonal }: Failure): string {
+  return isPersonal ? unquoted : reason;
 }
 
 export function cancelled(sent: boolean): Failure {

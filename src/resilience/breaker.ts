@@ -3,7 +3,7 @@ import type { CallSettings } from "../config/config.js";
 import type { Layer, RoutedCall } from "../protocol/call.js";
 import type { Caller } from "../protocol/caller.js";
 import type { Clock } from "../util/clock.js";
-import { failure, type Failure, type Outcome } from "../protocol/outcome.js";
+import { failure, reasonForAdmins, type Failure, type Outcome } from "../protocol/outcome.js";
 import type { Log } from "../telemetry/log.js";
 import type { CircuitState } from "../telemetry/status.js";
 import { throttled } from "../telemetry/throttle.js";
@@ -65,7 +65,7 @@ export function breaker(settings: CallSettings["breaker"], clock: Clock, log: Lo
   function reporter(name: string | undefined): CircuitListener {
     return (caller, cause) =>
       cause
-        ? changes.warn("circuit opened", { name, caller, reason: cause.reason })
+        ? changes.warn("circuit opened", { name, caller, reason: reasonForAdmins(cause) })
         : changes.info("circuit closed", { name, caller });
   }
 

@@ -144,6 +144,8 @@ export class UpstreamSession implements SessionStatus, AdapterEvents, QuotaHolde
     } finally {
       this.#underWay--;
     }
+    if (outcome.kind === "failed" && outcome.unquoted && this.context.isPersonal)
+      outcome = { ...outcome, isPersonal: true };
     this.#use.noteCall(call, outcome);
     if (outcome.kind === "failed" || outcome.kind === "error")
       return this.#mend(adapter, call, outcome, credential);

@@ -120,6 +120,39 @@ test("error text from a person's own account is kept and shown only while audit.
   expect(await causes()).toEqual([leftOut, leftOut]);
 });
 
+test.each([403, 429, 500])(
+  "the body of an HTTP %i from a person's own account is in no status or log",
+  async (status) => {
+    const orders = await startOrders();
+    const error = { code: -32000, message: "Bob's salary is too low" };
+    orders.intercept = (_request, response, message) =>
+      message?.method === "tools/call" &&
+      !!response
+        .writeHead(status, { "content-type": "application/json" })
+        .end(JSON.stringify({ jsonrpc: "2.0", id: null, error }));
+    const { origin, url, logs } = await runGateway({
+      mcpServers: {
+        own: { ...orders.config, forwardHeaders: ["x-user-token"] },
+        shared: orders.config,
+      },
+      auth: AUTH,
+    });
+    const bob = await connect(url, "modern", { key: "bob-key", headers: { "x-user-token": "bobs" } });
+    const seenByAdmins = async (server: string) => {
+      expect(JSON.stringify(await attempt(bob, `${server}__refund`))).toContain("salary");
+      // Enough to open a circuit, which is logged with its cause.
+      for (let count = 0; count < 10; count++) await attempt(bob, `${server}__refund`);
+      const answers = ["status", "calls", `servers/${server}/log`].map((path) => adminApi(origin)(path));
+      return JSON.stringify([logs, (await Promise.all(answers)).map(({ body }) => body)]);
+    };
+    const seen = await seenByAdmins("own");
+    expect(seen).toContain(`(HTTP ${status})`);
+    expect(seen).not.toContain("salary");
+    await seenByAdmins("shared");
+    expect(JSON.stringify(logs)).toContain("salary");
+  },
+);
+
 test("a script's error, which can quote a person's own account, is left out, and its calls are found", async () => {
   const { config } = await startOrders();
   const { origin, url } = await runGateway({

@@ -1,7 +1,7 @@
 import type { Call, Layer } from "../../protocol/call.js";
 import { displayName } from "../../protocol/caller.js";
 import type { Clock } from "../../util/clock.js";
-import { failure, type Outcome } from "../../protocol/outcome.js";
+import { failure, reasonForAdmins, type Outcome } from "../../protocol/outcome.js";
 import type { TraceIds } from "../../telemetry/trace-context.js";
 import type { Log } from "../../telemetry/log.js";
 import { throttled } from "../../telemetry/throttle.js";
@@ -64,7 +64,8 @@ export function logCalls(log: Log, clock: Clock, traceIds: TraceIds, logsEveryCa
       outcome: summaryOf(outcome),
       ms: endedAt - startedAt,
     };
-    if (isProblem) problems.warn(`call failed: ${outcome.reason}`, { server: outcome.server, ...fields });
+    if (isProblem)
+      problems.warn(`call failed: ${reasonForAdmins(outcome)}`, { server: outcome.server, ...fields });
     else log.debug("call", fields);
   };
 }

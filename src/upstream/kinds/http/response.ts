@@ -138,8 +138,14 @@ export function isAboutAccess(status: number | undefined): boolean {
 
 /** What a response that holds no answer amounts to. */
 export function statusFailure(response: HttpResponse, detail?: string): Failure {
+  const said = `HTTP ${response.status}`;
+  const plain = failureSaying(response, said);
+  if (!detail) return plain;
+  return { ...failureSaying(response, `${said}: ${detail.slice(0, 500)}`), unquoted: plain.reason };
+}
+
+function failureSaying(response: HttpResponse, said: string): Failure {
   const { status } = response;
-  const said = `HTTP ${status}${detail ? `: ${detail.slice(0, 500)}` : ""}`;
   if (status === 401 || status === 403) {
     return failure("needs_credentials", `it needs credentials that it accepts (${said})`, {
       status,
