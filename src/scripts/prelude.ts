@@ -1,7 +1,8 @@
 /**
  * Runs inside QuickJS before a script, and gives it `call` and `console`. A script can tamper with all of it, so
  * no limit is kept here. Only strings and numbers cross. An integer that a double would round crosses as a string
- * that starts with `tag`, and is a BigInt inside.
+ * that starts with `tag`, and is a BigInt inside. Some servers give a list as a text for each item, of which `data`
+ * must not pass off the first as the whole.
  */
 export const PRELUDE = `(send, finish, fail, print, tagIntegers, tag) => {
   const pending = new Map();
@@ -17,13 +18,23 @@ export const PRELUDE = `(send, finish, fail, print, tagIntegers, tag) => {
     if (each instanceof Error) return String(each);
     return each instanceof Map ? Object.fromEntries(each) : each instanceof Set ? [...each] : each;
   }) ?? "null";
+  const isJson = (text) => {
+    try {
+      JSON.parse(text);
+      return true;
+    } catch {
+      return false;
+    }
+  };
   const show = (value) => (typeof value === "string" ? value : stringify(value));
   const resultPrototype = {
     get text() {
       return (this.content ?? []).flatMap((block) => block.text ?? block.resource?.text ?? []).join("\\n");
     },
     get data() {
-      const first = this.content?.find((block) => block.type === "text")?.text ?? "";
+      const [first = "", ...rest] = (this.content ?? []).flatMap((block) => block.text ?? block.resource?.text ?? []);
+      if (this.structuredContent == null && rest.some(isJson) && isJson(first))
+        throw new TypeError("the result has several JSON texts, so parse the .text of each block in .content");
       try {
         return Object.defineProperty(this, "data", { value: this.structuredContent ?? parse(first) }).data;
       } catch (error) {

@@ -108,13 +108,20 @@ test("a script's long answer is cut, and is read only while its tools are allowe
 test("scripts give what a model would expect, and leave nothing behind", async () => {
   const { host, written } = await scripting(
     {},
-    { id: () => text('{"id":12345678901234567891,"s":"12345678901234567891"}') },
+    {
+      id: () => text('{"id":12345678901234567891,"s":"12345678901234567891"}'),
+      rows: () => ({ content: [...text('{"n":1}').content, ...text('{"n":2}').content] }),
+      noted: () => ({ content: [...text('{"n":1}').content, ...text("Page 1 of 1").content] }),
+      file: () => ({ content: [{ type: "resource", resource: { uri: "a://b", text: '{"n":3}' } }] }),
+    },
   );
   for (const [code, expected] of <[string, RegExp][]>[
     [
       `const { data } = await call("up__id"); return [data, data.id + 1n]`,
       /^\[\{"id":12345678901234567891,"s":"12345678901234567891"},12345678901234567892]$/,
     ],
+    [`return (await call("up__rows")).data`, /line 1: TypeError: the result has several JSON texts/],
+    [`return [(await call("up__noted")).data.n, (await call("up__file")).data.n]`, /^\[1,3]$/],
     [`return new Map([["é😀", new Set([1])]])`, /^\{"é😀":\[1]}$/],
     [`return "a\\0b"`, /^a\0b$/],
     [`return "😀😀".slice(0, 3)`, /^😀\ufffd$/],
