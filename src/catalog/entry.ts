@@ -27,6 +27,12 @@ export function tokensOf(definition: Json): number {
   return Math.ceil(definition.byteLength / BYTES_PER_TOKEN);
 }
 
+/** The same for an item under the name that hosts see. */
+export function exposedTokensOf({ definition, name, exposed }: CatalogEntry): number {
+  const added = Buffer.byteLength(exposed) - Buffer.byteLength(name);
+  return Math.ceil((definition.byteLength + added) / BYTES_PER_TOKEN);
+}
+
 /** An item before any mending. */
 export function asGiven({ definition, unmended }: CatalogEntry): Json {
   return unmended ?? definition;

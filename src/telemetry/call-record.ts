@@ -75,6 +75,13 @@ export function selectCalls(lists: Iterable<readonly RecentCall[]>, filter: Call
 function matcherFor({ id, before, server, outcome, ...typed }: CallFilter): (call: RecentCall) => boolean {
   const name = typed.name?.trim().toLowerCase();
   const hasName = remembered((text) => text.toLowerCase().includes(name!));
+  // As rules and usage name a tool.
+  const [, ofServer, own] = /^([^/]+)\/(.*)$/s.exec(name ?? "") ?? [];
+  const isNamed = (call: RecentCall): boolean =>
+    hasName(call.exposed ?? "") ||
+    hasName(call.name ?? "") ||
+    call.requestId === name ||
+    (own !== undefined && call.server === ofServer && !!call.name?.toLowerCase().startsWith(own));
   const isCaller = typed.caller?.trim() ? callerMatcher(typed.caller) : undefined;
   const hasOutcome = (call: RecentCall): boolean =>
     outcome === "failed"
@@ -88,7 +95,7 @@ function matcherFor({ id, before, server, outcome, ...typed }: CallFilter): (cal
     (server === undefined || call.server === server) &&
     (outcome === undefined || hasOutcome(call)) &&
     (!isCaller || isCaller(call.caller)) &&
-    (!name || hasName(call.exposed ?? "") || hasName(call.name ?? "") || call.requestId === name);
+    (!name || isNamed(call));
 }
 
 /** `key:ann` is one caller, while `ann` is a part of any caller's name. */

@@ -65,6 +65,13 @@ test.each([undefined, { maxChars: 5000 }])(
   },
 );
 
+test("the catalog and usage agree on what the list costs", async () => {
+  const { origin, url, usage } = await start();
+  await call(url, "bob", "files__echo");
+  const { totalTokens } = (await adminApi(origin)("catalog")).body;
+  expect((await usage("/views")).views).toMatchObject([{ path: "/mcp", tokens: totalTokens }]);
+});
+
 test("the offered view loads, and lists just what the group called in the period", async () => {
   const odd = await startUpstream("modern");
   const oddNames = ["get {id}", "${HOME}", "$PATH", ' quo"te ', "x".repeat(300)];

@@ -54,6 +54,23 @@ test("a call through a search view or a script counts once, under its own tool, 
   expect(report.total).toMatchObject({ calls: await listed(""), failures: await listed("?outcome=failed") });
 });
 
+test("a row is found by the name that a host, a rule or a person would give it", async () => {
+  const { url, origin, usage } = await start();
+  await call(url, "bob", "files__echo");
+  await call(url, "carol", "files__sad");
+  for (const [by, name, row] of [
+    ["tool", "files__echo", "files/echo"],
+    ["caller", "bob", "key:bob"],
+    ["group", "group:eng", "eng"],
+  ])
+    expect(await usage(`?by=${by}&name=${name}`)).toMatchObject({
+      total: { calls: 1 },
+      rows: [{ name: row }],
+    });
+  expect((await usage("?by=caller&name=bo")).total.calls).toBe(0);
+  expect((await adminApi(origin)("calls?name=files/echo")).body.calls).toMatchObject([{ caller: "key:bob" }]);
+});
+
 test("a call counts on the day on which it ends", async () => {
   const { url, usage, files, clock } = await start();
   await call(url, "bob", "files__echo");

@@ -22,6 +22,8 @@ test("the charts are read by keyboard, and a row leads to its days", async () =>
   }
   expect(readings).toEqual(["2030-01-01: 1 failed (50%)", "2029-12-03: not counted", "2030-01-02: no calls"]);
 
+  await page.goto(`${origin}/admin/usage?show=tool&q=files__echo`);
+  await row(page, "files/echo").waitFor();
   await page.getByLabel("Show").selectOption("By host");
   await page.getByLabel("Search").fill("zed ");
   await row(page, "Zed").waitFor();

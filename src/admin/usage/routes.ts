@@ -9,6 +9,7 @@ import type { ViewsReport } from "../../usage/contract.js";
 import { daysCsv, rowsCsv, unusedCsv } from "../../usage/csv.js";
 import { UsageHistory } from "../../usage/history.js";
 import type { UsageRecorder } from "../../usage/recorder.js";
+import { rowsMeantBy } from "../../usage/row-names.js";
 import { dayOf, KEPT_DAYS } from "../../usage/tables.js";
 import { findUnused } from "../../usage/unused.js";
 import { offerView, viewCosts } from "../../usage/views.js";
@@ -58,7 +59,14 @@ export function usageApi({ usage, clock, log, inForce }: UsageApiOptions, access
   const router = Router().use(admitting(access, true));
   router.get("/", async ({ query }, response) => {
     const { since, until, by, name, format } = checked(USAGE, query);
-    const report = await (await historyOf(since, until)).report(by, name);
+    const history = await historyOf(since, until);
+    let report = await history.report(by, name);
+    if (by && name !== undefined && report.rows.length === 0) {
+      const sums = await history.sums(by);
+      const meant = rowsMeantBy(name, by, inForce().catalog).filter((row) => sums.has(row));
+      if (meant.length > 1) throw new ApiError(400, `name: write ${meant.join(" or ")}`);
+      if (meant.length === 1) report = await history.report(by, meant[0]);
+    }
     if (format === "json") response.json(report);
     else download(response, "usage", by && name === undefined ? rowsCsv(by, [report]) : daysCsv(report));
   });

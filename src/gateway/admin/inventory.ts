@@ -2,7 +2,7 @@ import type { CatalogItem, CatalogResponse, Definition, GuardSummary } from "../
 import { ApiError } from "../../admin/api/errors.js";
 import type { CatalogQuery, DefinitionQuery } from "../../admin/api/requests.js";
 import { unmatchedDenials } from "../../catalog/unmatched-rules.js";
-import { tokensOf, type CatalogEntry } from "../../catalog/entry.js";
+import { exposedTokensOf, type CatalogEntry } from "../../catalog/entry.js";
 import type { ServerList } from "../../catalog/server-list.js";
 import type { ServerCatalog } from "../../catalog/server-catalog.js";
 import type { SubjectKind } from "../../policy/scope.js";
@@ -153,7 +153,7 @@ export class Inventory {
     if (!summary) {
       const description = descriptionOf(entry)?.slice(0, SEARCHED_LENGTH) ?? "";
       summary = {
-        tokens: tokensOf(entry.definition),
+        tokens: exposedTokensOf(entry),
         searched: `${entry.exposed} ${entry.name} ${description} ${entry.problems.join(" ")}`.toLowerCase(),
       };
       this.#summaries.set(entry, summary);

@@ -63,7 +63,9 @@ export function namedRows<T extends { readonly name: string }>(
   all: readonly T[],
 ): Child {
   const wanted = address.get("q").trim().toLowerCase();
-  const rows = all.filter(({ name }) => name.toLowerCase().includes(wanted));
+  // Hosts know the row `a/b` as `a__b`.
+  const spellings = [wanted, wanted.replace("__", "/")];
+  const rows = all.filter(({ name }) => spellings.some((each) => name.toLowerCase().includes(each)));
   if (rows.length === 0) return empty("Nothing matches", "Search for another name.");
   const shown = rows.slice(address.offset, address.offset + PAGE_SIZE);
   return [table(label, columns, shown, ({ name }) => ({ key: name })), pager(address, rows.length)];
