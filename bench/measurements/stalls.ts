@@ -38,6 +38,8 @@ const ARGUMENTS: Readonly<Record<string, Shape>> = {
 /** Past a fixed bound, which must be found as cheaply. */
 const REFUSED: Readonly<Record<string, Shape>> = {
   "one block of tiny members": (fill) => `{"content":[{${fill('"a":0,')}"type":"text","text":""}]}`,
+  "one long key": (fill) => `{"content":[],"${fill("a")}":0}`,
+  "one long type": (fill) => `{"content":[{"type":"${fill("a")}"}]}`,
   "one long link": (fill) => `{"content":[{"type":"resource_link","name":"","uri":"data:,${fill("a")}"}]}`,
 };
 const CONTENTS: Readonly<Record<string, Shape>> = {
