@@ -128,12 +128,14 @@ test("the gateway is found from a config whose secrets are not set, and a failur
     run("reload"),
     run("status", "--url", closed.url),
     run("reload", "--url", closed.url, "--key", "wrong"),
+    run("list", "--url", closed.url, "--key", "mfp_ended"),
     run("status", "--url", other.url),
   ]);
   expect(results).toMatchObject([
     { code: 0, stdout: "The config has been reloaded.\n" },
     { code: 5, stderr: expect.stringMatching(/wants a key\n.*MANIFOLD_KEY/) },
     { code: 5, stderr: expect.stringContaining("refused the key: The API key is not valid") },
+    { code: 5, stderr: expect.stringContaining(`fix: sign in at ${closed.origin}/me/sign-ins`) },
     { code: 4, stderr: expect.stringContaining("is not the gateway") },
   ]);
   writeFileSync(open.file, "{ broken");

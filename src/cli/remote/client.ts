@@ -1,4 +1,5 @@
 import type { ConfigSummary } from "../../admin/api/contract.js";
+import { PERSONAL_KEY_PREFIX } from "../../auth/personal/record.js";
 import { Outbound } from "../../net/outbound.js";
 import { requestBuffered } from "../../net/buffered-request.js";
 import { attempt } from "../../util/attempt.js";
@@ -79,11 +80,10 @@ export class GatewayClient {
     const problem = this.key
       ? `the gateway refused the key: ${problemIn(reply) ?? "HTTP 401"}`
       : "the gateway wants a key";
-    throw new RemoteError(
-      EXIT_REFUSED,
-      problem,
-      "set MANIFOLD_KEY to a key of auth.keys, a personal key, or the identity provider's access token",
-    );
+    const fix = this.key?.startsWith(PERSONAL_KEY_PREFIX)
+      ? `sign in at ${this.base}/me/sign-ins to see your keys, or to make another`
+      : "set MANIFOLD_KEY to a key of auth.keys, a personal key, or the identity provider's access token";
+    throw new RemoteError(EXIT_REFUSED, problem, fix);
   }
 
   notAGateway({ status }: GatewayResponse): RemoteError {
