@@ -24,6 +24,8 @@ const STACK_BYTES = 512 * 1024;
 const MAX_ERROR_CHARS = 2000;
 const MAX_NAME_CHARS = 1000;
 const OUT_OF_MEMORY = `it needed more than ${LIMITS.memoryBytes / 2 ** 20} MiB of memory`;
+/** Models often wrap code as they would in a reply. */
+const MARKDOWN_FENCE = /^(\s*)```\w*(\r?\n.*)```\s*$/s;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 const require = createRequire(import.meta.url);
@@ -95,7 +97,7 @@ export class Interpreter {
   receive(message: ToThread): void {
     try {
       if (message.kind === "stop") return this.#fail("it was stopped");
-      if (message.kind === "run") this.#start(message.code);
+      if (message.kind === "run") this.#start(message.code.replace(MARKDOWN_FENCE, "$1$2"));
       else this.#settle(message);
       if (!this.hasEnded) this.#check(this.vm.runtime.executePendingJobs());
       while (!this.hasEnded && this.#queue.length > 0 && this.#running < LIMITS.callsAtOnce) {

@@ -25,6 +25,12 @@ test.each(PAIRINGS)(
   },
 );
 
+test("code in a Markdown fence runs, and its lines keep their numbers", async () => {
+  const { host } = await scripting();
+  expect(textIn(await run(host, "```js\nreturn '```';\n```\n"))).toBe("```");
+  expect(textIn(await run(host, "\r\n```\r\nnull.a;\r\n```"))).toContain("line 3");
+});
+
 test("only a view with scripts has the tool, and no wrapper or script gets round that", async () => {
   const { host, join } = await scripting();
   const plain = await join("modern");
