@@ -15,9 +15,11 @@ test.each([
   "windsurf",
   "gemini",
   "zed",
-])("%s.json gives the same two servers, with no warning", (sample) => {
+])("%s.json gives the same two servers, with no warning about its syntax", (sample) => {
   const { config, warnings } = loadConfig(join(SAMPLES, `${sample}.json`), { env: { TOKEN: "t0ken" } });
-  expect(warnings).toEqual([]);
+  // VS Code's sample runs its server in the folder of the config.
+  const expected = sample === "vscode" ? [expect.stringContaining("holds the gateway's config")] : [];
+  expect(warnings.map(summary)).toEqual(expected);
   expect(config.servers).toMatchObject([
     { name: "local", transport: { type: "stdio", command: "node", cwd: SAMPLES } },
     {

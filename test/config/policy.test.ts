@@ -26,7 +26,7 @@ test("rules, views and limits load with their places and defaults", () => {
   expect(config.access).toEqual([
     { at, who: ["*"], allow: [], deny: ["off/*", "my-*/file:///a/*"], readOnly: false },
   ]);
-  expect(config.views).toEqual([{ at, name: "docs", include: ["*"], exclude: ["github/*"] }]);
+  expect(config.views).toEqual([{ at, name: "docs", include: ["*"], exclude: ["github/*"], scripts: false }]);
   expect(config.rateLimits).toEqual([{ at, who: ["*"], on: ["*"], calls: 1, perMs: 1 }]);
 });
 

@@ -130,10 +130,10 @@ test("the command line shows homes, and removes one only when told to", async ()
 test("the console shows homes, and removes one", async () => {
   const { gateway, has } = await withHomes();
   const page = await open(`${gateway.origin}/admin/homes?caller=bob`, { key: "alice-key", expected: /401/ });
-  await shows(page, "5.0 MB on this replica");
+  await shows(page, "5.0 MB at ");
   await press(page, "Remove key:bob's home for s");
   await press(page, "Remove");
-  await shows(page, "2.0 MB on this replica");
+  await shows(page, "2.0 MB at ");
   expect(await row(page, "key:bob").count()).toBe(1);
   expect([has("key-bob/s"), has("key-bob/t")]).toEqual([false, true]);
 });
