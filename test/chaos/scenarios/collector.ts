@@ -30,8 +30,9 @@ export async function collector(stage: Stage): Promise<Figure[]> {
   const until = (what: string, isSo: () => boolean): Promise<void> =>
     waitFor(what, isSo, { limitMs: CATCH_UP_MS });
 
+  // The same hosts throughout, as new ones would use the same words again.
+  const hosts = await Host.crowd(gateway.port, 12);
   for (const outage of OUTAGES) {
-    const hosts = await Host.crowd(gateway.port, 12);
     await underLoad(
       stage,
       [{ hosts, servers: KINDS, workMs: 10, record: (each) => counter.add(each) }],
