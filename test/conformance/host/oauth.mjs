@@ -45,9 +45,8 @@ async function useUpstream(client) {
   for (let links = 0; links < MAX_LINKS; links++) {
     const [{ name = "test-tool" } = {}] = (await client.listTools()).tools;
     const { isError, content } = await client.callTool({ name, arguments: {} });
-    if (!isError) return undefined;
     const [link] = /http:\S+\/connect\?\S+/.exec(content[0].text) ?? [];
-    if (!link) return content[0].text;
+    if (!link) return isError ? content[0].text : undefined;
     const offer = await browser.open(link);
     const page = offer.status === 200 ? await browser.submit(offer, "/connect") : offer;
     if (page.status !== 200) return page.text;
