@@ -105,13 +105,19 @@ export const SCRIPTS: readonly Limit[] = [
     memoryMiB: 2048,
     async run(trial, size) {
       const dense = `{"content":[],"structuredContent":{"rows":[${"[],".repeat(size / 3)}0]}}`;
-      await trial.start({ config: { results: { maxChars: 1000 } }, script: { "tools/call": () => dense } });
+      await trial.start({
+        config: { results: { maxChars: 1000 } },
+        script: {
+          "tools/call": (_, { id }) => `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${dense}}`,
+        },
+      });
       assert.match(JSON.stringify(served(await (await trial.host()).call())), /\d{8} more items/);
     },
   },
   {
     name: "Characters kept of a result",
     stated: 16 * MIB,
+    memoryMiB: 512,
     async run(trial, size) {
       await start(trial, { results: { maxChars: 1000 } });
       const host = await trial.host();
