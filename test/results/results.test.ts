@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join as joinPath } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { Sealer } from "../../src/store/sealer.js";
 import { publishedServer, sdkHost, SDKS } from "../eras/sdk-hosts.js";
 import { PAIRINGS, stage } from "../eras/support.js";
@@ -228,6 +228,7 @@ test("a caller's older results make way for their own newer ones, and for nobody
 
 test("another replica reads it, and a store that is down costs only the rest", async () => {
   const [upstream, redis] = [await startUpstream("modern"), await startRedis()];
+  onTestFinished(redis.close);
   upstream.addTool("get", () => text(LOG));
   const config = {
     mcpServers: { up: upstream.config },
