@@ -96,9 +96,12 @@ export class Host {
         .map(({ name }) => name)
         .sort()
         .join();
-    const isRewritten = this.#subject.rewritesTools || this.#workload.openapi;
+    const expected = this.#workload.results
+      ? [...(payload.value as Tool[]), { name: "read_result" }]
+      : payload.value;
+    const isChanged = this.#subject.rewritesTools || this.#workload.openapi || this.#workload.results;
     const accepts = ({ tools }: Result): boolean =>
-      isPayload(tools, payload) || (!!isRewritten && names(tools) === names(payload.value));
+      isChanged ? names(tools) === names(expected) : isPayload(tools, payload);
     return this.#exchange(SERVERS[0], "tools/list", undefined, accepts, payload);
   }
 

@@ -96,12 +96,13 @@ export async function consoleApi(stage: Stage): Promise<Finding[]> {
 async function people(stage: Stage, redis?: "alone"): Promise<Finding[]> {
   const { port } = await stage.startGateway({ ...SMALL_CALL, callers: CALLERS, oauthServer: true, redis });
   const origin = `http://127.0.0.1:${port}`;
-  let tokens: string[] = [];
-  for (let hosts = 1; hosts < HOSTS_EACH; hosts++)
-    tokens = await stage.context.identity.signIn(origin, CALLERS);
+  const { identity } = stage.context;
+  for (let hosts = 1; hosts < HOSTS_EACH; hosts++) await identity.signIn(origin, CALLERS);
+  // A host's token does not open the admin API, and the provider's does.
+  const [token] = await identity.tokens(1);
   const expected = CALLERS * HOSTS_EACH;
   async function attempt(): Promise<void> {
-    const headers = { authorization: `Bearer ${tokens[0]}` };
+    const headers = { authorization: `Bearer ${token}` };
     const { total } = (await (await fetch(`${origin}/admin/api/sign-ins`, { headers })).json()) as {
       total?: number;
     };

@@ -1,37 +1,18 @@
-import { VERSIONS } from "../../test/kit/messages.js";
 import { exposedName, SERVERS, TOOLS } from "../data/catalog.js";
 import { denseJson, prose } from "../data/large-values.js";
 import type { Finding } from "../results.js";
 import { SMALL_CALL } from "../scenarios.js";
 import type { Stage } from "../stage.js";
 import { addedBy } from "./guards.js";
-import { timed } from "./interactive.js";
+import { callTool, timed } from "./interactive.js";
 import { probe, PROBE_FLAGS } from "./probe.js";
 
 const TOOL = exposedName(SERVERS[0]!, TOOLS[0]!.name);
 const ARGUMENTS = { query: "open" };
 const results = { maxChars: 50_000 };
 
-async function callTool(port: number, name: string, args: object, expected: string): Promise<void> {
-  const _meta = {
-    "io.modelcontextprotocol/protocolVersion": VERSIONS.modern,
-    "io.modelcontextprotocol/clientCapabilities": {},
-  };
-  const headers = {
-    "content-type": "application/json",
-    "mcp-protocol-version": VERSIONS.modern,
-    "mcp-method": "tools/call",
-    "mcp-name": name,
-  };
-  const body = JSON.stringify({
-    jsonrpc: "2.0",
-    id: 1,
-    method: "tools/call",
-    params: { name, arguments: args, _meta },
-  });
-  const text = await (
-    await fetch(`http://127.0.0.1:${port}/mcp/lean`, { method: "POST", headers, body })
-  ).text();
+async function callView(port: number, name: string, args: object, expected: string): Promise<void> {
+  const text = await callTool(`http://127.0.0.1:${port}/mcp/lean`, name, args);
   if (!text.includes(expected)) throw new Error(`${name} answered ${text.slice(0, 300)}`);
 }
 
@@ -43,7 +24,7 @@ export async function cutResults(stage: Stage): Promise<Finding[]> {
       { ...SMALL_CALL, result, results, searchView: true },
       PROBE_FLAGS,
     );
-    const call = (): Promise<void> => callTool(port, TOOL, ARGUMENTS, "read_result with id");
+    const call = (): Promise<void> => callView(port, TOOL, ARGUMENTS, "read_result with id");
     await call();
     await probe(server);
     findings.push((await timed(`a call whose 1 MB of ${name} is cut and kept`, call))[1]!);
@@ -60,9 +41,9 @@ export async function cutResults(stage: Stage): Promise<Finding[]> {
 export async function scripts(stage: Stage): Promise<Finding[]> {
   const { port } = await stage.startGateway({ ...SMALL_CALL, searchView: true, scripts: true });
   const code = `return (await call("${TOOL}", ${JSON.stringify(ARGUMENTS)})).text`;
-  const [, direct] = await timed("a direct call", () => callTool(port, TOOL, ARGUMENTS, "for open"));
+  const [, direct] = await timed("a direct call", () => callView(port, TOOL, ARGUMENTS, "for open"));
   const [first, warm] = await timed("a script with one call", () =>
-    callTool(port, "run_script", { code }, "for open"),
+    callView(port, "run_script", { code }, "for open"),
   );
   return [
     first!,
