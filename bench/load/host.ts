@@ -101,7 +101,8 @@ export class Host {
       : payload.value;
     const isChanged = this.#subject.rewritesTools || this.#workload.openapi || this.#workload.results;
     const accepts = ({ tools }: Result): boolean =>
-      isChanged ? names(tools) === names(expected) : isPayload(tools, payload);
+      (!this.#workload.results && isPayload(tools, payload)) ||
+      (!!isChanged && names(tools) === names(expected));
     return this.#exchange(SERVERS[0], "tools/list", undefined, accepts, payload);
   }
 
