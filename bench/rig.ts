@@ -85,7 +85,8 @@ export async function startRig(subject: Subject, workload: Workload, settings: R
 
   try {
     if (!stdio) await server.until("listen", () => isListening(port), { limitMs: 60_000, pollMs: 5 });
-    if (signIn) host = new Host(subject, workload, port, await signIn(`http://127.0.0.1:${port}`));
+    const ownTokens = await signIn?.(`http://127.0.0.1:${port}`);
+    if (ownTokens && !workload.keepsJwts) host = new Host(subject, workload, port, ownTokens);
     await withChannels(1, 0, ([channel]) => host.open(channel as Channel));
   } catch (error) {
     await server.stop();

@@ -34,6 +34,8 @@ export interface Workload extends Size {
   readonly callers?: number;
   /** They sign in at the gateway, and send its own tokens in place of those. */
   readonly oauthServer?: boolean;
+  /** They sign in and still send their JWTs, so that only the token differs. */
+  readonly keepsJwts?: boolean;
   /** 100 access rules, which leave the caller every tool, or all but those that delete. */
   readonly rules?: "all" | "no-deleting";
   readonly rateLimit?: boolean;
@@ -85,6 +87,7 @@ const LEGACY: Changes = { host: "legacy", upstream: "legacy" };
 const STDIO: Changes = { ...LEGACY, transport: "stdio", servers: 1 };
 const STREAM: Changes = { reply: "event-stream" };
 const RULED: Changes = { callers: 1, rules: "all", rateLimit: true };
+const SIGNED_IN: Changes = { callers: 100, oauthServer: true };
 const LIST: Changes = { method: "tools/list" };
 const AGGREGATORS = ["sdk-aggregator", "fastmcp"] as const;
 const BRIDGES = ["mcp-proxy", "supergateway"] as const;
@@ -104,7 +107,7 @@ export function allScenarios(): Scenario[] {
     row("small-key", 1.5, { apiKey: API_KEY }),
     row("small-rules", 1.5, RULED),
     row("small-guarded", 1.5, { ...RULED, guards: [CONDITION] }),
-    row("small-own-token", 1.8, { callers: 100, oauthServer: true }, versus("JWT", 1, { callers: 100 })),
+    row("small-own-token", 1.8, SIGNED_IN, versus("JWT", 1, { ...SIGNED_IN, keepsJwts: true })),
     row("small-stdio", undefined, STDIO, { peers: BRIDGES, lead: 6 }),
     row(
       "small-openapi",
