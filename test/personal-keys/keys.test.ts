@@ -279,7 +279,7 @@ describe("ending", () => {
 
   test("an admin ends one key, then everything of a person, on every replica, streams and browsers included", async () => {
     const redis = await startRedis();
-    onTestFinished(redis.close);
+    onTestFinished(() => redis.close());
     const shared = { store: redis.url, secret: "s".repeat(40), listen: { publicUrl: "http://localhost:1" } };
     const one = await startGateway(shared);
     const two = await runGateway(one.config);

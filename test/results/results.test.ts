@@ -228,7 +228,7 @@ test("a caller's older results make way for their own newer ones, and for nobody
 
 test("another replica reads it, and a store that is down costs only the rest", async () => {
   const [upstream, redis] = [await startUpstream("modern"), await startRedis()];
-  onTestFinished(redis.close);
+  onTestFinished(() => redis.close());
   upstream.addTool("get", () => text(LOG));
   const config = {
     mcpServers: { up: upstream.config },
